@@ -1,0 +1,41 @@
+"""What to show about a test that failed."""
+
+import datetime
+
+
+def format_entry(entry):
+    time = datetime.datetime.fromtimestamp(int(entry["__REALTIME_TIMESTAMP"]) / 1e6)
+    fields = " ".join(f"{key}={value}" for key, value in sorted(entry.items())
+                      if key.startswith(("PODMEND_", "POD_NAME", "POD_CONTAINER", "EXIT_CODE", "OOM_")))
+    return f"{time:%H:%M:%S.%f}"[:-3] + f" {entry.get('MESSAGE')}" + (f"  [{fields}]" if fields else "")
+
+
+def format_pod(data):
+    metadata, status = data["metadata"], data["status"]
+    lines = [f"{metadata['namespace']}/{metadata['name']} {metadata['uid']} {status.get('phase')} "
+             f"{status.get('reason', '')} {'terminating' if 'deletionTimestamp' in metadata else ''}"]
+    if metadata.get("annotations"):
+        lines.append(f"annotations: {metadata['annotations']}"[:500])
+    lines.append(" ".join(f"{each['type']}={each['status']}" + (f"({each['reason']})" if each.get("reason") else "")
+                          for each in status.get("conditions", [])))
+    lines += [f"{each['name']}: {each['restartCount']} restarts, {each['state']}"
+              for each in status.get("initContainerStatuses", []) + status.get("containerStatuses", [])]
+    return "\n    ".join(lines)
+
+
+def format_event(event):
+    return f"{event['involvedObject'].get('name')} {event.get('reason')} x{event.get('count')}: {event.get('message')}"
+
+
+def describe(node):
+    """Yields (title, text). The test may have left any part of the node broken."""
+    parts = {
+        "podmend's journal": lambda: map(format_entry, node.podmend.journal()[-200:] if node.installed_podmend else []),
+        "pods": lambda: map(format_pod, node.api.list("/api/v1/pods")[:30]),
+        "events": lambda: map(format_event, node.events()[-50:]),
+    }
+    for title, lines in parts.items():
+        try:
+            yield title, "\n".join(lines())
+        except Exception as error:
+            yield title, f"not available: {error!r}"
