@@ -39,7 +39,9 @@ def install(node):
             drop_in.write_text(SANITIZER_DROP_IN)
         archive = subprocess.check_output(["tar", "-C", staging, "-c", *os.listdir(staging)])
     node.sh("tar -C / -xm --keep-directory-symlink --no-overwrite-dir; systemctl daemon-reload; "
-            "journalctl --update-catalog; [ ! -e /dev/vda ] || sync", input=archive)
+            "journalctl --update-catalog", input=archive)
+    if node.is_vm:
+        node.run("sync")  # so that podmend outlasts a power cut
 
 
 def matching(records, fields):

@@ -32,7 +32,7 @@ inside() {
   fi
 }
 
-on_node() (inside "$@")
+on_node() (inside "$@" </dev/null)
 
 on_control_plane() (in_namespaces "$@")
 
@@ -66,12 +66,13 @@ start_kubernetes() { # in order, since a program that finds no API server backs 
   on_node systemctl enable --quiet --now kubelet
   await node_schedulable
   await api /api/v1/namespaces/default/serviceaccounts/default
+  ! is_vm || on_node sync # so that the image outlasts a power cut
 }
 
 abandon() {
   say "the node did not come up"
   tail -n 30 "$RIG_DIR"/{log,console} >&2 2>/dev/null || true
-  timeout 20 "$self" in journalctl --no-pager -n 40 >&2 2>/dev/null || true
+  timeout 20 "$self" in journalctl --no-pager -n 40 </dev/null >&2 2>/dev/null || true
   down
 }
 

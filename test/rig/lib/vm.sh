@@ -1,4 +1,72 @@
-# shellcheck shell=bash
-# The node as a virtual machine.
+# shellcheck shell=bash disable=SC2154 # $self and $here are the main script's
+# The node as a virtual machine. QEMU runs beside the control plane, in the rig's namespaces, so its network ends
+# there: the guest reaches the API server as 10.0.2.2. The guest's /usr is the rig's, under an overlay on its own disk.
 
 is_vm() { [[ -e $RIG_DIR/podmend-rig && $(<"$RIG_DIR/podmend-rig") == vm ]]; }
+
+in_vm() { in_namespaces python3 -IS /rig/channel.py run "$@"; }
+
+write_disk() {
+  local root=$RIG_DIR/disk
+  write_skeleton "$root"
+  write_node_files "$root" 10.0.2.2 10.0.2.15 systemd containerd.service systemd-journal-flush.service
+  mkdir -p "$root"/{var/{log/journal,cache/podmend-rig},rig}
+  cp "$here/files/vm/channel.py" "$root/rig/"
+  cp "$here/files/vm/rig-channel.service" "$root/etc/systemd/system/"
+  ln -s ../rig-channel.service "$root/etc/systemd/system/multi-user.target.wants/"
+  cp "$here/files/vm/system.conf" "$root/etc/systemd/"
+  mkfs.ext4 -q -d "$root" -E lazy_itable_init=0 "$RIG_DIR/disk.img" 16G >/dev/null
+  rm -r "$root"
+}
+
+kvm_works() { # KERNEL: inside another VM, /dev/kvm can be there and still fail to run a kernel
+  [[ -w /dev/kvm && $(timeout 5 qemu-system-x86_64 -accel kvm -cpu host -m 256 -nodefaults -display none -no-reboot \
+    -serial stdio -kernel "$1" -append 'console=ttyS0 quiet panic=-1' </dev/null 2>&1) == *'Unable to mount root'* ]]
+}
+
+vm_create() {
+  local kernel processor='-accel tcg -cpu qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt'
+  command -v qemu-system-x86_64 >/dev/null || die "QEMU is missing; run test/setup vm"
+  kernel=$(vm_kernel)
+  cp "$kernel/vmlinuz" "$here/files/vm/channel.py" "$RIG_DIR/"
+  write_initramfs "$kernel"
+  write_disk
+  ! kvm_works "$kernel/vmlinuz" || processor='-accel kvm -cpu host'
+  echo "PROCESSOR=$processor" >"$RIG_DIR/vm.env"
+  vm_start
+}
+
+vm_running() { on_control_plane systemctl is-active --quiet rig-vm; }
+
+vm_stopped() { ! vm_running; }
+
+vm_answers() { vm_stopped || timeout 10 "$self" in true </dev/null; } # or will never do so
+
+vm_start() {
+  on_control_plane systemctl start rig-vm
+  await vm_answers
+  vm_running || die "the VM ended as it booted"
+}
+
+node_reports_boot() { [[ $(api /api/v1/nodes/node1) == *"$1"* ]]; }
+
+vm_boot_again() {
+  local boot_id
+  await vm_stopped
+  vm_start
+  boot_id=$(on_node cat /proc/sys/kernel/random/boot_id)
+  await node_reports_boot "$boot_id"
+  await node_schedulable
+}
+
+vm_reboot() {
+  is_vm || die "only a VM can reboot"
+  on_node systemctl --no-block reboot || (($? == 255)) # the channel may end before it has answered
+  vm_boot_again
+}
+
+vm_power_cut() {
+  is_vm || die "only a VM can lose its power"
+  on_control_plane systemctl kill --signal=KILL rig-vm
+  vm_boot_again
+}

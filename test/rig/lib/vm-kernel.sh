@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2154 # $here is the main script's
+# Debian's kernel for the VM, and an initial file system that holds every module the node needs.
+
+vm_modules=(virtio_pci virtio_blk virtio_net virtio_rng 9pnet_virtio 9p crc32c_generic ext4 overlay bridge veth loop)
+
+unpack_kernel() {
+  local package version module
+  [[ $(dpkg --print-architecture) == amd64 ]] || die "the VM needs an amd64 machine"
+  apt-get update -qq || true # kernels leave the mirror quickly
+  package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && !found++ { print $2 }')
+  version=${package#linux-image-}
+  unpack_packages "$(debian_suite)" "$package"
+  ln -s usr/lib lib
+  depmod -b . "$version"
+  mkdir modules
+  modprobe -C /dev/null -d "$PWD" -S "$version" --show-depends -a "${vm_modules[@]}" |
+    awk '$1 == "insmod" && !seen[$2]++ { print $2 }' >needed
+  while read -r module; do
+    xz -dcf "$module" >"modules/$(basename "$module" .xz)"
+    basename "$module" .xz >>modules/order
+  done <needed
+  cp -L boot/vmlinuz-* vmlinuz
+  rm -r boot lib usr needed
+}
+
+vm_kernel() { cached "kernel-$(debian_suite)" unpack_kernel; }
+
+write_initramfs() ( # KERNEL_DIR
+  base=$(base_programs)
+  mkdir -p "$RIG_DIR/initramfs/bin"
+  cd "$RIG_DIR/initramfs" || exit
+  cp -r "$1/modules" "$here/files/vm/init" .
+  cp "$base/usr/bin/busybox" bin/
+  find . | bin/busybox cpio -o -H newc >"$RIG_DIR/initramfs.cpio" 2>/dev/null
+  rm -r "$RIG_DIR/initramfs"
+)
