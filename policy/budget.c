@@ -1,0 +1,110 @@
+#include "policy/budget.h"
+
+static void charge_done(Charge *charge) {
+    free(charge->pod_uid);
+    free(charge->owner_uid);
+}
+
+void budget_done(Budget *budget) {
+    FOREACH(charge, budget->charges, budget->n_charges)
+        charge_done(charge);
+    free(budget->charges);
+    FOREACH(waiter, budget->waiters, budget->n_waiters)
+        free(waiter->pod_uid);
+    free(budget->waiters);
+    *budget = (Budget){0};
+}
+
+static const Charge *last_of_owner(const Budget *budget, const PodRef *pod) {
+    const Charge *last = NULL;
+
+    FOREACH(charge, budget->charges, budget->n_charges)
+        if (pod->owner_uid && streq(charge->owner_uid, pod->owner_uid) && !streq(charge->pod_uid, pod->uid))
+            last = charge;
+    return last;
+}
+
+usec_t budget_owner_ready(const Budget *budget, const PodRef *pod) {
+    const Charge *last = last_of_owner(budget, pod);
+
+    return last ? last->at_usec + usec_doubled(BACKOFF_FIRST_USEC, last->streak, BACKOFF_MAX_USEC) : 0;
+}
+
+static bool is_ahead(const Waiter *waiter, const PodRef *pod, usec_t since) {
+    int order = strcmp(waiter->pod_uid, pod->uid);
+
+    return order != 0 && (waiter->since_usec < since || (waiter->since_usec == since && order < 0));
+}
+
+usec_t budget_limit_ready(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now) {
+    usec_t next_free = USEC_INFINITY;
+    uint64_t used = 0, ahead = 0;
+
+    if (limit.span_usec == USEC_INFINITY)
+        return 0;
+    if (budget->lost_usec != 0 && now < usec_add(budget->lost_usec, limit.span_usec))
+        return usec_add(budget->lost_usec, limit.span_usec);
+
+    FOREACH(charge, budget->charges, budget->n_charges) {
+        usec_t expires = usec_add(charge->at_usec, limit.span_usec);
+
+        if (expires <= now)
+            continue;
+        if (streq(charge->pod_uid, pod->uid))
+            since = 0; /* it has had its turn, and only has to finish */
+        else {
+            used++;
+            next_free = MIN(next_free, expires);
+        }
+    }
+    if (used >= limit.count)
+        return next_free;
+
+    FOREACH(waiter, budget->waiters, budget->n_waiters)
+        ahead += is_ahead(waiter, pod, since);
+    /* Those ahead are about to take their turn or to leave the queue. */
+    return used + ahead < limit.count ? 0 : now + USEC_PER_SEC;
+}
+
+static void drop_charge(Budget *budget, Charge *charge) {
+    charge_done(charge);
+    REMOVE(budget->charges, budget->n_charges, charge);
+    budget->revision++;
+}
+
+void budget_refund(Budget *budget, const PodRef *pod) {
+    FOREACH(charge, budget->charges, budget->n_charges)
+        if (streq(charge->pod_uid, pod->uid)) {
+            drop_charge(budget, charge);
+            return;
+        }
+}
+
+void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now) {
+    usec_t keep = MAX(limit.span_usec == USEC_INFINITY ? 0 : limit.span_usec, BACKOFF_RESET_USEC);
+
+    budget_refund(budget, pod);
+    while (budget->n_charges > 0 &&
+           (budget->n_charges >= 2 * (size_t)DELETE_LIMIT_MAX || usec_add(budget->charges[0].at_usec, keep) <= now))
+        drop_charge(budget, budget->charges);
+
+    const Charge *last = last_of_owner(budget, pod);
+    uint64_t streak = last && now < last->at_usec + BACKOFF_RESET_USEC ? last->streak + 1 : 0;
+
+    *APPEND(budget->charges, budget->n_charges) = (Charge){xstrdup(pod->uid), xstrdup(pod->owner_uid), now, streak};
+    budget->revision++;
+}
+
+void budget_leave_queue(Budget *budget, const PodRef *pod) {
+    FOREACH(waiter, budget->waiters, budget->n_waiters)
+        if (streq(waiter->pod_uid, pod->uid)) {
+            free(waiter->pod_uid);
+            REMOVE(budget->waiters, budget->n_waiters, waiter);
+            return;
+        }
+}
+
+void budget_join_queue(Budget *budget, const PodRef *pod, usec_t since) {
+    budget_leave_queue(budget, pod);
+    *APPEND(budget->waiters, budget->n_waiters) = (Waiter){xstrdup(pod->uid), since};
+}

@@ -1,0 +1,206 @@
+/* When a pod is deleted. The question is asked afresh before each try, so an eviction that was cut short is finished
+ * only if it is still wanted, and its UID precondition keeps it from being doubled. */
+#include "policy/pass.h"
+
+#define EVICTION_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
+#define EVICTION_RETRY_MAX_USEC (30 * USEC_PER_SEC)
+/* A pod that is still in place this long after an eviction without an answer was not evicted. */
+#define EVICTION_FORGET_USEC (2 * USEC_PER_MINUTE)
+
+/* Of several causes, the one that falls due first. */
+static void consider(Intent *intent, Cause cause, const char *rule, usec_t since, usec_t delay) {
+    usec_t due = usec_add(since, delay);
+
+    if (since != 0 && (intent->cause == CAUSE_NONE || due < intent->due_usec))
+        *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
+}
+
+static Intent automatic_deletion(const Policy *policy, const History *history) {
+    const char *const *origins = policy->origins;
+    usec_t delay = policy->delete_delay_usec;
+    Intent intent = {0};
+
+    if (policy->recovery == RECOVERY_NONE)
+        return intent;
+
+    if (policy->on_oom == ON_OOM_DELETE)
+        consider(&intent, CAUSE_OOM, origins[KEY_ON_OOM], history->oom_since_usec, delay);
+    if (policy->recovery == RECOVERY_DELETE)
+        consider(&intent, CAUSE_FAILURE, origins[KEY_RECOVERY], history->failing_since_usec, delay);
+    consider(&intent, CAUSE_FAILURE_LIMIT, origins[KEY_FAILURE_LIMIT], history->limit_since_usec, delay);
+    if (history->overdue == CAUSE_START_DEADLINE)
+        consider(&intent, CAUSE_START_DEADLINE, origins[KEY_START_DEADLINE], history->covered_since_usec,
+                 policy->start_deadline_usec);
+    if (history->overdue == CAUSE_UNREADY_DEADLINE)
+        consider(&intent, CAUSE_UNREADY_DEADLINE, origins[KEY_UNREADY_DEADLINE], history->unhealthy_since_usec,
+                 policy->unready_deadline_usec);
+    if (policy->on_drift == ON_DRIFT_DELETE)
+        consider(&intent, CAUSE_DRIFT, origins[KEY_ON_DRIFT], history->drift_since_usec, delay);
+    return intent;
+}
+
+static bool is_deadline(Cause cause) {
+    return cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE;
+}
+
+static bool will_be_recreated(const Pod *pod, const Policy *policy) {
+    FOREACH(kind, policy->delete_owners.items, policy->delete_owners.n) {
+        bool bare = strcasecmp(*kind, "none") == 0;
+
+        if (pod->ref.owner_kind ? !bare && strcasecmp(*kind, pod->ref.owner_kind) == 0 : bare)
+            return !pod->mirror;
+    }
+    return false;
+}
+
+static Block specific_block(const Pass *pass, Cause cause) {
+    if (!will_be_recreated(pass->pod, pass->policy))
+        return BLOCK_OWNER_KIND;
+    if (cause != CAUSE_RELEASE && cause != CAUSE_DRIFT && pod_waiting_for_image(pass->pod))
+        return BLOCK_WAITING_FOR_IMAGE;
+    return BLOCK_NONE;
+}
+
+static Block budget_block(Pass *pass, const Intent *intent) {
+    const PodRef *ref = &pass->pod->ref;
+
+    if (intent->cause == CAUSE_RELEASE)
+        return BLOCK_NONE;
+    if (!pass_reached(pass, budget_owner_ready(pass->budget, ref)))
+        return BLOCK_OWNER_BACKOFF;
+
+    budget_join_queue(pass->budget, ref, intent->due_usec);
+    if (!pass_reached(pass, budget_limit_ready(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec,
+                                               pass->now)))
+        return BLOCK_DELETE_LIMIT;
+    return BLOCK_NONE;
+}
+
+/* A record that has aged is made again, so that the budget is charged at the time of the eviction. */
+static void record_eviction(Pass *pass, const Intent *intent, const char *detail) {
+    History *history = pass->history;
+    Eviction *eviction = &history->eviction;
+
+    if (eviction->cause == intent->cause &&
+        (eviction->unrecorded || eviction->recorded_usec + EVIDENCE_MAX_AGE_USEC > pass->now))
+        return;
+
+    eviction_done(eviction);
+    *eviction = (Eviction){intent->cause, xstrdup(intent->rule), xstrdup(detail), pass->now, .unrecorded = true};
+    if (intent->cause != CAUSE_RELEASE)
+        budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+    history->revision++;
+}
+
+static void withdraw_eviction(Pass *pass) {
+    eviction_done(&pass->history->eviction);
+    budget_refund(pass->budget, &pass->pod->ref);
+}
+
+static void try_eviction(Pass *pass, Intent *intent, const char *detail) {
+    History *history = pass->history;
+
+    intent->block = gate_check(pass, specific_block(pass, intent->cause));
+    if (intent->block != BLOCK_NONE)
+        return;
+    if (!pass_reached(pass, history->eviction_retry_usec)) {
+        intent->block = history->eviction_refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
+        return;
+    }
+
+    intent->block = budget_block(pass, intent);
+    if (intent->block != BLOCK_NONE)
+        return;
+
+    bool confirmed = gate_confirm(pass, intent, is_deadline(intent->cause));
+    /* It holds a place in the queue only while the limit is what it waits for. */
+    if (confirmed || intent->block != BLOCK_NONE)
+        budget_leave_queue(pass->budget, &pass->pod->ref);
+    if (!confirmed)
+        return;
+
+    /* The record that has just reached the disk stands, however long that took. */
+    if (!history->eviction.unrecorded || !pass_is_recorded(pass))
+        record_eviction(pass, intent, detail);
+    if (pass_is_recorded(pass))
+        pass_step(pass, STEP_EVICT, NULL, 0);
+}
+
+static void settle_open_eviction(Pass *pass) {
+    Eviction *eviction = &pass->history->eviction;
+
+    if (eviction->cause == CAUSE_NONE)
+        return;
+    if (eviction->unrecorded && !pass_is_recorded(pass) && (pass->pod->terminating || !pass->facts->node.state_writable))
+        withdraw_eviction(pass);
+    else if (pass->pod->terminating)
+        delete_accepted(pass->history, pass->outcome);
+    else if (!pass->facts->node.blind && pass_reached(pass, eviction->recorded_usec + EVICTION_FORGET_USEC))
+        withdraw_eviction(pass);
+}
+
+void delete_decide(Pass *pass) {
+    History *history = pass->history;
+    Intent *intent = &pass->outcome->deletion;
+    _cleanup_free_ char *detail = NULL;
+
+    settle_open_eviction(pass);
+    budget_leave_queue(pass->budget, &pass->pod->ref);
+
+    if (!pod_is_ending(pass)) {
+        detail = release_deletion_reason(pass);
+        if (detail)
+            *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
+        else
+            *intent = automatic_deletion(pass->policy, history);
+        if (is_deadline(intent->cause))
+            detail = pod_describe_wait(pass->pod, history);
+    }
+
+    if (intent->cause == CAUSE_NONE) {
+        history->eviction_refused = false;
+        history->n_eviction_tries = history->eviction_retry_usec = 0;
+    } else if (pass_reached(pass, intent->due_usec) && !pass->pod->all_restarting)
+        try_eviction(pass, intent, detail);
+
+    if (pass_is_recorded(pass))
+        history->eviction.unrecorded = false;
+    gate_report(pass, ACTION_DELETE, intent, &history->blocked_delete, detail);
+}
+
+void delete_accepted(History *history, Outcome *outcome) {
+    Eviction *eviction = &history->eviction;
+    _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "Deleted the pod because %s%s.",
+                                    cause_phrases[eviction->cause], string_or(detail, ""));
+
+    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
+    history->deleted = true;
+    eviction_done(eviction);
+}
+
+void delete_finished(Pass *pass, StepResult result, const char *message) {
+    History *history = pass->history;
+    Eviction *eviction = &history->eviction;
+
+    /* The watch can bring the news before the reply does. */
+    if (eviction->cause == CAUSE_NONE)
+        return;
+
+    if (result == STEP_DONE) {
+        if (eviction->cause != CAUSE_RELEASE)
+            budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+        delete_accepted(history, pass->outcome);
+        return;
+    }
+
+    if (result == STEP_FAILED && (history->n_eviction_tries == 0 || history->eviction_refused))
+        notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
+                                         "The eviction failed, and will be tried again: %s", message),
+                          ACTION_DELETE, eviction->cause, eviction->rule);
+    history->eviction_refused = result == STEP_REFUSED;
+    history->eviction_retry_usec =
+        pass->now + usec_doubled(EVICTION_RETRY_FIRST_USEC, history->n_eviction_tries++, EVICTION_RETRY_MAX_USEC);
+    if (result != STEP_FAILED)
+        withdraw_eviction(pass);
+}

@@ -1,0 +1,44 @@
+/* Admission is judged once. Later label changes only mark a pod as drifted. */
+#include "policy/pass.h"
+
+static const char *drift_consequence(const Pass *pass, bool deletes) {
+    if (deletes)
+        return "OnDrift=Delete replaces it.";
+    if (pass->facts->node.hold_labels)
+        return "It keeps running; podmend preflight tells whether a label hold saves it when the kubelet restarts.";
+    return "It keeps running, but a kubelet restart will kill it. To prevent that, set HoldLabels=yes in the [Agent] "
+           "section of /etc/podmend/podmend.conf.";
+}
+
+void drift_observe(Pass *pass) {
+    History *history = pass->history;
+    const NodeFacts *node = &pass->facts->node;
+
+    if (pod_is_ending(pass))
+        return;
+
+    bool matches = affinity_matches(&pass->pod->affinity, node->name, node->labels);
+
+    /* Until the sandbox is there, the latest labels that fit are the best guess at what the kubelet saw. */
+    if (matches && (!history->admitted || !history->admitted_labels_known)) {
+        labels_done(&history->admitted_labels);
+        history->admitted_labels = labels_copy(node->labels);
+        history->admitted_labels_known = true;
+    }
+    history->admitted |= runtime_view_is_live(pass->runtime);
+
+    if (matches && history->drift_since_usec != 0) {
+        history->drift_since_usec = 0;
+        outcome_notice(pass->outcome, EVENT_AFFINITY_RESTORED, "The node's labels match the pod again.");
+    } else if (!matches && history->admitted && history->drift_since_usec == 0) {
+        bool deletes = pass->policy->on_drift == ON_DRIFT_DELETE && pass->policy->recovery != RECOVERY_NONE;
+        Notice *notice = outcome_notice(pass->outcome, EVENT_AFFINITY_DRIFT,
+                                        "The node's labels no longer match the pod's node selector or affinity. %s",
+                                        drift_consequence(pass, deletes && !pass->policy->dry_run));
+
+        notice_set_action(notice, deletes ? ACTION_DELETE : ACTION_NONE, CAUSE_DRIFT,
+                          pass->policy->origins[KEY_ON_DRIFT]);
+        notice->dry_run = pass->policy->dry_run;
+        history->drift_since_usec = pass->now;
+    }
+}

@@ -1,0 +1,88 @@
+#include "policy/pass.h"
+
+/* Fresh evidence normally takes milliseconds, and the pod's status a second. Only a longer wait is worth a report. */
+#define EVIDENCE_PATIENCE_USEC (5 * USEC_PER_SEC)
+
+bool pass_is_recorded(const Pass *pass) {
+    return pass->facts->recorded_revision == pass->history->revision;
+}
+
+bool pod_is_ending(const Pass *pass) {
+    return pass->pod->terminating || pass->history->deleted || pod_is_finished(pass->pod, pass->history);
+}
+
+/* Lasting bars come first, so that a dry run shows them, and so that the report names what is worth mending. */
+Block gate_check(const Pass *pass, Block specific) {
+    const NodeFacts *node = &pass->facts->node;
+
+    if (pass->policy->invalid)
+        return BLOCK_INVALID_POLICY;
+    if (strv_glob(node->protected_namespaces, pass->pod->ref.namespace))
+        return BLOCK_PROTECTED_NAMESPACE;
+    if (specific != BLOCK_NONE)
+        return specific;
+    if (node->paused)
+        return BLOCK_PAUSED;
+    if (node->blind)
+        return BLOCK_STALE_EVIDENCE;
+    if (pass->policy->dry_run)
+        return BLOCK_DRY_RUN;
+    if (!node->state_writable)
+        return BLOCK_STATE_UNWRITABLE;
+    return BLOCK_NONE;
+}
+
+/* Readiness is the kubelet's word. It is worth nothing while the kubelet and the runtime name different containers. */
+static bool status_has_caught_up(const Pass *pass) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const Instance *newest = runtime_view_newest(pass->runtime, container->name);
+
+        if (!newest && container->running)
+            return false;
+        if (newest && newest->state == INSTANCE_RUNNING && !streq(newest->id, container->id))
+            return false;
+    }
+    return true;
+}
+
+bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet) {
+    usec_t confirmed = pass->facts->confirmed_usec;
+    bool fresh = confirmed >= intent->due_usec && confirmed + EVIDENCE_MAX_AGE_USEC > pass->now;
+
+    if (fresh && (!needs_kubelet || status_has_caught_up(pass)))
+        return true;
+
+    if (!fresh && !pass->awaits_evidence)
+        pass_step(pass, STEP_CONFIRM, NULL, 0);
+    pass->awaits_evidence = true;
+    if (pass->history->unconfirmed_since_usec == 0)
+        pass->history->unconfirmed_since_usec = pass->now;
+    if (pass_reached(pass, pass->history->unconfirmed_since_usec + EVIDENCE_PATIENCE_USEC))
+        intent->block = BLOCK_STALE_EVIDENCE;
+    return false;
+}
+
+void gate_report(Pass *pass, Action action, const Intent *intent, Blocked *said, const char *detail) {
+    if (intent->cause == CAUSE_NONE)
+        *said = (Blocked){0};
+    if (intent->block == BLOCK_NONE || (intent->block == said->block && intent->cause == said->cause))
+        return;
+    *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};
+
+    _cleanup_free_ char *why = xstrdup(cause_phrases[intent->cause]);
+    if (detail)
+        string_extend(&why, " ", "(%s)", detail);
+
+    Notice *notice = NULL;
+    if (intent->block == BLOCK_DRY_RUN)
+        notice = outcome_notice(pass->outcome, action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
+                                "Dry run: would %s because %s.", action_names[action], why);
+    else
+        notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
+                                action_names[action], why, block_names[intent->block], block_remedies[intent->block]);
+
+    notice_set_action(notice, action, intent->cause, intent->rule);
+    notice->dry_run = pass->policy->dry_run;
+    if (intent->block != BLOCK_DRY_RUN)
+        notice->reason = block_names[intent->block];
+}

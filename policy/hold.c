@@ -1,0 +1,287 @@
+#include "policy/hold.h"
+
+#include "policy/hold-search.h"
+
+/* A drifted pod with more requirements and values than this is not searched for, so it cannot crowd out the others. */
+#define POD_COMPLEXITY_MAX 512
+
+const char *const fate_names[N_FATES] = {
+    [FATE_MATCHES] = "Matches",
+    [FATE_TERMINATING] = "Terminating",
+    [FATE_HELD] = "Held",
+    [FATE_TAINT] = "NoExecuteTaint",
+    [FATE_NOT_RUNNING] = "NotRunning",
+    [FATE_HOLD_OFF] = "HoldLabelsOff",
+    [FATE_ON_DRIFT_DELETE] = "OnDriftDelete",
+    [FATE_ADMITTED_DURING_HOLD] = "AdmittedDuringHold",
+    [FATE_RESTRICTED_LABEL] = "RestrictedLabel",
+    [FATE_UNKNOWN_VALUE] = "UnknownValue",
+    [FATE_CONFLICT] = "Conflict",
+    [FATE_TOO_COMPLEX] = "TooComplex",
+};
+
+const char *const fate_phrases[N_FATES] = {
+    [FATE_MATCHES] = "it matches the node",
+    [FATE_TERMINATING] = "it is being deleted anyway",
+    [FATE_HELD] = "a label hold saves it",
+    [FATE_TAINT] = "it does not tolerate a NoExecute taint",
+    [FATE_NOT_RUNNING] = "it does not match the node, and is not running",
+    [FATE_HOLD_OFF] = "it no longer matches the node; set HoldLabels=yes in [Agent]",
+    [FATE_ON_DRIFT_DELETE] = "it no longer matches the node, and has OnDrift=Delete",
+    [FATE_ADMITTED_DURING_HOLD] = "it matched only the labels of an earlier hold",
+    [FATE_RESTRICTED_LABEL] = "it needs a label that a node may not set on itself",
+    [FATE_UNKNOWN_VALUE] = "the label values that it was admitted under are not known",
+    [FATE_CONFLICT] = "it needs labels that would fail other pods",
+    [FATE_TOO_COMPLEX] = "its node affinity is too large to search",
+};
+
+static bool in_domain(const char *prefix, const char *domain) {
+    return endswith(prefix, domain) && (streq(prefix, domain) || prefix[strlen(prefix) - strlen(domain) - 1] == '.');
+}
+
+bool label_can_be_held(const char *key) {
+    /* NodeRestriction also allows hostname, os and arch, but a starting kubelet overwrites those. */
+    static const char *const allowed[] = {
+        "topology.kubernetes.io/zone",          "topology.kubernetes.io/region",
+        "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
+        "beta.kubernetes.io/instance-type",
+    };
+    _cleanup_free_ char *prefix = xstrndup(key, strchr(key, '/') ? strcspn(key, "/") : 0);
+
+    if (!label_key_is_valid(key))
+        return false;
+    if (!in_domain(prefix, "kubernetes.io") && !in_domain(prefix, "k8s.io"))
+        return true;
+    return in_domain(prefix, "kubelet.kubernetes.io") || in_domain(prefix, "node.kubernetes.io") ||
+           string_index(allowed, ELEMENTSOF(allowed), key) >= 0;
+}
+
+/* The labels that may change, and the values that they may take. NULL stands for a missing label. All is borrowed. */
+typedef struct Choices {
+    const HoldNode *node;
+    const char *keys[SEARCH_VARIABLES_MAX];
+    const char *values[SEARCH_VARIABLES_MAX][SEARCH_VALUES_MAX];
+    Problem problem;
+} Choices;
+
+static void offer(Choices *choices, const Requirement *requirement, const char *value) {
+    Problem *problem = &choices->problem;
+
+    if (!requirement_accepts(requirement, value) || (value && !label_value_is_valid(value)))
+        return;
+
+    int found = string_index(choices->keys, problem->n_variables, requirement->key);
+    if (found < 0 && problem->n_variables == SEARCH_VARIABLES_MAX)
+        return;
+
+    size_t variable = found < 0 ? problem->n_variables++ : (size_t)found, *n = &problem->n_values[variable];
+    if (found < 0) {
+        choices->keys[variable] = requirement->key;
+        choices->values[variable][(*n)++] = labels_get(choices->node->labels, requirement->key);
+    }
+    FOREACH(known, choices->values[variable], *n)
+        if (streq(*known, value))
+            return;
+    if (*n < SEARCH_VALUES_MAX)
+        choices->values[variable][(*n)++] = value;
+}
+
+/* The one value that the selector leaves for the key of an In requirement, or NULL. */
+static const char *only_choice(const Selector *selector, const Requirement *in) {
+    const char *choice = NULL;
+
+    FOREACH(value, in->values.items, in->values.n) {
+        bool accepted = true;
+
+        FOREACH(other, selector->items, selector->n)
+            accepted &= !streq(other->key, in->key) || requirement_accepts(other, *value);
+        if (accepted && choice && !streq(choice, *value))
+            return NULL;
+        if (accepted)
+            choice = *value;
+    }
+    return choice;
+}
+
+/* No value is made up: it is the one that the pod was admitted under, or the only one that its terms leave. Returns
+ * whether the selector needs a label that cannot be held. */
+static bool offer_for(Choices *choices, const HoldPod *pod, const Selector *selector) {
+    bool restricted = false;
+
+    FOREACH(requirement, selector->items, selector->n) {
+        if (requirement_accepts(requirement, labels_get(choices->node->labels, requirement->key)))
+            continue;
+        if (!label_can_be_held(requirement->key)) {
+            restricted = true;
+            continue;
+        }
+        if (pod->admitted_labels)
+            offer(choices, requirement, labels_get(pod->admitted_labels, requirement->key));
+        offer(choices, requirement, requirement->op == OPERATOR_IN ? only_choice(selector, requirement) : NULL);
+    }
+    return restricted;
+}
+
+/* Also sets the fate that the pod will have if no choice can satisfy it. */
+static void offer_for_pod(Choices *choices, HoldPod *pod) {
+    const Affinity *affinity = &pod->pod->affinity;
+    bool restricted = offer_for(choices, pod, &affinity->node_selector);
+
+    FOREACH(term, affinity->terms, affinity->n_terms)
+        if (term_is_usable(term, choices->node->name))
+            restricted |= offer_for(choices, pod, &term->labels);
+    pod->fate = restricted ? FATE_RESTRICTED_LABEL : FATE_UNKNOWN_VALUE;
+}
+
+/* Returns whether the selector can hold at all. */
+static bool compile_clause(const Choices *choices, const Selector *selector, Clause *clause) {
+    FOREACH(requirement, selector->items, selector->n) {
+        int variable = string_index(choices->keys, choices->problem.n_variables, requirement->key);
+        Literal *literal = NULL;
+        uint64_t accepted = 0;
+
+        if (variable < 0) {
+            if (!requirement_accepts(requirement, labels_get(choices->node->labels, requirement->key)))
+                return false;
+            continue;
+        }
+
+        for (size_t i = 0; i < choices->problem.n_values[variable]; i++)
+            accepted |= (uint64_t)requirement_accepts(requirement, choices->values[variable][i]) << i;
+        FOREACH(other, clause->literals, clause->n_literals)
+            if (other->variable == (size_t)variable)
+                literal = other;
+        if (!literal) {
+            literal = APPEND(clause->literals, clause->n_literals);
+            *literal = (Literal){(size_t)variable, UINT64_MAX};
+        }
+        literal->values &= accepted;
+        if (literal->values == 0)
+            return false;
+    }
+    return true;
+}
+
+static bool clause_holds_today(const Clause *clause) {
+    FOREACH(literal, clause->literals, clause->n_literals)
+        if (!(literal->values & 1))
+            return false;
+    return true;
+}
+
+static bool compile_goal(Choices *choices, const HoldPod *pod) {
+    const Affinity *affinity = &pod->pod->affinity;
+    Goal goal = {.mandatory = pod->matches};
+    bool possible = compile_clause(choices, &affinity->node_selector, &goal.base), kept_todays = false;
+
+    if (!affinity->required)
+        (void)APPEND(goal.clauses, goal.n_clauses);
+    FOREACH(term, affinity->terms, affinity->n_terms) {
+        Clause clause = {0};
+
+        /* Of a huge selector that matches today, it is enough to keep one term that says so. */
+        if (term_is_usable(term, choices->node->name) && compile_clause(choices, &term->labels, &clause) &&
+            (goal.n_clauses < POD_COMPLEXITY_MAX || (!kept_todays && clause_holds_today(&clause)))) {
+            kept_todays |= clause_holds_today(&clause);
+            *APPEND(goal.clauses, goal.n_clauses) = clause;
+        } else
+            free(clause.literals);
+    }
+
+    if (!possible || goal.n_clauses == 0) {
+        goal_done(&goal);
+        return false;
+    }
+    *APPEND(choices->problem.goals, choices->problem.n_goals) = goal;
+    return true;
+}
+
+static size_t selector_size(const Selector *selector) {
+    size_t size = selector->n;
+
+    FOREACH(requirement, selector->items, selector->n)
+        size += requirement->values.n;
+    return size;
+}
+
+static size_t complexity(const HoldPod *pod) {
+    const Affinity *affinity = &pod->pod->affinity;
+    size_t size = selector_size(&affinity->node_selector);
+
+    FOREACH(term, affinity->terms, affinity->n_terms)
+        size += 1 + selector_size(&term->labels);
+    return size;
+}
+
+/* FATE_HELD stands for "worth a search". */
+static Fate first_fate(const HoldNode *node, const HoldPod *candidate) {
+    const Pod *pod = candidate->pod;
+    const Policy *policy = candidate->policy;
+
+    if (pod->terminating)
+        return FATE_TERMINATING;
+    if (!pod->mirror && taints_untolerated(node->taints, pod->tolerations, pod->n_tolerations))
+        return FATE_TAINT;
+    if (candidate->matches)
+        return FATE_MATCHES;
+    if (!candidate->running)
+        return FATE_NOT_RUNNING;
+    if (policy->on_drift == ON_DRIFT_DELETE && policy->recovery != RECOVERY_NONE && !policy->dry_run)
+        return FATE_ON_DRIFT_DELETE;
+    if (!node->hold_labels)
+        return FATE_HOLD_OFF;
+    if (candidate->admitted_during_hold)
+        return FATE_ADMITTED_DURING_HOLD;
+    return complexity(candidate) > POD_COMPLEXITY_MAX ? FATE_TOO_COMPLEX : FATE_HELD;
+}
+
+typedef struct Drifted {
+    HoldPod *pod;
+    size_t complexity;
+} Drifted;
+
+/* Simple pods get the variables first. The order is total, so that preflight and the hold settle a tie alike. */
+static int drifted_compare(const void *a, const void *b) {
+    const Drifted *x = a, *y = b;
+
+    if (x->complexity != y->complexity)
+        return x->complexity < y->complexity ? -1 : 1;
+    return strcmp(x->pod->pod->ref.uid, y->pod->pod->ref.uid);
+}
+
+Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
+    _cleanup_free_ Drifted *drifted = NULL;
+    size_t n_drifted = 0;
+    Labels held = labels_copy(node->labels);
+
+    FOREACH(pod, pods, n_pods) {
+        pod->matches = affinity_matches(&pod->pod->affinity, node->name, node->labels);
+        pod->fate = first_fate(node, pod);
+        if (pod->fate == FATE_HELD)
+            *APPEND(drifted, n_drifted) = (Drifted){pod, complexity(pod)};
+    }
+    if (n_drifted == 0)
+        return held;
+
+    _cleanup_free_ Choices *choices = NEW(Choices);
+    choices->node = node;
+    qsort(drifted, n_drifted, sizeof *drifted, drifted_compare);
+    FOREACH(each, drifted, n_drifted)
+        offer_for_pod(choices, each->pod);
+    FOREACH(each, drifted, n_drifted)
+        if (compile_goal(choices, each->pod))
+            each->pod->fate = FATE_CONFLICT;
+    FOREACH(pod, pods, n_pods)
+        if (pod->fate == FATE_MATCHES)
+            (void)compile_goal(choices, pod);
+
+    Solution solution = problem_solve(&choices->problem);
+    for (size_t i = 0; i < choices->problem.n_variables; i++)
+        labels_set(&held, choices->keys[i], choices->values[i][solution.values[i]]);
+    problem_done(&choices->problem);
+
+    FOREACH(pod, pods, n_pods)
+        if (!pod->matches && pod->fate > FATE_TAINT && affinity_matches(&pod->pod->affinity, node->name, &held))
+            pod->fate = FATE_HELD;
+    return held;
+}

@@ -1,0 +1,24 @@
+/* A map from string to string that owns both, for labels and annotations, and Kubernetes' rules for label syntax. */
+#pragma once
+
+#include "policy/base.h"
+
+typedef struct Label {
+    char *key;
+    char *value;
+} Label;
+
+typedef struct Labels {
+    Label *items; /* sorted by key */
+    size_t n;
+} Labels;
+
+void labels_done(Labels *labels);
+const char *labels_get(const Labels *labels, const char *key);
+/* A NULL value removes the key. */
+void labels_set(Labels *labels, const char *key, const char *value);
+Labels labels_copy(const Labels *labels);
+bool labels_equal(const Labels *a, const Labels *b);
+
+bool label_key_is_valid(const char *key);
+bool label_value_is_valid(const char *value);

@@ -1,0 +1,83 @@
+#include "policy/pass.h"
+
+void outcome_done(Outcome *outcome) {
+    FOREACH(notice, outcome->notices, outcome->n_notices) {
+        free(notice->rule);
+        free(notice->container);
+        free(notice->container_id);
+        free(notice->log_path);
+        free(notice->message);
+    }
+    free(outcome->notices);
+    FOREACH(step, outcome->steps, outcome->n_steps)
+        free(step->id);
+    free(outcome->steps);
+    free(outcome->patch.healthy.message);
+    free(outcome->patch.recycled.message);
+    free(outcome->patch.restarted);
+    free(outcome->patch.released);
+    *outcome = (Outcome){0};
+}
+
+bool status_patch_is_empty(const StatusPatch *patch) {
+    return patch->healthy.status == TRUTH_ABSENT && patch->recycled.status == TRUTH_ABSENT && !patch->restarted &&
+           !patch->released && patch->sync == 0 && !patch->remove_sync;
+}
+
+Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {
+    Notice *notice = APPEND(outcome->notices, outcome->n_notices);
+    va_list arguments;
+
+    va_start(arguments, format);
+    notice->message = xvasprintf(format, arguments);
+    va_end(arguments);
+    notice->event = event;
+    return notice;
+}
+
+void notice_set_action(Notice *notice, Action action, Cause cause, const char *rule) {
+    notice->action = action;
+    notice->cause = cause;
+    notice->reason = cause_names[cause];
+    string_set(&notice->rule, rule);
+}
+
+void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, Notice *notice) {
+    const Intent *deletion = &outcome->deletion, *restart = &outcome->restart;
+    bool by_oom_rule = cause == CAUSE_OOM && policy->recovery != RECOVERY_NONE;
+    const char *rule = policy->origins[by_oom_rule ? KEY_ON_OOM : KEY_RECOVERY];
+
+    notice->action = ACTION_NONE;
+    if (deletion->cause != CAUSE_NONE && deletion->cause != CAUSE_RELEASE) {
+        notice->action = ACTION_DELETE;
+        rule = deletion->rule;
+    } else if (restart->cause != CAUSE_NONE && restart->cause != CAUSE_REQUEST && restart->cause != CAUSE_RELEASE) {
+        notice->action = ACTION_RESTART;
+        rule = restart->rule;
+    }
+    notice->dry_run = policy->dry_run;
+    string_set(&notice->rule, rule);
+}
+
+void pass_step(Pass *pass, StepKind kind, const char *id, usec_t timeout_usec) {
+    *APPEND(pass->outcome->steps, pass->outcome->n_steps) = (Step){kind, xstrdup(id), timeout_usec};
+}
+
+bool pass_reached(Pass *pass, usec_t when) {
+    usec_t *wake = &pass->outcome->wake_usec;
+
+    if (when <= pass->now)
+        return true;
+    if (when != USEC_INFINITY && (*wake == 0 || when < *wake))
+        *wake = when;
+    return false;
+}
+
+void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,
+                    const char *message) {
+    if (current->status == status && streq(current->reason, reason))
+        return;
+    patch->status = status;
+    patch->reason = reason;
+    string_set(&patch->message, message);
+}

@@ -1,0 +1,131 @@
+#include "policy/pod.h"
+
+void pod_ref_copy(PodRef *to, const PodRef *from) {
+    string_set(&to->namespace, from->namespace);
+    string_set(&to->name, from->name);
+    string_set(&to->uid, from->uid);
+    string_set(&to->runtime_uid, from->runtime_uid);
+    string_set(&to->owner_api_version, from->owner_api_version);
+    string_set(&to->owner_kind, from->owner_kind);
+    string_set(&to->owner_name, from->owner_name);
+    string_set(&to->owner_uid, from->owner_uid);
+}
+
+void pod_ref_done(PodRef *ref) {
+    pod_ref_copy(ref, &(PodRef){0});
+}
+
+static void container_done(Container *container) {
+    free(container->name);
+    FOREACH(rule, container->rules, container->n_rules)
+        free(rule->codes);
+    free(container->rules);
+    strv_done(&container->pre_stop.command);
+    free(container->pre_stop.host);
+    free(container->pre_stop.path);
+    labels_done(&container->pre_stop.headers);
+    free(container->id);
+    free(container->exited_id);
+    free(container->waiting_reason);
+}
+
+void pod_free(Pod *pod) {
+    if (!pod)
+        return;
+
+    pod_ref_done(&pod->ref);
+    labels_done(&pod->labels);
+    labels_done(&pod->annotations);
+    FOREACH(container, pod->containers, pod->n_containers)
+        container_done(container);
+    free(pod->containers);
+    FOREACH(volume, pod->volumes, pod->n_volumes)
+        free(volume->name);
+    free(pod->volumes);
+    affinity_done(&pod->affinity);
+    FOREACH(toleration, pod->tolerations, pod->n_tolerations) {
+        free(toleration->key);
+        free(toleration->value);
+    }
+    free(pod->tolerations);
+    free(pod->ip);
+    free(pod->healthy.reason);
+    free(pod->recycled.reason);
+    free(pod);
+}
+
+const Container *pod_container(const Pod *pod, const char *name) {
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (streq(container->name, name))
+            return container;
+    return NULL;
+}
+
+bool pod_phase_is_final(const Pod *pod) {
+    return pod->phase == PHASE_SUCCEEDED || pod->phase == PHASE_FAILED;
+}
+
+const Container *pod_waiting_for_image(const Pod *pod) {
+    static const char *const reasons[] = {"ErrImagePull",     "ImagePullBackOff",    "ErrImageNeverPull",
+                                          "InvalidImageName", "RegistryUnavailable", "SignatureValidationFailed"};
+
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (string_index(reasons, ELEMENTSOF(reasons), container->waiting_reason) >= 0)
+            return container;
+    return NULL;
+}
+
+bool container_rule_matches(const Container *container, int32_t exit_code) {
+    FOREACH(rule, container->rules, container->n_rules) {
+        bool listed = false;
+
+        FOREACH(code, rule->codes, rule->n_codes)
+            listed |= *code == exit_code;
+        if (listed != rule->negated)
+            return true;
+    }
+    return false;
+}
+
+bool container_restarts_after(const Container *container, int32_t exit_code) {
+    return container->restart_policy == RESTART_ALWAYS ||
+           (container->restart_policy == RESTART_ON_FAILURE && exit_code != 0) ||
+           container_rule_matches(container, exit_code);
+}
+
+void instance_done(Instance *instance) {
+    free(instance->id);
+    free(instance->sandbox_id);
+    free(instance->name);
+    free(instance->exit_reason);
+    free(instance->log_path);
+}
+
+void runtime_view_done(RuntimeView *view) {
+    FOREACH(instance, view->instances, view->n_instances)
+        instance_done(instance);
+    free(view->instances);
+    free(view->sandbox_id);
+    *view = (RuntimeView){0};
+}
+
+const Instance *runtime_view_find(const RuntimeView *view, const char *id) {
+    FOREACH(instance, view->instances, view->n_instances)
+        if (streq(instance->id, id))
+            return instance;
+    return NULL;
+}
+
+const Instance *runtime_view_newest(const RuntimeView *view, const char *name) {
+    for (size_t i = view->n_instances; i > 0; i--)
+        if (streq(view->instances[i - 1].name, name))
+            return &view->instances[i - 1];
+    return NULL;
+}
+
+bool runtime_view_is_live(const RuntimeView *view) {
+    FOREACH(instance, view->instances, view->n_instances)
+        if (instance->state == INSTANCE_RUNNING)
+            return true;
+    return view->sandbox_id;
+}

@@ -1,0 +1,178 @@
+/* A pod as the API server describes it, and its containers as the runtime does. The structs own their strings. */
+#pragma once
+
+#include "policy/affinity.h"
+
+#define ANNOTATION_PREFIX "podmend.io/"
+#define ANNOTATION_RESTART ANNOTATION_PREFIX "restart"
+#define ANNOTATION_RESTART_CONTAINERS ANNOTATION_PREFIX "restart-containers"
+#define ANNOTATION_RESTARTED ANNOTATION_PREFIX "restarted"
+#define ANNOTATION_RELEASE ANNOTATION_PREFIX "release"
+#define ANNOTATION_RELEASED ANNOTATION_PREFIX "released"
+#define ANNOTATION_SYNC ANNOTATION_PREFIX "sync" /* changed only to make the kubelet look at the pod */
+#define CONDITION_HEALTHY ANNOTATION_PREFIX "ContainerHealthy"
+#define CONDITION_RECYCLED ANNOTATION_PREFIX "Recycled"
+
+typedef enum ContainerKind {
+    CONTAINER_MAIN,
+    CONTAINER_INIT,
+    CONTAINER_SIDECAR,
+} ContainerKind;
+
+typedef enum RestartPolicy {
+    RESTART_ALWAYS,
+    RESTART_ON_FAILURE,
+    RESTART_NEVER,
+} RestartPolicy;
+
+/* One of restartPolicyRules: these exit codes restart the container whatever its policy. */
+typedef struct ExitRule {
+    bool negated;
+    int32_t *codes;
+    size_t n_codes;
+} ExitRule;
+
+typedef enum HookKind {
+    HOOK_NONE,
+    HOOK_EXEC,
+    HOOK_HTTP,
+    HOOK_SLEEP,
+} HookKind;
+
+typedef struct Hook {
+    HookKind kind;
+    Strv command;
+    usec_t sleep_usec;
+    bool https;
+    char *host, *path;
+    uint16_t port; /* 0 where a named port does not exist */
+    Labels headers;
+} Hook;
+
+typedef struct Container {
+    char *name;
+    ContainerKind kind;
+    RestartPolicy restart_policy; /* its own, or what the pod's means for its kind */
+    ExitRule *rules;
+    size_t n_rules;
+    uint64_t image_hash;
+    Hook pre_stop;
+
+    /* From the pod's status, which trails the runtime. */
+    char *id;
+    char *exited_id; /* the last instance that is shown to have ended */
+    char *waiting_reason;
+    bool running, ready;
+} Container;
+
+typedef enum VolumeKind {
+    VOLUME_READ_ONLY,       /* no container can write to it */
+    VOLUME_EMPTY_DIR,       /* a folder on the kubelet's disk */
+    VOLUME_EMPTY_DIR_MOUNT, /* a tmpfs or hugetlbfs of its own */
+    VOLUME_WRITABLE,
+} VolumeKind;
+
+typedef struct Volume {
+    char *name;
+    VolumeKind kind;
+} Volume;
+
+typedef enum Truth {
+    TRUTH_ABSENT,
+    TRUTH_FALSE,
+    TRUTH_TRUE,
+} Truth;
+
+typedef struct Condition {
+    Truth status;
+    char *reason;
+    bool is_gate; /* a readiness gate asks for it */
+} Condition;
+
+/* Enough to name a pod, and to tell its owner, after it is gone. */
+typedef struct PodRef {
+    char *namespace, *name, *uid;
+    char *runtime_uid; /* differs from uid for the mirror of a static pod */
+    char *owner_api_version, *owner_kind, *owner_name, *owner_uid;
+} PodRef;
+
+typedef enum Phase {
+    PHASE_PENDING,
+    PHASE_RUNNING,
+    PHASE_SUCCEEDED,
+    PHASE_FAILED,
+} Phase;
+
+typedef struct Pod {
+    PodRef ref;
+    uint64_t version;
+    usec_t created_usec;
+    Labels labels;
+    Labels annotations; /* only ours */
+    /* The request is known to have been part of the pod as it was created. */
+    bool created_with_restart, created_with_release;
+    bool mirror, terminating;
+
+    Container *containers;
+    size_t n_containers;
+    Volume *volumes;
+    size_t n_volumes;
+    Affinity affinity;
+    Toleration *tolerations;
+    size_t n_tolerations;
+    usec_t grace_usec;
+    int64_t fs_group;          /* -1 for none */
+    const char *reaches_out;   /* the field that gives it a way onto the host or out of a recycle, or NULL; static */
+
+    Phase phase;
+    bool started; /* the kubelet has taken it on */
+    bool all_restarting;
+    char *ip;
+    Condition healthy, recycled;
+} Pod;
+
+typedef enum InstanceState {
+    INSTANCE_CREATED,
+    INSTANCE_RUNNING,
+    INSTANCE_EXITED,
+    INSTANCE_UNKNOWN,
+} InstanceState;
+
+/* One run of a container: a record in the runtime. */
+typedef struct Instance {
+    char *id, *sandbox_id, *name;
+    uint64_t attempt;
+    uint64_t created_at; /* the runtime's wall clock: good for ordering, nothing else */
+    InstanceState state;
+
+    /* Once it has exited. */
+    bool ran;
+    int32_t exit_code;
+    usec_t exited_usec;
+    char *exit_reason, *log_path;
+} Instance;
+
+typedef struct RuntimeView {
+    Instance *instances; /* oldest first */
+    size_t n_instances;
+    char *sandbox_id; /* the ready sandbox, or NULL */
+} RuntimeView;
+
+void pod_ref_done(PodRef *ref);
+void pod_ref_copy(PodRef *to, const PodRef *from);
+void pod_free(Pod *pod);
+DEFINE_CLEANUP(Pod *, pod_free)
+
+const Container *pod_container(const Pod *pod, const char *name);
+bool pod_phase_is_final(const Pod *pod);
+/* The first container whose image cannot be had, or NULL. */
+const Container *pod_waiting_for_image(const Pod *pod);
+
+bool container_restarts_after(const Container *container, int32_t exit_code);
+bool container_rule_matches(const Container *container, int32_t exit_code);
+
+void instance_done(Instance *instance);
+void runtime_view_done(RuntimeView *view);
+const Instance *runtime_view_find(const RuntimeView *view, const char *id);
+const Instance *runtime_view_newest(const RuntimeView *view, const char *name);
+bool runtime_view_is_live(const RuntimeView *view);

@@ -1,0 +1,214 @@
+#include "policy/policy.h"
+
+#include "policy/text.h"
+
+#define COMPLAINTS_MAX (2 * KIB)
+
+/* Bits of allowed_annotations after those of the keys. */
+enum {
+    ALLOW_RESTART = N_POLICY_KEYS,
+    ALLOW_RELEASE,
+    N_ALLOW_BITS,
+};
+
+static const char *annotation_of_bit(unsigned bit) {
+    return bit == ALLOW_RESTART   ? ANNOTATION_RESTART
+           : bit == ALLOW_RELEASE ? ANNOTATION_RELEASE
+                                  : policy_settings[bit].annotation;
+}
+
+static const char *short_name(const char *annotation) {
+    return string_or(startswith(annotation, ANNOTATION_PREFIX), annotation);
+}
+
+/* The bit that allows an annotation, named with or without the prefix; else -1 and the nearest name. */
+static int annotation_bit(const char *name, const char **ret_nearest) {
+    Spelling spelling = {.typed = short_name(name)};
+
+    if (streq(spelling.typed, short_name(ANNOTATION_RESTART_CONTAINERS)))
+        return ALLOW_RESTART;
+    for (unsigned bit = 0; bit < N_ALLOW_BITS; bit++) {
+        const char *annotation = annotation_of_bit(bit);
+
+        if (!annotation)
+            continue;
+        if (streq(short_name(annotation), spelling.typed))
+            return (int)bit;
+        spelling_offer(&spelling, short_name(annotation));
+    }
+    *ret_nearest = spelling.nearest;
+    return -1;
+}
+
+static int parse_allowed(_unused_ const Setting *setting, const char *text, void *value, Error *error) {
+    _cleanup_(strv_done) Strv names = {0};
+    uint32_t *allowed = value, more = 0;
+    int all = boolean_parse(text);
+
+    if (all >= 0) {
+        *allowed = all ? UINT32_MAX : 0;
+        return 0;
+    }
+
+    strv_add_words(&names, text);
+    FOREACH(name, names.items, names.n) {
+        const char *nearest = NULL;
+        int bit = annotation_bit(*name, &nearest);
+
+        if (bit < 0)
+            return error_set(error, -EINVAL, "expected yes, no or names of annotations, not \"%.80s\"; did you mean %s?",
+                             *name, nearest);
+        more |= 1U << bit;
+    }
+    *allowed |= more;
+    return 0;
+}
+
+static char *format_allowed(_unused_ const Setting *setting, const void *value) {
+    uint32_t allowed = *(const uint32_t *)value;
+    char *text = NULL;
+
+    if (allowed == 0 || allowed == UINT32_MAX)
+        return xstrdup(allowed ? "yes" : "no");
+    for (unsigned bit = 0; bit < N_ALLOW_BITS; bit++)
+        if (allowed & 1U << bit)
+            string_extend(&text, " ", "%s", short_name(annotation_of_bit(bit)));
+    return text;
+}
+
+static const SettingType setting_allowed = {parse_allowed, format_allowed, NULL};
+
+#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define KEY(name, kind, field, text) .key = (name), .type = &(kind), .offset = offsetof(Policy, field), .fallback = (text)
+#define OR_ANNOTATION(name) .annotation = ANNOTATION_PREFIX name
+
+const Setting policy_settings[N_POLICY_KEYS] = {
+    [KEY_ALLOW_ANNOTATIONS] = {KEY("AllowAnnotations", setting_allowed, allowed_annotations, "no")},
+    [KEY_DELETE_OWNERS] = {KEY("DeleteOwners", setting_list, delete_owners,
+                               "ReplicaSet StatefulSet DaemonSet ReplicationController"),
+                           .characters = LETTERS DIGITS, .expected = "a kind such as Job, or none"},
+    [KEY_DRY_RUN] = {KEY("DryRun", setting_boolean, dry_run, "no")},
+    [KEY_RECOVERY] = {KEY("Recovery", setting_choice, recovery, "Kubelet"), OR_ANNOTATION("recovery"),
+                      CHOICES("Kubelet", "RestartPod", "Delete", "None")},
+    [KEY_ON_OOM] = {KEY("OnOOM", setting_choice, on_oom, "Report"), OR_ANNOTATION("on-oom"),
+                    CHOICES("Report", "Restart", "Delete")},
+    [KEY_FAILURE_LIMIT] = {KEY("FailureLimit", setting_rate, failure_limit, "off"), OR_ANNOTATION("failure-limit"),
+                           .min = 1, .max = FAILURE_LIMIT_MAX},
+    [KEY_START_DEADLINE] = {KEY("StartDeadlineSec", setting_timeout, start_deadline_usec, "off"),
+                            OR_ANNOTATION("start-deadline")},
+    [KEY_UNREADY_DEADLINE] = {KEY("UnreadyDeadlineSec", setting_timeout, unready_deadline_usec, "off"),
+                              OR_ANNOTATION("unready-deadline")},
+    [KEY_DELETE_DELAY] = {KEY("DeleteDelaySec", setting_span, delete_delay_usec, "0"), OR_ANNOTATION("delete-delay")},
+    [KEY_MAX_RESTART_DELAY] = {KEY("MaxRestartDelaySec", setting_timeout, max_restart_delay_usec, "off"),
+                               OR_ANNOTATION("max-restart-delay"), .min = USEC_PER_SEC},
+    [KEY_ON_DRIFT] = {KEY("OnDrift", setting_choice, on_drift, "Report"), OR_ANNOTATION("on-drift"),
+                      CHOICES("Report", "Delete")},
+    [KEY_ON_RELEASE] = {KEY("OnRelease", setting_choice, on_release, "Delete"), OR_ANNOTATION("on-release"),
+                        CHOICES("Delete", "Restart", "Noop")},
+    [KEY_KEEP_VOLUMES] = {KEY("KeepVolumes", setting_list, keep_volumes, ""), OR_ANNOTATION("keep-volumes"),
+                          .characters = LOWERCASE DIGITS "-", .expected = "the name of a volume"},
+};
+
+void policy_init(Policy *policy) {
+    *policy = (Policy){0};
+    settings_init(policy_settings, N_POLICY_KEYS, policy);
+    FOREACH(origin, policy->origins, N_POLICY_KEYS)
+        *origin = "default";
+}
+
+void policy_done(Policy *policy) {
+    settings_done(policy_settings, N_POLICY_KEYS, policy);
+    free(policy->restart_token);
+    free(policy->release_token);
+    strv_done(&policy->restart_containers);
+    free(policy->complaints);
+    *policy = (Policy){0};
+}
+
+void policy_section_done(PolicySection *section) {
+    free(section->origin);
+    strv_done(&section->namespaces);
+    selector_done(&section->selector);
+    free(section->selector_text);
+    FOREACH(assignment, section->assignments, section->n_assignments) {
+        free(assignment->value);
+        free(assignment->origin);
+    }
+    free(section->assignments);
+}
+
+static void complain(Policy *policy, const char *name, const char *what, const char *why) {
+    if (!policy->complaints || strlen(policy->complaints) < COMPLAINTS_MAX)
+        string_extend(&policy->complaints, "; ", "%.80s %s: %s", name, what, why);
+}
+
+static int take_containers(const Pod *pod, const char *value, Policy *policy, Error *error) {
+    if (strlen(value) > SETTING_VALUE_MAX)
+        return error_set(error, -E2BIG, "a value holds at most %zu bytes", SETTING_VALUE_MAX);
+
+    strv_add_words(&policy->restart_containers, value);
+    FOREACH(name, policy->restart_containers.items, policy->restart_containers.n)
+        if (!pod_container(pod, *name))
+            return error_set(error, -ENOENT, "the pod has no container \"%.80s\"", *name);
+    return 0;
+}
+
+static int take_annotation(const Pod *pod, const Label *annotation, unsigned bit, Policy *policy, Error *error) {
+    if (bit < N_POLICY_KEYS) {
+        int r = setting_assign(&policy_settings[bit], annotation->value, policy, error);
+        if (r >= 0)
+            policy->origins[bit] = policy_settings[bit].annotation;
+        return r;
+    }
+
+    if (streq(annotation->key, ANNOTATION_RESTART_CONTAINERS))
+        return take_containers(pod, annotation->value, policy, error);
+
+    /* A token is written back as the answer, so it must survive the trip byte for byte. */
+    _cleanup_free_ char *escaped = text_escape(annotation->value, TOKEN_MAX);
+    if (!streq(escaped, annotation->value) || strstr(escaped, "\xef\xbf\xbd"))
+        return error_set(error, -EINVAL, "a token is at most %d bytes of printable text", TOKEN_MAX);
+    if (*escaped)
+        string_set(bit == ALLOW_RESTART ? &policy->restart_token : &policy->release_token, escaped);
+    return 0;
+}
+
+static void apply_annotation(const Pod *pod, const Label *annotation, Policy *policy) {
+    static const char *const answers[] = {ANNOTATION_RESTARTED, ANNOTATION_RELEASED, ANNOTATION_SYNC};
+    const char *nearest = NULL;
+    Error error;
+
+    if (string_index(answers, ELEMENTSOF(answers), annotation->key) >= 0)
+        return;
+
+    int bit = annotation_bit(annotation->key, &nearest);
+    if (bit < 0) {
+        error_format(&error, "there is no such annotation; did you mean " ANNOTATION_PREFIX "%s?", nearest);
+        complain(policy, annotation->key, "is ignored", error.message);
+    } else if (!(policy->allowed_annotations & 1U << bit))
+        complain(policy, annotation->key, "is ignored", "AllowAnnotations= does not allow it");
+    else if (take_annotation(pod, annotation, (unsigned)bit, policy, &error) < 0) {
+        complain(policy, annotation->key, "has a bad value, which blocks all actions on the pod", error.message);
+        policy->invalid = true;
+    }
+}
+
+static bool section_covers(const PolicySection *section, const Pod *pod) {
+    return (section->namespaces.n == 0 || strv_glob(&section->namespaces, pod->ref.namespace)) &&
+           selector_matches(&section->selector, &pod->labels);
+}
+
+void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret) {
+    Error error;
+
+    policy_init(ret);
+    FOREACH(section, sections, n_sections) {
+        if (!section_covers(section, pod))
+            continue;
+        FOREACH(assignment, section->assignments, section->n_assignments)
+            if (setting_assign(&policy_settings[assignment->key], assignment->value, ret, &error) >= 0)
+                ret->origins[assignment->key] = assignment->origin;
+    }
+    FOREACH(annotation, pod->annotations.items, pod->annotations.n)
+        apply_annotation(pod, annotation, ret);
+}

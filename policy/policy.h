@@ -1,0 +1,95 @@
+/* The policy of one pod: the [Policy] sections that match it, in order, and then its allowed annotations. */
+#pragma once
+
+#include "policy/pod.h"
+#include "policy/setting.h"
+
+#define FAILURE_LIMIT_MAX 100
+#define TOKEN_MAX 253
+
+typedef enum Recovery {
+    RECOVERY_KUBELET,
+    RECOVERY_RESTART_POD,
+    RECOVERY_DELETE,
+    RECOVERY_NONE,
+} Recovery;
+
+typedef enum OnOom {
+    ON_OOM_REPORT,
+    ON_OOM_RESTART,
+    ON_OOM_DELETE,
+} OnOom;
+
+typedef enum OnDrift {
+    ON_DRIFT_REPORT,
+    ON_DRIFT_DELETE,
+} OnDrift;
+
+typedef enum OnRelease {
+    ON_RELEASE_DELETE,
+    ON_RELEASE_RESTART,
+    ON_RELEASE_NOOP,
+} OnRelease;
+
+typedef enum PolicyKey {
+    KEY_ALLOW_ANNOTATIONS,
+    KEY_DELETE_OWNERS,
+    KEY_DRY_RUN,
+    KEY_RECOVERY,
+    KEY_ON_OOM,
+    KEY_FAILURE_LIMIT,
+    KEY_START_DEADLINE,
+    KEY_UNREADY_DEADLINE,
+    KEY_DELETE_DELAY,
+    KEY_MAX_RESTART_DELAY,
+    KEY_ON_DRIFT,
+    KEY_ON_RELEASE,
+    KEY_KEEP_VOLUMES,
+    N_POLICY_KEYS,
+} PolicyKey;
+
+typedef struct Policy {
+    uint32_t allowed_annotations; /* a bit per key and request */
+    Strv delete_owners;
+    bool dry_run;
+    Recovery recovery;
+    OnOom on_oom;
+    Rate failure_limit;
+    usec_t start_deadline_usec, unready_deadline_usec, delete_delay_usec, max_restart_delay_usec;
+    OnDrift on_drift;
+    OnRelease on_release;
+    Strv keep_volumes;
+
+    /* "FILE:LINE", an annotation's name or "default". Borrowed from the sections, which must outlive the policy. */
+    const char *origins[N_POLICY_KEYS];
+
+    /* The pod's requests, where they are allowed and well formed. */
+    char *restart_token, *release_token;
+    Strv restart_containers; /* empty for all */
+
+    char *complaints; /* about its annotations, or NULL */
+    bool invalid;     /* an allowed one has a bad value */
+} Policy;
+
+typedef struct Assignment {
+    PolicyKey key;
+    char *value; /* known to be valid */
+    char *origin;
+} Assignment;
+
+typedef struct PolicySection {
+    char *origin;
+    Strv namespaces;
+    Selector selector;
+    char *selector_text;
+    Assignment *assignments;
+    size_t n_assignments;
+} PolicySection;
+
+extern const Setting policy_settings[N_POLICY_KEYS];
+
+/* A policy that holds the defaults. */
+void policy_init(Policy *policy);
+void policy_done(Policy *policy);
+void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret);
+void policy_section_done(PolicySection *section);

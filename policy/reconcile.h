@@ -1,0 +1,113 @@
+/* Every decision about a pod: (facts, history) -> (history, what to say, what to do, when to look again).
+ *
+ * The outcome describes what is wanted now, not what changed: a step is listed for as long as it is outstanding, and the
+ * caller must not start one that it is still running. Notices are the exception; each is given once. */
+#pragma once
+
+#include "policy/budget.h"
+#include "policy/history.h"
+
+/* A pod is healthy after this long without trouble. */
+#define SETTLE_USEC (10 * USEC_PER_SEC)
+/* An action starts only on a view of the pod, its Node and its containers that was read anew within this time. */
+#define EVIDENCE_MAX_AGE_USEC (5 * USEC_PER_SEC)
+
+typedef struct NodeFacts {
+    const char *name;
+    const Labels *labels; /* the true ones, never those of a hold */
+    const Strv *protected_namespaces;
+    Rate delete_limit;
+    bool hold_labels;
+    bool paused;
+    bool blind; /* a source is down, or the kubelet has stopped reporting */
+    bool state_writable;
+} NodeFacts;
+
+typedef struct Facts {
+    const Pod *pod;
+    const RuntimeView *runtime;
+    const Policy *policy;
+    NodeFacts node;
+    usec_t now;
+    usec_t confirmed_usec;      /* when the last STEP_CONFIRM that succeeded was started */
+    uint64_t recorded_revision; /* of the history that is on disk */
+} Facts;
+
+typedef struct Notice {
+    Event event;
+    Action action;
+    const char *reason; /* static */
+    Cause cause;
+    char *rule, *container, *container_id, *log_path, *message;
+    bool has_exit_code, dry_run;
+    int32_t exit_code;
+} Notice;
+
+typedef enum StepKind {
+    STEP_CONFIRM, /* read the pod, the Node and the containers anew */
+    STEP_EVICT,
+    STEP_HOOK,
+    STEP_STOP,
+    STEP_REMOVE, /* the record of a dead container, which is what the kubelet's back-off rests on */
+    STEP_WIPE,   /* freeze the pod, empty its volumes, kill its processes and thaw it */
+    STEP_THAW,
+    STEP_STOP_SANDBOX,
+    N_STEP_KINDS,
+} StepKind;
+
+typedef struct Step {
+    StepKind kind;
+    char *id; /* of the container or sandbox */
+    usec_t timeout_usec;
+} Step;
+
+typedef enum StepResult {
+    STEP_DONE,
+    STEP_FAILED,  /* it may or may not have taken effect */
+    STEP_REFUSED, /* by a disruption budget */
+    STEP_GONE,    /* the pod was not there to evict */
+} StepResult;
+
+typedef struct ConditionPatch {
+    Truth status; /* TRUTH_ABSENT leaves the condition alone */
+    const char *reason;
+    char *message;
+} ConditionPatch;
+
+/* One write to the pod's status. */
+typedef struct StatusPatch {
+    ConditionPatch healthy, recycled;
+    char *restarted;
+    char *released; /* holds only for the version of the pod that was judged */
+    uint64_t sync;  /* a new value for ANNOTATION_SYNC, or 0 */
+    bool remove_sync;
+} StatusPatch;
+
+/* An action that the policy asks for. */
+typedef struct Intent {
+    Cause cause; /* CAUSE_NONE: there is none */
+    const char *rule; /* borrowed from the policy or static */
+    usec_t due_usec;
+    Block block;
+} Intent;
+
+typedef struct Outcome {
+    Intent deletion, restart;
+    Notice *notices;
+    size_t n_notices;
+    Step *steps;
+    size_t n_steps;
+    StatusPatch patch;
+    usec_t wake_usec; /* 0 for never */
+} Outcome;
+
+void outcome_done(Outcome *outcome);
+bool status_patch_is_empty(const StatusPatch *patch);
+/* Fills in the action and rule that follow from a failure or an OOM, for its report. */
+void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, Notice *notice);
+
+/* Each of these adds to an outcome that starts out zeroed. */
+void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome);
+void policy_step_finished(const Facts *facts, History *history, Budget *budget, const Step *step, StepResult result,
+                          const char *message, Outcome *outcome);
+void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Outcome *outcome);

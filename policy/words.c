@@ -1,0 +1,101 @@
+#include "policy/words.h"
+
+const char *const event_names[N_EVENTS] = {
+    [EVENT_CONTAINER_FAILED] = "ContainerFailed",
+    [EVENT_OOM_KILLED] = "OOMKilled",
+    [EVENT_RECOVERED] = "Recovered",
+    [EVENT_RESTARTED] = "Restarted",
+    [EVENT_DELETED] = "Deleted",
+    [EVENT_ACTION_BLOCKED] = "ActionBlocked",
+    [EVENT_ACTION_FAILED] = "ActionFailed",
+    [EVENT_START_DEADLINE_EXCEEDED] = "StartDeadlineExceeded",
+    [EVENT_UNREADY_DEADLINE_EXCEEDED] = "UnreadyDeadlineExceeded",
+    [EVENT_RECYCLED] = "Recycled",
+    [EVENT_AFFINITY_DRIFT] = "AffinityDrift",
+    [EVENT_AFFINITY_RESTORED] = "AffinityRestored",
+    [EVENT_POD_AT_RISK] = "PodAtRisk",
+    [EVENT_LABELS_HELD] = "LabelsHeld",
+    [EVENT_LABELS_RELEASED] = "LabelsReleased",
+    [EVENT_HOLD_FAILED] = "HoldFailed",
+    [EVENT_INVALID_POLICY] = "InvalidPolicy",
+    [EVENT_DEGRADED] = "Degraded",
+    [EVENT_RESTORED] = "Restored",
+    [EVENT_STARTED] = "Started",
+    [EVENT_RELOADED] = "Reloaded",
+    [EVENT_RELOAD_FAILED] = "ReloadFailed",
+    [EVENT_PAUSED] = "Paused",
+    [EVENT_RESUMED] = "Resumed",
+};
+
+const char *const action_names[N_ACTIONS] = {
+    [ACTION_NONE] = "none",
+    [ACTION_RESTART] = "restart",
+    [ACTION_DELETE] = "delete",
+};
+
+const char *const cause_names[N_CAUSES] = {
+    [CAUSE_NONE] = "None",
+    [CAUSE_FAILURE] = "ContainerFailed",
+    [CAUSE_OOM] = "OOMKilled",
+    [CAUSE_FAILURE_LIMIT] = "FailureLimit",
+    [CAUSE_START_DEADLINE] = "StartDeadlineExceeded",
+    [CAUSE_UNREADY_DEADLINE] = "UnreadyDeadlineExceeded",
+    [CAUSE_DRIFT] = "AffinityDrift",
+    [CAUSE_MAX_RESTART_DELAY] = "MaxRestartDelay",
+    [CAUSE_REQUEST] = "Requested",
+    [CAUSE_RELEASE] = "Released",
+};
+
+const char *const cause_phrases[N_CAUSES] = {
+    [CAUSE_NONE] = "of nothing",
+    [CAUSE_FAILURE] = "a container failed",
+    [CAUSE_OOM] = "a process was killed for lack of memory",
+    [CAUSE_FAILURE_LIMIT] = "the pod reached its failure limit",
+    [CAUSE_START_DEADLINE] = "the pod missed its start deadline",
+    [CAUSE_UNREADY_DEADLINE] = "the pod stayed unhealthy past its deadline",
+    [CAUSE_DRIFT] = "the node's labels no longer match",
+    [CAUSE_MAX_RESTART_DELAY] = "the kubelet's back-off is longer than the pod allows",
+    [CAUSE_REQUEST] = "a restart was requested",
+    [CAUSE_RELEASE] = "the pod was released",
+};
+
+const char *const block_names[N_BLOCKS] = {
+    [BLOCK_NONE] = "None",
+    [BLOCK_DISRUPTION_BUDGET] = "DisruptionBudget",
+    [BLOCK_DELETE_LIMIT] = "DeleteLimit",
+    [BLOCK_OWNER_BACKOFF] = "OwnerBackoff",
+    [BLOCK_OWNER_KIND] = "OwnerKind",
+    [BLOCK_PROTECTED_NAMESPACE] = "ProtectedNamespace",
+    [BLOCK_RESTART_POLICY] = "RestartPolicy",
+    [BLOCK_WAITING_FOR_IMAGE] = "WaitingForImage",
+    [BLOCK_PAUSED] = "Paused",
+    [BLOCK_INVALID_POLICY] = "InvalidPolicy",
+    [BLOCK_STALE_EVIDENCE] = "StaleEvidence",
+    [BLOCK_STATE_UNWRITABLE] = "StateUnwritable",
+    [BLOCK_DRY_RUN] = "DryRun",
+};
+
+const char *const block_remedies[N_BLOCKS] = {
+    [BLOCK_NONE] = "",
+    [BLOCK_DISRUPTION_BUDGET] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Set "
+                                "unhealthyPodEvictionPolicy: AlwaysAllow on it, and let only one budget cover the pod.",
+    [BLOCK_DELETE_LIMIT] = "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
+                           "is too slow.",
+    [BLOCK_OWNER_BACKOFF] = "Pods of this owner were deleted here a short while ago, so the next one waits. Mend the "
+                            "workload; ten quiet minutes reset the wait.",
+    [BLOCK_OWNER_KIND] = "Nothing is known to recreate this pod. If something does, add its kind (or none, for a pod "
+                         "with no controller) to DeleteOwners=. Static pods are never deleted.",
+    [BLOCK_PROTECTED_NAMESPACE] = "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy.",
+    [BLOCK_RESTART_POLICY] = "Only containers that are always restarted can be restarted in place. Use "
+                             "restartPolicy: Always, or delete the pod.",
+    [BLOCK_WAITING_FOR_IMAGE] = "An image cannot be pulled, and a new pod would not help. Mend the image's name or "
+                                "the access to its registry.",
+    [BLOCK_PAUSED] = "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
+                     "podmend.io/paused.",
+    [BLOCK_INVALID_POLICY] = "An annotation of the pod has a bad value. Mend it; podmend explain names it.",
+    [BLOCK_STALE_EVIDENCE] = "The API server, the runtime or the kubelet gives no current view of the pod. Run "
+                             "podmend doctor.",
+    [BLOCK_STATE_UNWRITABLE] = "The action cannot be recorded in the state folder first. Free some space there; "
+                               "podmend status names the cause.",
+    [BLOCK_DRY_RUN] = "DryRun=yes is in force.",
+};

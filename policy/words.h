@@ -1,0 +1,81 @@
+/* The words that podmend reports in and stores. The spellings are public interface. */
+#pragma once
+
+#include "policy/base.h"
+
+typedef enum Event {
+    EVENT_CONTAINER_FAILED,
+    EVENT_OOM_KILLED,
+    EVENT_RECOVERED,
+    EVENT_RESTARTED,
+    EVENT_DELETED,
+    EVENT_ACTION_BLOCKED,
+    EVENT_ACTION_FAILED,
+    EVENT_START_DEADLINE_EXCEEDED,
+    EVENT_UNREADY_DEADLINE_EXCEEDED,
+    EVENT_RECYCLED,
+    EVENT_AFFINITY_DRIFT,
+    EVENT_AFFINITY_RESTORED,
+    EVENT_POD_AT_RISK,
+    EVENT_LABELS_HELD,
+    EVENT_LABELS_RELEASED,
+    EVENT_HOLD_FAILED,
+    EVENT_INVALID_POLICY,
+    EVENT_DEGRADED,
+    EVENT_RESTORED,
+    EVENT_STARTED,
+    EVENT_RELOADED,
+    EVENT_RELOAD_FAILED,
+    EVENT_PAUSED,
+    EVENT_RESUMED,
+    N_EVENTS,
+} Event;
+
+typedef enum Action {
+    ACTION_NONE,
+    ACTION_RESTART,
+    ACTION_DELETE,
+    N_ACTIONS,
+} Action;
+
+/* Why an action is wanted. */
+typedef enum Cause {
+    CAUSE_NONE,
+    CAUSE_FAILURE,
+    CAUSE_OOM,
+    CAUSE_FAILURE_LIMIT,
+    CAUSE_START_DEADLINE,
+    CAUSE_UNREADY_DEADLINE,
+    CAUSE_DRIFT,
+    CAUSE_MAX_RESTART_DELAY,
+    CAUSE_REQUEST,
+    CAUSE_RELEASE,
+    N_CAUSES,
+} Cause;
+
+/* Why it is not taken. */
+typedef enum Block {
+    BLOCK_NONE,
+    BLOCK_DISRUPTION_BUDGET,
+    BLOCK_DELETE_LIMIT,
+    BLOCK_OWNER_BACKOFF,
+    BLOCK_OWNER_KIND,
+    BLOCK_PROTECTED_NAMESPACE,
+    BLOCK_RESTART_POLICY,
+    BLOCK_WAITING_FOR_IMAGE,
+    BLOCK_PAUSED,
+    BLOCK_INVALID_POLICY,
+    BLOCK_STALE_EVIDENCE,
+    BLOCK_STATE_UNWRITABLE,
+    BLOCK_DRY_RUN, /* reported as the action itself, marked as a dry run */
+    N_BLOCKS,
+} Block;
+
+extern const char *const event_names[N_EVENTS];
+extern const char *const action_names[N_ACTIONS];
+extern const char *const cause_names[N_CAUSES];
+extern const char *const block_names[N_BLOCKS];
+/* Complete "because ..." */
+extern const char *const cause_phrases[N_CAUSES];
+/* What stands in the way, and what the operator can do about it. */
+extern const char *const block_remedies[N_BLOCKS];
