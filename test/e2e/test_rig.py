@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import json
 import os
 import subprocess
 import threading
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOG, ApiError, Rig, deployment, pod, wait_for
+from harness import HOG, REPOSITORY, ApiError, Node, Rig, deployment, pod, wait_for
 from harness.api import Api
 
 PROGRAMS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"]
@@ -77,6 +78,67 @@ def test_a_package_installs_on_the_node_and_not_on_this_machine(node):
     assert node.read("/usr/share/rig-probe") == "here"
     assert not Path("/usr/share/rig-probe").exists()
     node.sh("dpkg -P rig-probe; rm -r /tmp/probe*")
+
+
+def test_the_vm_has_cgroup_v2_and_kills_the_whole_container(vm_node):
+    hog = vm_node.create(pod("hog", f"{HOG}; sleep 9999", restartPolicy="Never"))
+    wait_for(lambda: hog.phase() == "Failed", "the container to die with its child")
+    assert hog.container_status()["state"]["terminated"]["exitCode"] == 137
+    assert "memory" in vm_node.read("/sys/fs/cgroup/kubepods.slice/cgroup.controllers")
+
+
+@pytest.mark.full
+def test_the_vms_kubelet_can_be_told_to_kill_single_processes(vm_node):
+    vm_node.configure_kubelet(singleProcessOOMKill=True)
+    hog = vm_node.create(pod("hog", f"{HOG}; echo survived; sleep 9999", restartPolicy="Never")).wait_running()
+    wait_for(lambda: "survived" in hog.logs(), "the container to outlive its child")
+
+
+@pytest.mark.full
+def test_a_reboot_keeps_files_and_the_journal(vm_node):
+    idle = vm_node.create(pod("idle")).wait_running()
+    vm_node.sh("echo kept >/etc/rig-probe; logger -t probe before the reboot")
+    vm_node.reboot()
+    assert vm_node.read("/etc/rig-probe") == "kept\n"
+    assert vm_node.sh("journalctl -b -1 -t probe -o cat") == "before the reboot"
+    wait_for(lambda: idle.restart_count() == 1 and idle.running(), "the pod to run again")
+
+
+@pytest.mark.full
+def test_a_power_cut_loses_what_was_not_synced(vm_node):
+    vm_node.sh("cd /var/lib; echo kept >synced; sync; echo lost >unsynced")
+    vm_node.power_cut()
+    assert vm_node.sh("cd /var/lib; cat synced; cat unsynced || true") == "kept"
+
+
+@pytest.mark.full
+def test_the_rig_runs_on_a_cgroup_v2_machine(vm_node):
+    archive = subprocess.check_output(["tar", "-C", REPOSITORY / "test", "-c", "rig"])
+    vm_node.run("tar", "-C", "/opt", "-x", input=archive)
+
+    def inner(*arguments, **options):
+        return vm_node.run("env", "KUBE_BIN=/usr/bin", "/opt/rig/rig", *arguments, timeout=900, **options).stdout
+
+    inner("up")
+    try:
+        inner("in", "kubectl", "create", "-f", "-", input=json.dumps(pod("hog", HOG, restartPolicy="Never")))
+        exit_code = "jsonpath={.status.containerStatuses[0].state.terminated.exitCode}"
+        wait_for(lambda: inner("in", "kubectl", "get", "pod", "hog", "-o", exit_code) == "137",
+                 "the inner node's hog to die", timeout=600, interval=5)
+        assert vm_node.sh("ls -d /sys/fs/cgroup/system.slice/podmend-rig-*/node/kubepods.slice")
+    finally:
+        inner("down")
+    assert vm_node.sh("find /sys/fs/cgroup /var/tmp -name 'podmend-rig*'") == ""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kubernetes, containerd", [("1.30", "1.6"), ("1.34.3", "1.7"), ("1.34.3", "2")])
+def test_other_versions_run_a_pod(kubernetes, containerd):
+    with Node.boot(KUBE_BIN="", KUBE_VERSION=kubernetes, CONTAINERD_VERSION=containerd) as node:
+        versions = node.object.status()["nodeInfo"]
+        assert versions["kubeletVersion"].startswith(f"v{kubernetes}")
+        assert versions["containerRuntimeVersion"].startswith(f"containerd://{containerd}.")
+        assert node.create(pod("idle")).wait_ready().exec("echo hello").stdout == "hello\n"
 
 
 def cgroups_of(rig):

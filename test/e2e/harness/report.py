@@ -24,7 +24,8 @@ def format_pod(data):
 
 
 def format_event(event):
-    return f"{event['involvedObject'].get('name')} {event.get('reason')} x{event.get('count')}: {event.get('message')}"
+    name = event["involvedObject"].get("name")
+    return f"{name} {event.get('reason')} x{event.get('count', 1)}: {event.get('message')}"
 
 
 def describe(node):

@@ -20,6 +20,7 @@ for dir in /var/lib/podmend /run/podmend /etc/podmend/podmend.conf.d; do
   while umount -l $dir 2>/dev/null; do :; done
   rm -rf $dir
 done
+mkdir -p /etc/podmend/podmend.conf.d
 rm -f /etc/kubernetes/manifests/* /etc/systemd/system/*.wants/podmend.service
 for file in /etc/kubernetes/kubelet.conf.d/*; do
   [ ! -e "$file" ] || { rm "$file"; changed=kubelet; }

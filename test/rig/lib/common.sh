@@ -6,10 +6,11 @@ say() { echo "rig: $*" >&2; }
 die() { say "$@" && exit 1; }
 
 await() { # COMMAND...: repeats it until it succeeds
-  local output deadline=$((SECONDS + ${RIG_TIMEOUT:-300}))
+  local output start=$SECONDS
   until output=$("$@" 2>&1); do
-    ((SECONDS < deadline)) || die "gave up waiting for: $*"$'\n'"$output"
-    sleep 0.2
+    ((SECONDS - start < ${RIG_TIMEOUT:-300})) || die "gave up waiting for: $*"$'\n'"$output"
+    # On a slow machine, quick polling takes the processor from what it waits for.
+    if ((SECONDS - start < 20)); then sleep 0.2; else sleep 2; fi
   done
 }
 
