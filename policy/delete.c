@@ -76,6 +76,10 @@ static Block budget_block(Pass *pass, const Intent *intent) {
     return BLOCK_NONE;
 }
 
+static bool was_never_sent(const Eviction *eviction) {
+    return eviction->unrecorded && eviction->only_try;
+}
+
 /* A record that has aged is made again, so that the budget is charged at the time of the eviction. */
 static void record_eviction(Pass *pass, const Intent *intent, const char *detail) {
     History *history = pass->history;
@@ -85,8 +89,16 @@ static void record_eviction(Pass *pass, const Intent *intent, const char *detail
         (eviction->unrecorded || eviction->recorded_usec + EVIDENCE_MAX_AGE_USEC > pass->now))
         return;
 
+    bool only_try = eviction->cause == CAUSE_NONE || was_never_sent(eviction);
     eviction_done(eviction);
-    *eviction = (Eviction){intent->cause, xstrdup(intent->rule), xstrdup(detail), pass->now, .unrecorded = true};
+    *eviction = (Eviction){
+        .cause = intent->cause,
+        .rule = xstrdup(intent->rule),
+        .detail = xstrdup(detail),
+        .recorded_usec = pass->now,
+        .unrecorded = true,
+        .only_try = only_try,
+    };
     if (intent->cause != CAUSE_RELEASE)
         budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     history->revision++;
@@ -97,52 +109,55 @@ static void withdraw_eviction(Pass *pass) {
     budget_refund(pass->budget, &pass->pod->ref);
 }
 
-static void try_eviction(Pass *pass, Intent *intent, const char *detail) {
+/* Whether the eviction is on its way: waiting for evidence or for the disk, or sent. */
+static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     History *history = pass->history;
 
     intent->block = gate_check(pass, specific_block(pass, intent->cause));
     if (intent->block != BLOCK_NONE)
-        return;
+        return false;
     if (!pass_reached(pass, history->eviction_retry_usec)) {
         intent->block = history->eviction_refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
-        return;
+        return false;
     }
 
     intent->block = budget_block(pass, intent);
     if (intent->block != BLOCK_NONE)
-        return;
+        return false;
 
     bool confirmed = gate_confirm(pass, intent, is_deadline(intent->cause));
     /* It holds a place in the queue only while the limit is what it waits for. */
     if (confirmed || intent->block != BLOCK_NONE)
         budget_leave_queue(pass->budget, &pass->pod->ref);
     if (!confirmed)
-        return;
+        return intent->block == BLOCK_NONE;
 
     /* The record that has just reached the disk stands, however long that took. */
     if (!history->eviction.unrecorded || !pass_is_recorded(pass))
         record_eviction(pass, intent, detail);
-    if (pass_is_recorded(pass))
+    if (pass_is_recorded(pass)) {
+        history->eviction.unrecorded = false;
         pass_step(pass, STEP_EVICT, NULL, 0);
+    }
+    return true;
 }
 
 static void settle_open_eviction(Pass *pass) {
     Eviction *eviction = &pass->history->eviction;
 
-    if (eviction->cause == CAUSE_NONE)
+    if (eviction->cause == CAUSE_NONE || was_never_sent(eviction))
         return;
-    if (eviction->unrecorded && !pass_is_recorded(pass) && (pass->pod->terminating || !pass->facts->node.state_writable))
-        withdraw_eviction(pass);
-    else if (pass->pod->terminating)
+    if (pass->pod->terminating)
         delete_accepted(pass->history, pass->outcome);
     else if (!pass->facts->node.blind && pass_reached(pass, eviction->recorded_usec + EVICTION_FORGET_USEC))
-        withdraw_eviction(pass);
+        eviction_done(eviction); /* the charge stays, in case the view is wrong */
 }
 
 void delete_decide(Pass *pass) {
     History *history = pass->history;
     Intent *intent = &pass->outcome->deletion;
     _cleanup_free_ char *detail = NULL;
+    bool on_its_way = false;
 
     settle_open_eviction(pass);
     budget_leave_queue(pass->budget, &pass->pod->ref);
@@ -161,9 +176,11 @@ void delete_decide(Pass *pass) {
         history->eviction_refused = false;
         history->n_eviction_tries = history->eviction_retry_usec = 0;
     } else if (pass_reached(pass, intent->due_usec) && !pass->pod->all_restarting)
-        try_eviction(pass, intent, detail);
+        on_its_way = try_eviction(pass, intent, detail);
 
-    if (pass_is_recorded(pass))
+    if (!on_its_way && was_never_sent(&history->eviction))
+        withdraw_eviction(pass);
+    else if (!on_its_way)
         history->eviction.unrecorded = false;
     gate_report(pass, ACTION_DELETE, intent, &history->blocked_delete, detail);
 }
@@ -187,7 +204,7 @@ void delete_finished(Pass *pass, StepResult result, const char *message) {
     if (eviction->cause == CAUSE_NONE)
         return;
 
-    if (result == STEP_DONE) {
+    if (result == STEP_DONE || (result == STEP_GONE && !eviction->only_try)) {
         if (eviction->cause != CAUSE_RELEASE)
             budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
         delete_accepted(history, pass->outcome);
@@ -201,6 +218,7 @@ void delete_finished(Pass *pass, StepResult result, const char *message) {
     history->eviction_refused = result == STEP_REFUSED;
     history->eviction_retry_usec =
         pass->now + usec_doubled(EVICTION_RETRY_FIRST_USEC, history->n_eviction_tries++, EVICTION_RETRY_MAX_USEC);
+    eviction->only_try = false;
     if (result != STEP_FAILED)
         withdraw_eviction(pass);
 }

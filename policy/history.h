@@ -51,7 +51,10 @@ typedef struct Eviction {
     Cause cause;
     char *rule, *detail;
     usec_t recorded_usec;
-    bool unrecorded; /* volatile */
+
+    /* Volatile. */
+    bool unrecorded; /* this try has not been sent yet */
+    bool only_try;   /* no earlier try can have taken effect */
 } Eviction;
 
 typedef struct Blocked {

@@ -123,7 +123,9 @@ void policy_step_finished(const Facts *facts, History *history, Budget *budget, 
 }
 
 void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Outcome *outcome) {
-    if (history->eviction.cause != CAUSE_NONE && !history->eviction.unrecorded)
+    if (history->eviction.unrecorded && history->eviction.only_try)
+        budget_refund(budget, pod);
+    else if (history->eviction.cause != CAUSE_NONE)
         delete_accepted(history, outcome);
     history->blocked_delete = history->blocked_restart = (Blocked){0};
     if (pod->uid)
