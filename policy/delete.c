@@ -15,7 +15,23 @@ static void consider(Intent *intent, Cause cause, const char *rule, usec_t since
         *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
 }
 
-static Intent automatic_deletion(const Policy *policy, const History *history) {
+static bool is_deadline(Cause cause) {
+    return cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE;
+}
+
+/* Readiness can come to light late: after a restart of the agent, or in the reading that precedes the eviction. A pod
+ * that may have recovered in time gets its settling time. */
+static void allow_settling(const Pass *pass, Intent *intent) {
+    bool waits = is_deadline(intent->cause) || pass->policy->delete_delay_usec > 0;
+
+    if (intent->cause != CAUSE_NONE && waits &&
+        health_may_settle(pass, is_deadline(intent->cause) ? intent->due_usec : 0))
+        intent->due_usec = MAX(intent->due_usec, pass->history->ready_since_usec + SETTLE_USEC);
+}
+
+static Intent automatic_deletion(const Pass *pass) {
+    const Policy *policy = pass->policy;
+    const History *history = pass->history;
     const char *const *origins = policy->origins;
     usec_t delay = policy->delete_delay_usec;
     Intent intent = {0};
@@ -34,13 +50,10 @@ static Intent automatic_deletion(const Policy *policy, const History *history) {
     if (history->overdue == CAUSE_UNREADY_DEADLINE)
         consider(&intent, CAUSE_UNREADY_DEADLINE, origins[KEY_UNREADY_DEADLINE], history->unhealthy_since_usec,
                  policy->unready_deadline_usec);
+    allow_settling(pass, &intent);
     if (policy->on_drift == ON_DRIFT_DELETE)
         consider(&intent, CAUSE_DRIFT, origins[KEY_ON_DRIFT], history->drift_since_usec, delay);
     return intent;
-}
-
-static bool is_deadline(Cause cause) {
-    return cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE;
 }
 
 static bool will_be_recreated(const Pod *pod, const Policy *policy) {
@@ -167,7 +180,7 @@ void delete_decide(Pass *pass) {
         if (detail)
             *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
         else
-            *intent = automatic_deletion(pass->policy, history);
+            *intent = automatic_deletion(pass);
         if (is_deadline(intent->cause))
             detail = pod_describe_wait(pass->pod, history);
     }

@@ -51,7 +51,7 @@ static void become_healthy(Pass *pass) {
 
 /* A pod that is ready when its deadline falls still gets its settling time. So does one that turns out, after the
  * agent was away, to have been quiet for that long. */
-static bool may_settle(Pass *pass, usec_t deadline) {
+bool health_may_settle(const Pass *pass, usec_t deadline) {
     const History *history = pass->history;
 
     return history->ready_since_usec != 0 &&
@@ -70,7 +70,7 @@ static void observe_deadline(Pass *pass) {
         history->overdue = CAUSE_NONE;
         return;
     }
-    if (history->overdue != CAUSE_NONE || pass->facts->node.blind || may_settle(pass, deadline) ||
+    if (history->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline) ||
         history->restart.token)
         return;
 

@@ -41,6 +41,7 @@ bool pod_is_finished(const Pod *pod, const History *history);
 
 /* health.c */
 void health_observe(Pass *pass);
+bool health_may_settle(const Pass *pass, usec_t deadline);
 void health_want_condition(Pass *pass);
 bool pod_containers_ready(const Pod *pod, const History *history);
 char *pod_describe_wait(const Pod *pod, const History *history);
