@@ -44,10 +44,13 @@ static void want_restart(ContainerHistory *past, Cause cause, usec_t due) {
     }
 }
 
-static void note_failure_limit(Pass *pass, usec_t when) {
+/* The failure came at some time from when to latest. One that is dated less exactly than the span proves no rate. */
+static void note_failure_limit(Pass *pass, usec_t when, usec_t latest) {
     History *history = pass->history;
     Rate limit = pass->policy->failure_limit;
 
+    if (usec_sub(latest, when) > limit.span_usec)
+        return;
     if (history->n_recent_failures == FAILURE_LIMIT_MAX)
         REMOVE(history->recent_failures, history->n_recent_failures, history->recent_failures);
     size_t i = history->n_recent_failures;
@@ -58,20 +61,20 @@ static void note_failure_limit(Pass *pass, usec_t when) {
 
     size_t n = history->n_recent_failures;
     if (history->limit_since_usec == 0 && limit.span_usec != USEC_INFINITY && n >= limit.count &&
-        history->recent_failures[n - 1] - history->recent_failures[n - limit.count] <= limit.span_usec) {
+        MAX(history->recent_failures[n - 1], latest) - history->recent_failures[n - limit.count] <= limit.span_usec) {
         history->limit_since_usec = pass->now;
         history->limit_reached = limit;
     }
 }
 
-static void note_failure(Pass *pass, Cause cause, usec_t when) {
+static void note_failure(Pass *pass, Cause cause, usec_t when, usec_t latest) {
     History *history = pass->history;
 
     history->n_failures++;
     if (history->failing_since_usec == 0)
         history->failing_since_usec = pass->now;
     note_trouble(pass, cause, when);
-    note_failure_limit(pass, when);
+    note_failure_limit(pass, when, latest);
 }
 
 /* The others follow once per failure, so they keep the pace of the failing container's back-off. */
@@ -104,7 +107,7 @@ static bool exit_is_intended(const Pass *pass, const Container *container, const
 
 /* An exit whose record is gone. Its time is unknown, so it is dated as early as can be. */
 static void note_unseen_exit(Pass *pass, const Container *container, const char *id, usec_t when) {
-    note_failure(pass, CAUSE_FAILURE, when);
+    note_failure(pass, CAUSE_FAILURE, when, pass->now);
 
     Notice *notice = outcome_notice(pass->outcome, EVENT_CONTAINER_FAILED,
                                     "Container %s ended, and its record was gone before it could be read.",
@@ -115,9 +118,10 @@ static void note_unseen_exit(Pass *pass, const Container *container, const char 
 }
 
 static void note_exit(Pass *pass, const Container *container, ContainerHistory *past, const Instance *instance) {
+    /* The date comes from the wall clock. If that has stepped, the exit still follows the one before. */
     past->exited = true;
     past->exit_code = MAX(instance->exit_code, 0) + (instance->exit_code < 0);
-    past->exited_usec = MIN(instance->exited_usec, pass->now);
+    past->exited_usec = MIN(MAX(instance->exited_usec, past->exited_usec), pass->now);
     past->restart_cause = CAUSE_NONE;
 
     if (past->exited_usec < pass->history->counts_from_usec || exit_is_intended(pass, container, past) ||
@@ -125,7 +129,7 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
         return;
 
     bool oom = streq(past->oom_id, past->id) && past->oom_usec + OOM_EXIT_WINDOW_USEC > past->exited_usec;
-    note_failure(pass, oom ? CAUSE_OOM : CAUSE_FAILURE, past->exited_usec);
+    note_failure(pass, oom ? CAUSE_OOM : CAUSE_FAILURE, past->exited_usec, past->exited_usec);
     want_others_restarted(pass, container, instance->exit_code);
 
     Notice *notice = outcome_notice(pass->outcome, EVENT_CONTAINER_FAILED,
@@ -184,6 +188,8 @@ static void observe_container(Pass *pass, const Container *container) {
         }
         if (instance->state == INSTANCE_EXITED && !past->exited)
             note_exit(pass, container, past, instance);
+        else if (!past->exited) /* it is alive, so its exit will be ours to judge */
+            past->exited_usec = MAX(past->exited_usec, pass->history->counts_from_usec);
     }
 }
 
