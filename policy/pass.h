@@ -59,6 +59,7 @@ void restart_advance(Pass *pass);
 void restart_decide(Pass *pass, bool may_begin);
 void restart_begin(Pass *pass, const Intent *intent, const char *token);
 void restart_add_target(Restart *restart, const char *name, const char *id);
+void restart_remove_record(Pass *pass, const Instance *instance);
 void restart_nudge_kubelet(Pass *pass);
 
 /* recycle.c */

@@ -104,7 +104,7 @@ static bool clear_old_sandbox(Pass *pass) {
             cleared = false;
         else if (instance->state == INSTANCE_EXITED && container && container->restart_policy == RESTART_ALWAYS &&
                  (in_old_sandbox(pass, instance) || restart_target(restart, instance->id))) {
-            pass_step(pass, STEP_REMOVE, instance->id, 0);
+            restart_remove_record(pass, instance);
             cleared = false;
         }
     }

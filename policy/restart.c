@@ -38,6 +38,15 @@ void restart_nudge_kubelet(Pass *pass) {
     (void)pass_reached(pass, restart->sync_usec);
 }
 
+/* One at a time and oldest first: a record that outlived its successor would pass for the newest, with the kubelet
+ * too. */
+void restart_remove_record(Pass *pass, const Instance *instance) {
+    FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
+        if (step->kind == STEP_REMOVE && streq(runtime_view_find(pass->runtime, step->id)->name, instance->name))
+            return;
+    pass_step(pass, STEP_REMOVE, instance->id, 0);
+}
+
 static void stop_target(Pass *pass, const Container *container, Target *target) {
     const Restart *restart = &pass->history->restart;
     usec_t grace = pass->pod->grace_usec;
@@ -80,7 +89,7 @@ static Progress advance_target(Pass *pass, Target *target) {
 
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
         if (streq(instance->name, target->name) && instance->state == INSTANCE_EXITED)
-            pass_step(pass, STEP_REMOVE, instance->id, 0);
+            restart_remove_record(pass, instance);
     return newest ? PROGRESS_REMOVING : PROGRESS_WAITING;
 }
 
@@ -105,7 +114,8 @@ static void restart_finish(Pass *pass, bool replaced) {
         string_set(&history->restart_done, restart->token);
         history->unhealthy_since_usec = 0;
     } else if (restart->cause != CAUSE_MAX_RESTART_DELAY) {
-        bool quiet = history->restarted_usec + BACKOFF_RESET_USEC <= restart->began_usec;
+        bool quiet =
+            history->restarted_usec == 0 || history->restarted_usec + BACKOFF_RESET_USEC <= restart->began_usec;
 
         history->restart_streak = quiet ? 0 : history->restart_streak + 1;
         history->restarted_usec = restart->began_usec;
