@@ -1,0 +1,84 @@
+#include "agent/cli/recall.h"
+
+#include <systemd/sd-journal.h>
+#include <time.h>
+
+#include "policy/text.h"
+
+#define FIELD_MAX (4 * KIB)
+
+static int add_match(sd_journal *journal, const char *field, const char *value) {
+    if (!value)
+        return 0;
+
+    _cleanup_free_ char *match = xasprintf("%s=%s", field, value);
+    return sd_journal_add_match(journal, match, 0);
+}
+
+/* NULL where the entry lacks the field. */
+static char *read_field(sd_journal *journal, const char *field) {
+    size_t skip = strlen(field) + 1, size = 0;
+    const void *data = NULL;
+
+    if (sd_journal_get_data(journal, field, &data, &size) < 0 || size < skip)
+        return NULL;
+
+    _cleanup_free_ char *value = xstrndup((const char *)data + skip, size - skip);
+    return text_escape(value, FIELD_MAX);
+}
+
+static void add_time(cJSON *entry, sd_journal *journal) {
+    char text[sizeof("YYYY-MM-DDThh:mm:ssZ")];
+    usec_t usec = 0;
+    struct tm parts;
+
+    (void)sd_journal_get_realtime_usec(journal, &usec);
+    time_t seconds = (time_t)(usec / USEC_PER_SEC);
+    bool known = gmtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%FT%TZ", &parts) > 0;
+    json_add_string(entry, "time", known ? text : NULL);
+}
+
+static cJSON *read_entry(sd_journal *journal) {
+    static const struct {
+        const char *key, *field;
+    } members[] = {
+        {"uid", "POD_UID"},           {"event", "PODMEND_EVENT"}, {"action", "PODMEND_ACTION"},
+        {"reason", "PODMEND_REASON"}, {"rule", "PODMEND_RULE"},   {"message", "MESSAGE"},
+    };
+    _cleanup_free_ char *dry_run = read_field(journal, "PODMEND_DRY_RUN");
+    cJSON *entry = cJSON_CreateObject();
+
+    add_time(entry, journal);
+    FOREACH(member, members, ELEMENTSOF(members)) {
+        _cleanup_free_ char *value = read_field(journal, member->field);
+
+        json_add_string(entry, member->key, value);
+    }
+    cJSON_AddBoolToObject(entry, "dryRun", dry_run != NULL);
+    return entry;
+}
+
+int recall_pod(const char *namespace, const char *name, const char *uid, cJSON *entries, Error *error) {
+    /* Anyone can log under our identifier, but journald itself sets _UID. */
+    const char *const matches[][2] = {
+        {"SYSLOG_IDENTIFIER", "podmend"},
+        {"_UID", "0"},
+        {"POD_NAMESPACE", namespace},
+        {"POD_NAME", name},
+        {"POD_UID", uid},
+    };
+    _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
+    int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
+
+    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(matches); i++)
+        r = add_match(journal, matches[i][0], matches[i][1]);
+    if (r >= 0)
+        r = sd_journal_seek_tail(journal);
+    if (r >= 0)
+        r = sd_journal_previous_skip(journal, RECALL_MAX);
+    for (size_t n = 0; r > 0 && n < RECALL_MAX; n++) {
+        cJSON_AddItemToArray(entries, read_entry(journal));
+        r = sd_journal_next(journal);
+    }
+    return r < 0 ? error_set(error, r, "cannot read the journal: %s", strerror(-r)) : 0;
+}

@@ -1,0 +1,113 @@
+#include "agent/report/exposition.h"
+
+#define COUNTER "counter"
+#define GAUGE "gauge"
+
+static const char *const result_names[N_RESULTS] = {
+    [RESULT_DONE] = "done",
+    [RESULT_BLOCKED] = "blocked",
+    [RESULT_FAILED] = "failed",
+    [RESULT_DRY_RUN] = "dry_run",
+};
+
+/* The series that can occur start at 0, or increase() would miss their first step. */
+static const bool can_occur[N_ACTIONS][N_CAUSES] = {
+    [ACTION_RESTART] = {[CAUSE_FAILURE] = true,
+                        [CAUSE_OOM] = true,
+                        [CAUSE_MAX_RESTART_DELAY] = true,
+                        [CAUSE_REQUEST] = true,
+                        [CAUSE_RELEASE] = true},
+    [ACTION_DELETE] = {[CAUSE_FAILURE] = true,
+                       [CAUSE_OOM] = true,
+                       [CAUSE_FAILURE_LIMIT] = true,
+                       [CAUSE_START_DEADLINE] = true,
+                       [CAUSE_UNREADY_DEADLINE] = true,
+                       [CAUSE_DRIFT] = true,
+                       [CAUSE_RELEASE] = true},
+};
+
+static void add_family(char **text, const char *name, const char *type, const char *help) {
+    string_extend(text, "", "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void add_single(char **text, const char *name, const char *type, uint64_t value, const char *help) {
+    add_family(text, name, type, help);
+    string_extend(text, "", "%s %" PRIu64 "\n", name, value);
+}
+
+static void add_actions(char **text, const Counters *counters) {
+    const char *name = "podmend_actions_total";
+
+    add_family(text, name, COUNTER, "Restarts and deletions, by why they were wanted and how they ended.");
+    for (size_t action = ACTION_RESTART; action < N_ACTIONS; action++)
+        for (size_t cause = 0; cause < N_CAUSES; cause++)
+            for (size_t result = 0; result < N_RESULTS; result++) {
+                uint64_t count = counters->actions[action][cause][result];
+
+                if (count > 0 || can_occur[action][cause])
+                    string_extend(text, "", "%s{action=\"%s\",reason=\"%s\",result=\"%s\"} %" PRIu64 "\n", name,
+                                  action_names[action], cause_names[cause], result_names[result], count);
+            }
+}
+
+/* Rounded up, so that 0 always means "not at all". */
+static uint64_t seconds_between(usec_t since_usec, usec_t now_usec) {
+    return usec_sub(now_usec, since_usec) / USEC_PER_SEC + 1;
+}
+
+static bool note_blocked(uint64_t oldest[static N_BLOCKS], const Intent *intent, const Blocked *blocked) {
+    if (intent->block == BLOCK_NONE || intent->block == BLOCK_DRY_RUN || intent->block != blocked->block)
+        return false;
+
+    uint64_t seconds = seconds_between(blocked->since_usec, clock_now());
+    oldest[intent->block] = MAX(oldest[intent->block], seconds);
+    return true;
+}
+
+static bool add_blocked(char **text, const Manager *manager) {
+    const char *name = "podmend_blocked_oldest_seconds";
+    uint64_t oldest[N_BLOCKS] = {0};
+    const Entry *entry = NULL;
+    bool any = false;
+
+    LIST_FOREACH(entry, &manager->entries, link) {
+        any |= note_blocked(oldest, &entry->deletion, &entry->history.blocked_delete);
+        any |= note_blocked(oldest, &entry->restart, &entry->history.blocked_restart);
+    }
+
+    add_family(text, name, GAUGE, "How long the oldest action that is blocked for this reason has waited.");
+    for (size_t block = 0; block < N_BLOCKS; block++)
+        if (block != BLOCK_NONE && block != BLOCK_DRY_RUN)
+            string_extend(text, "", "%s{reason=\"%s\"} %" PRIu64 "\n", name, block_names[block], oldest[block]);
+    return any;
+}
+
+static void add_sources(char **text, const Manager *manager) {
+    const char *name = "podmend_source_up";
+
+    add_family(text, name, GAUGE, "Whether the source works.");
+    for (size_t kind = 0; kind < N_SOURCES; kind++)
+        string_extend(text, "", "%s{source=\"%s\"} %d\n", name, source_names[kind], manager->sources[kind].up);
+}
+
+char *exposition_render(const Manager *manager, bool *ret_ageing) {
+    const Counters *counters = &manager->counters;
+    bool held = manager->node && manager->node->held;
+    char *text = NULL;
+
+    add_single(&text, "podmend_container_failures_total", COUNTER, counters->failures,
+               "Container exits that the pod did not intend.");
+    add_single(&text, "podmend_oom_kills_total", COUNTER, counters->ooms, "OOM kills in containers.");
+    add_single(&text, "podmend_oom_kills_dropped_total", COUNTER, counters->ooms_dropped,
+               "OOM kills that were lost because the kernel's ring buffer was full.");
+    add_actions(&text, counters);
+    *ret_ageing = add_blocked(&text, manager) || held;
+    add_sources(&text, manager);
+    add_single(&text, "podmend_config_reload_ok", GAUGE, manager->reload_ok, "Whether the last reload succeeded.");
+    add_single(&text, "podmend_paused", GAUGE, manager->paused, "Whether restarts and deletions are paused.");
+    add_single(&text, "podmend_pods_at_risk", GAUGE, manager->n_at_risk, "Pods that a kubelet restart would kill.");
+    add_single(&text, "podmend_label_hold_seconds", GAUGE,
+               held ? seconds_between(manager->node->held_since_wall_usec, clock_wall()) : 0,
+               "The age of the label hold on the Node, or 0.");
+    return text;
+}

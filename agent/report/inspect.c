@@ -1,0 +1,169 @@
+#include "agent/report/inspect.h"
+
+#include "agent/report/forecast.h"
+#include "policy/text.h"
+
+#define TEXT_MAX (4 * KIB)
+
+static void add_text(cJSON *object, const char *key, const char *text) {
+    _cleanup_free_ char *escaped = text ? text_escape(text, TEXT_MAX) : NULL;
+
+    json_add_string(object, key, escaped);
+}
+
+static void add_age(cJSON *object, const char *key, usec_t since_usec) {
+    if (since_usec == 0)
+        cJSON_AddNullToObject(object, key);
+    else
+        json_add_int(object, key, (int64_t)(usec_sub(clock_now(), since_usec) / USEC_PER_SEC));
+}
+
+cJSON *inspect_agent(const Manager *manager) {
+    cJSON *json = cJSON_CreateObject();
+
+    add_text(json, "node", api_node_name(manager->api));
+    json_add_string(json, "version", PODMEND_VERSION);
+    cJSON_AddBoolToObject(json, "paused", manager->paused);
+    cJSON_AddBoolToObject(json, "pausedByCommand", manager->paused_locally);
+    cJSON_AddBoolToObject(json, "pausedByAnnotation", manager->node && manager->node->paused);
+    cJSON_AddBoolToObject(json, "labelsHeld", manager->node && manager->node->held);
+    cJSON_AddBoolToObject(json, "kubeletSilent", manager->node && manager->node->kubelet_silent);
+    cJSON_AddBoolToObject(json, "reloadOk", manager->reload_ok);
+
+    cJSON *sources = json_object_at(json, "sources");
+    for (size_t kind = 0; kind < N_SOURCES; kind++) {
+        const Source *source = &manager->sources[kind];
+        cJSON *item = json_object_at(sources, source_names[kind]);
+
+        cJSON_AddBoolToObject(item, "up", source->up);
+        add_text(item, "detail", string_or(source->detail, ""));
+    }
+    return json;
+}
+
+static const char *state_word(const Entry *entry) {
+    const History *history = &entry->history;
+    Cause trouble = history->overdue != CAUSE_NONE ? history->overdue : history->trouble;
+
+    if (entry->pod->terminating || history->deleted)
+        return "Terminating";
+    if (pod_phase_is_final(entry->pod))
+        return entry->pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
+    if (trouble != CAUSE_NONE)
+        return trouble == CAUSE_FAILURE ? "Crashed" : cause_names[trouble];
+    if (history->healthy)
+        return "Healthy";
+    if (history->ready_since_usec != 0)
+        return "Settling";
+    return history->was_healthy ? "Unready" : "Starting";
+}
+
+static void add_summary(cJSON *json, const Entry *entry) {
+    const History *history = &entry->history;
+    const PodRef *ref = &entry->pod->ref;
+
+    json_add_string(json, "namespace", ref->namespace);
+    json_add_string(json, "name", ref->name);
+    json_add_string(json, "uid", ref->uid);
+    json_add_string(json, "state", state_word(entry));
+    cJSON_AddBoolToObject(json, "admitted", history->admitted);
+    cJSON_AddBoolToObject(json, "drifted", history->drift_since_usec != 0);
+    cJSON_AddBoolToObject(json, "atRisk", !fate_survives(entry->fate));
+    cJSON_AddBoolToObject(json, "healthy", history->healthy);
+    json_add_int(json, "failures", (int64_t)history->n_failures);
+    json_add_int(json, "ooms", (int64_t)history->n_ooms);
+    cJSON_AddItemToObject(json, "next", forecast_pod(entry));
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const PodRef *a = &(*(const Entry *const *)left)->pod->ref, *b = &(*(const Entry *const *)right)->pod->ref;
+    int order = strcmp(a->namespace, b->namespace);
+
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+cJSON *inspect_status(const Manager *manager) {
+    cJSON *json = inspect_agent(manager), *pods = cJSON_AddArrayToObject(json, "pods");
+    _cleanup_free_ const Entry **entries = NULL;
+    const Entry *entry = NULL;
+    size_t n = 0;
+
+    LIST_FOREACH(entry, &manager->entries, link)
+        if (entry->pod)
+            *APPEND(entries, n) = entry;
+    if (n > 0)
+        qsort(entries, n, sizeof(const Entry *), compare_entries);
+    FOREACH(each, entries, n)
+        add_summary(json_append_object(pods), *each);
+    return json;
+}
+
+static void add_policy(cJSON *json, const Policy *policy) {
+    cJSON *keys = json_object_at(json, "policy");
+
+    for (size_t key = 0; key < N_POLICY_KEYS; key++) {
+        _cleanup_free_ char *value = setting_format(&policy_settings[key], policy);
+        cJSON *item = json_object_at(keys, policy_settings[key].key);
+
+        add_text(item, "value", value);
+        add_text(item, "origin", policy->origins[key]);
+    }
+    add_text(json, "complaints", policy->complaints);
+}
+
+static void add_containers(cJSON *json, const History *history) {
+    cJSON *containers = cJSON_AddArrayToObject(json, "containers");
+
+    FOREACH(past, history->containers, history->n_containers) {
+        cJSON *item = json_append_object(containers);
+
+        add_text(item, "name", past->name);
+        add_text(item, "id", past->id);
+        json_add_int(item, "attempt", (int64_t)past->attempt);
+        if (past->exited && past->exit_code >= 0)
+            json_add_int(item, "exitCode", past->exit_code);
+        else
+            cJSON_AddNullToObject(item, "exitCode");
+        add_age(item, "exitSecondsAgo", past->exited_usec);
+        add_age(item, "oomSecondsAgo", past->oom_usec);
+    }
+}
+
+static const Entry *find_pod(const Manager *manager, const char *name) {
+    const Entry *entry = NULL;
+
+    LIST_FOREACH(entry, &manager->entries, link) {
+        const char *rest = entry->pod ? startswith(name, entry->pod->ref.namespace) : NULL;
+
+        if (rest && *rest == '/' && streq(rest + 1, entry->pod->ref.name))
+            return entry;
+    }
+    return NULL;
+}
+
+cJSON *inspect_pod(const Manager *manager, const char *name) {
+    const Entry *entry = find_pod(manager, name);
+    cJSON *json = cJSON_CreateObject();
+
+    /* Without the list of pods, that one is missing from it means nothing. */
+    if (!entry && !manager->sources[SOURCE_PODS].up) {
+        json_add_string(json, "error", "the daemon has no current list of pods; podmend status says why");
+        return json;
+    }
+    cJSON_AddBoolToObject(json, "present", entry != NULL);
+    if (!entry)
+        return json;
+
+    const PodRef *ref = &entry->pod->ref;
+    _cleanup_free_ char *owner =
+        ref->owner_kind ? xasprintf("%s/%s", ref->owner_kind, string_or(ref->owner_name, "")) : NULL;
+
+    add_summary(json, entry);
+    add_text(json, "owner", owner);
+    cJSON_AddBoolToObject(json, "paused", manager->paused);
+    cJSON_AddBoolToObject(json, "protected", strv_glob(&manager->config->protected_namespaces, ref->namespace));
+    json_add_string(json, "risk", fate_survives(entry->fate) ? NULL : fate_phrases[entry->fate]);
+    add_policy(json, &entry->policy);
+    add_containers(json, &entry->history);
+    return json;
+}

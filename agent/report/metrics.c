@@ -1,0 +1,111 @@
+#include "agent/report/metrics.h"
+
+#include <stdio.h>
+
+#include "agent/base/child.h"
+#include "agent/base/file.h"
+#include "agent/report/exposition.h"
+#include "agent/report/journal.h"
+
+#define COALESCE_USEC USEC_PER_SEC
+/* While a figure grows by itself, or the file cannot be written. */
+#define REFRESH_USEC (15 * USEC_PER_SEC)
+#define WRITE_TIMEOUT_USEC (30 * USEC_PER_SEC)
+#define SOURCE_NAME "metrics"
+
+struct Metrics {
+    Manager *manager;
+    Timer timer;
+    Child *writer;
+    char *path, *text; /* as last handed to a writer; both NULL while there is no file */
+    char *old_path;    /* a file to remove, since MetricsFile= has changed */
+    bool failing;
+};
+
+static int write_in_child(void *argument) {
+    const Metrics *metrics = argument;
+    Error error;
+
+    if (metrics->old_path)
+        (void)unlink(metrics->old_path);
+    if (!metrics->path || file_replace(metrics->path, metrics->text, 0644, false, &error) >= 0)
+        return EXIT_SUCCESS;
+    dprintf(STDOUT_FILENO, "%s", error.message);
+    return EXIT_FAILURE;
+}
+
+static void on_written(void *userdata, int status, const char *output) {
+    Metrics *metrics = userdata;
+    bool failed = status != 0;
+
+    if (failed && !metrics->failing)
+        journal_event(EVENT_DEGRADED, SOURCE_NAME,
+                      "The metrics are not written: %s. The folder of MetricsFile= must exist when podmend starts, and "
+                      "be in the ReadWritePaths= of podmend.service.",
+                      status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
+    else if (!failed && metrics->failing && metrics->path)
+        journal_event(EVENT_RESTORED, SOURCE_NAME, "The metrics are written again.");
+
+    metrics->failing = failed;
+    if (failed)
+        timer_advance(&metrics->timer, REFRESH_USEC);
+}
+
+static void on_timer(void *userdata) {
+    Metrics *metrics = userdata;
+    const char *path = metrics->manager->config->metrics_file;
+    bool ageing = false;
+
+    if (metrics->writer) {
+        timer_set(&metrics->timer, COALESCE_USEC);
+        return;
+    }
+
+    _cleanup_free_ char *text = path ? exposition_render(metrics->manager, &ageing) : NULL;
+    if (ageing)
+        timer_set(&metrics->timer, REFRESH_USEC);
+    if (streq(path, metrics->path) && streq(text, metrics->text) && !metrics->failing)
+        return;
+
+    string_set(&metrics->old_path, streq(path, metrics->path) ? NULL : metrics->path);
+    string_set(&metrics->path, path);
+    string_set(&metrics->text, text);
+
+    int r = child_start(&metrics->writer, &(ChildJob){.run = write_in_child,
+                                                      .argument = metrics,
+                                                      .output_max = sizeof(Error),
+                                                      .timeout_usec = WRITE_TIMEOUT_USEC,
+                                                      .finish_on_stop = true,
+                                                      .done = on_written,
+                                                      .userdata = metrics});
+    if (r < 0)
+        on_written(metrics, r, NULL);
+}
+
+Metrics *metrics_new(Manager *manager) {
+    Metrics *metrics = NEW(Metrics);
+
+    metrics->manager = manager;
+    timer_init(&metrics->timer, on_timer, metrics);
+    timer_set(&metrics->timer, COALESCE_USEC);
+    return metrics;
+}
+
+void metrics_free(Metrics *metrics) {
+    if (!metrics)
+        return;
+    child_cancel(&metrics->writer);
+    timer_done(&metrics->timer);
+    /* node_exporter would go on serving a file that nobody keeps true. */
+    if (metrics->path)
+        (void)unlink(metrics->path);
+    free(metrics->path);
+    free(metrics->text);
+    free(metrics->old_path);
+    free(metrics);
+}
+
+void metrics_touch(Metrics *metrics) {
+    if (metrics && (metrics->path || metrics->manager->config->metrics_file))
+        timer_advance(&metrics->timer, COALESCE_USEC);
+}
