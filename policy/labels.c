@@ -68,6 +68,18 @@ bool labels_equal(const Labels *a, const Labels *b) {
     return true;
 }
 
+Strv labels_differences(const Labels *a, const Labels *b) {
+    Strv keys = {0};
+
+    FOREACH(label, a->items, a->n)
+        if (!streq(label->value, labels_get(b, label->key)))
+            strv_push(&keys, label->key);
+    FOREACH(label, b->items, b->n)
+        if (!labels_get(a, label->key))
+            strv_push(&keys, label->key);
+    return keys;
+}
+
 static bool name_is_valid(const char *name) {
     return text_is_made_of(name, LETTERS DIGITS "-_.", LABEL_NAME_MAX) && !strchr("-_.", name[0]) &&
            !strchr("-_.", name[strlen(name) - 1]);

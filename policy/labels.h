@@ -1,7 +1,7 @@
 /* A map from string to string that owns both, for labels and annotations, and Kubernetes' rules for label syntax. */
 #pragma once
 
-#include "policy/base.h"
+#include "policy/strv.h"
 
 typedef struct Label {
     char *key;
@@ -19,6 +19,8 @@ const char *labels_get(const Labels *labels, const char *key);
 void labels_set(Labels *labels, const char *key, const char *value);
 Labels labels_copy(const Labels *labels);
 bool labels_equal(const Labels *a, const Labels *b);
+/* The keys that only one has, or that have different values. */
+Strv labels_differences(const Labels *a, const Labels *b);
 
 bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);
