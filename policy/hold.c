@@ -42,8 +42,10 @@ static bool in_domain(const char *prefix, const char *domain) {
 bool label_can_be_held(const char *key) {
     /* NodeRestriction also allows hostname, os and arch, but a starting kubelet overwrites those. */
     static const char *const allowed[] = {
-        "topology.kubernetes.io/zone",          "topology.kubernetes.io/region",
-        "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
+        "topology.kubernetes.io/zone",
+        "topology.kubernetes.io/region",
+        "failure-domain.beta.kubernetes.io/zone",
+        "failure-domain.beta.kubernetes.io/region",
         "beta.kubernetes.io/instance-type",
     };
     _cleanup_free_ char *prefix = xstrndup(key, strchr(key, '/') ? strcspn(key, "/") : 0);
@@ -126,10 +128,15 @@ static bool offer_for(Choices *choices, const HoldPod *pod, const Selector *sele
 static void offer_for_pod(Choices *choices, HoldPod *pod) {
     const Affinity *affinity = &pod->pod->affinity;
     bool restricted = offer_for(choices, pod, &affinity->node_selector);
+    size_t n_usable = 0, n_restricted = 0;
 
     FOREACH(term, affinity->terms, affinity->n_terms)
-        if (term_is_usable(term, choices->node->name))
-            restricted |= offer_for(choices, pod, &term->labels);
+        if (term_is_usable(term, choices->node->name)) {
+            n_usable++;
+            n_restricted += offer_for(choices, pod, &term->labels);
+        }
+    /* While one term is open, knowing what the pod was admitted under might still save it. */
+    restricted |= n_restricted > 0 && (pod->admitted_labels || n_restricted == n_usable);
     pod->fate = restricted ? FATE_RESTRICTED_LABEL : FATE_UNKNOWN_VALUE;
 }
 
@@ -230,7 +237,8 @@ static Fate first_fate(const HoldNode *node, const HoldPod *candidate) {
         return FATE_ON_DRIFT_DELETE;
     if (!node->hold_labels)
         return FATE_HOLD_OFF;
-    if (candidate->admitted_during_hold)
+    /* Its labels become known once the true ones have matched it, and from then on it is a pod like any other. */
+    if (candidate->admitted_during_hold && !candidate->admitted_labels)
         return FATE_ADMITTED_DURING_HOLD;
     return complexity(candidate) > POD_COMPLEXITY_MAX ? FATE_TOO_COMPLEX : FATE_HELD;
 }

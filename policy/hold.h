@@ -1,4 +1,5 @@
-/* Which pods a restart of the kubelet would kill, and the smallest change of node labels that saves the most of them. */
+/* Which pods a restart of the kubelet would kill, and the smallest change of node labels that saves the most of them.
+ */
 #pragma once
 
 #include "policy/history.h"

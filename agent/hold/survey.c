@@ -1,0 +1,157 @@
+#include "agent/hold/survey.h"
+
+#include "agent/base/loop.h"
+#include "agent/hold/hold.h"
+#include "agent/kube/decode.h"
+#include "agent/store/ledger.h"
+#include "policy/text.h"
+
+#define PAGE_PODS 128
+#define CONTINUE_TOKEN_MAX (4 * KIB)
+
+usec_t time_left(usec_t deadline_usec) {
+    usec_t left_usec = usec_sub(deadline_usec, clock_monotonic());
+
+    return MAX(left_usec, USEC_PER_MSEC);
+}
+
+static void drop_pods(Survey *survey) {
+    FOREACH(each, survey->pods, survey->n_pods) {
+        pod_free(each->pod);
+        free(each->title);
+        history_done(&each->history);
+    }
+    free(TAKE_PTR(survey->pods));
+    survey->n_pods = 0;
+}
+
+void survey_done(Survey *survey) {
+    drop_pods(survey);
+    node_free(TAKE_PTR(survey->node));
+}
+
+int survey_add_pod(Survey *survey, const cJSON *json, Error *error) {
+    _cleanup_(pod_freep) Pod *pod = NULL;
+
+    if (!streq(json_string(json, "spec.nodeName"), survey->node->name))
+        return 0;
+
+    int r = pod_decode(json, &pod, error);
+    if (r < 0 || pod_phase_is_final(pod))
+        return r;
+
+    SurveyPod *added = APPEND(survey->pods, survey->n_pods);
+    added->title = xasprintf("%s/%s", pod->ref.namespace, pod->ref.name);
+    added->running = pod->phase == PHASE_RUNNING;
+    added->history_unavailable = true;
+    added->pod = TAKE_PTR(pod);
+    return 0;
+}
+
+int survey_fetch_node(Survey *survey, Api *api, usec_t deadline_usec, Error *error) {
+    ApiRequest request = {.path = "/api/v1/nodes/{node}", .timeout_usec = time_left(deadline_usec)};
+    _cleanup_json_ cJSON *json = NULL;
+    long status = api_call(api, &request, &json, error);
+
+    if (status / 100 != 2)
+        return status == 404 ? -ENOENT : -EAGAIN;
+    node_free(TAKE_PTR(survey->node));
+    return node_decode(json, &survey->node, error);
+}
+
+/* Replaces *token with that of the next page, or NULL after the last. */
+static int fetch_page(Survey *survey, Api *api, unsigned limit, char **token, usec_t deadline_usec, Error *error) {
+    _cleanup_free_ char *path = xasprintf("/api/v1/pods?fieldSelector=spec.nodeName%%3D{node}&limit=%u%s%s", limit,
+                                          *token ? "&continue=" : "", string_or(*token, ""));
+    _cleanup_json_ cJSON *page = NULL;
+    long status = api_call(api, &(ApiRequest){.path = path, .timeout_usec = time_left(deadline_usec)}, &page, error);
+
+    if (status / 100 != 2)
+        return status == 0 ? -ENODATA : -EAGAIN;
+    if (!streq(json_string(page, "kind"), "PodList"))
+        return error_set(error, -EBADMSG, "the API server's answer is not a list of pods");
+
+    JSON_FOREACH(item, json_get(page, "items")) {
+        int r = survey_add_pod(survey, item, error);
+        if (r < 0)
+            return r;
+    }
+
+    const char *next = string_or(json_string(page, "metadata.continue"), NULL);
+    if (next && !text_is_made_of(next, LETTERS DIGITS "-_=", CONTINUE_TOKEN_MAX))
+        return error_set(error, -EBADMSG, "the API server's list of pods has a malformed continue token");
+    string_set(token, next);
+    return 0;
+}
+
+int survey_fetch_pods(Survey *survey, Api *api, usec_t deadline_usec, Error *error) {
+    _cleanup_free_ char *token = NULL;
+    unsigned limit = PAGE_PODS;
+
+    drop_pods(survey);
+    for (;;) {
+        int r = fetch_page(survey, api, limit, &token, deadline_usec, error);
+
+        /* A page of very large pods is cut off at the limit for a reply. */
+        if (r == -ENODATA && limit > 2 && clock_monotonic() < deadline_usec)
+            limit /= 8;
+        else if (r < 0 || !token)
+            return r;
+    }
+}
+
+void survey_note_intruders(Survey *survey, const HoldIntent *intent) {
+    _cleanup_(strv_done) Strv earlier = hold_read_intruders();
+    const Node *node = survey->node;
+
+    FOREACH(each, survey->pods, survey->n_pods) {
+        const char *uid = each->pod->ref.uid;
+
+        each->intruder = (strv_contains(&earlier, uid) || (intent->has_roll && !strv_contains(&intent->roll, uid))) &&
+                         !affinity_matches(&each->pod->affinity, node->name, &node->labels);
+    }
+}
+
+void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *intent) {
+    survey_note_intruders(survey, intent);
+    FOREACH(each, survey->pods, survey->n_pods) {
+        Error error;
+        int r = ledger_read_pod(STATE_DIR, &each->pod->ref, &each->history, &error);
+
+        if (r < 0)
+            each->history.admitted_labels_known = false;
+        /* A file that is missing or damaged is just as missing to the hold. */
+        each->history_unavailable = r == -EACCES || r == -EPERM;
+        if (live)
+            each->running = strv_contains(live, each->pod->ref.runtime_uid);
+    }
+}
+
+Labels survey_plan(Survey *survey, const Config *config) {
+    const Node *node = survey->node;
+    _cleanup_free_ Policy *policies = xcalloc(survey->n_pods, sizeof(Policy));
+    _cleanup_free_ HoldPod *pods = xcalloc(survey->n_pods, sizeof(HoldPod));
+
+    for (size_t i = 0; i < survey->n_pods; i++) {
+        const SurveyPod *each = &survey->pods[i];
+
+        policy_resolve(config->sections, config->n_sections, each->pod, &policies[i]);
+        pods[i] = (HoldPod){
+            .pod = each->pod,
+            .policy = &policies[i],
+            .admitted_labels = each->history.admitted_labels_known ? &each->history.admitted_labels : NULL,
+            .running = each->running,
+            .admitted_during_hold = each->intruder,
+        };
+    }
+
+    Labels held =
+        hold_plan(&(HoldNode){node->name, &node->labels, &node->taints, config->hold_labels}, pods, survey->n_pods);
+
+    for (size_t i = 0; i < survey->n_pods; i++) {
+        survey->pods[i].matches = pods[i].matches;
+        survey->pods[i].fate = pods[i].fate;
+        policy_done(&policies[i]);
+    }
+    return held;
+}

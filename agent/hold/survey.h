@@ -1,0 +1,48 @@
+/* The Node, its unfinished pods, and what a restart of the kubelet would do to each. preflight and the hold both go by
+ * this, which is why they agree. Deadlines are on the monotonic clock. */
+#pragma once
+
+#include "agent/hold/intent.h"
+#include "agent/kube/api.h"
+#include "agent/kube/node.h"
+#include "policy/hold.h"
+
+#define SURVEY_FILE_MAX (256 * MIB)
+
+typedef struct SurveyPod {
+    Pod *pod;
+    char *title; /* NAMESPACE/NAME */
+    bool running, intruder;
+    History history;
+    bool history_unavailable; /* there may be a ledger, but not one that this process can read */
+
+    /* Set by survey_plan(). */
+    bool matches;
+    Fate fate;
+} SurveyPod;
+
+typedef struct Survey {
+    Node *node;
+    SurveyPod *pods;
+    size_t n_pods;
+} Survey;
+
+void survey_done(Survey *survey);
+/* Keeps the pod if it is on the survey's node and unfinished. Until more is known, its phase says whether it runs. */
+int survey_add_pod(Survey *survey, const cJSON *json, Error *error);
+
+/* Each replaces what the survey had. The pods need the Node. */
+int survey_fetch_node(Survey *survey, Api *api, usec_t deadline_usec, Error *error);
+int survey_fetch_pods(Survey *survey, Api *api, usec_t deadline_usec, Error *error);
+/* Both files are output of `kubectl get -o json`. */
+int survey_read_files(Survey *survey, const char *node_path, const char *pods_path, Error *error);
+
+/* Marks the pods that only held labels let in: those of earlier holds, and those of this one. */
+void survey_note_intruders(Survey *survey, const HoldIntent *intent);
+/* Adds what only the machine knows. live is as probe_live_pods() gives it, or NULL where the runtime is silent. */
+void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *intent);
+/* Gives the labels that the kubelet should see, which the caller frees. */
+Labels survey_plan(Survey *survey, const Config *config);
+
+/* Never 0, which would ask for a default time-out. */
+usec_t time_left(usec_t deadline_usec);

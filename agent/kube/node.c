@@ -1,0 +1,119 @@
+/* The annotation reads {"since":SECONDS,"cordon":true,"labels":{"KEY":{"original":"a","held":null}}}, where null stands
+ * for a label that is not there. */
+#include "agent/kube/node.h"
+
+#include "agent/kube/decode.h"
+#include "policy/hold.h"
+
+void node_free(Node *node) {
+    if (!node)
+        return;
+    free(node->name);
+    free(node->uid);
+    labels_done(&node->labels);
+    labels_done(&node->taints);
+    labels_done(&node->shown_labels);
+    free(node);
+}
+
+/* A field can have the held value and still be someone else's: they changed it and changed it back, or applied it. */
+static bool owned_by_another(const cJSON *json, const char *parent, const char *key) {
+    _cleanup_free_ char *field = xasprintf("f:%s", key);
+
+    JSON_FOREACH(entry, json_get(json, "metadata.managedFields"))
+        if (!streq(json_string(entry, "manager"), HOLD_FIELD_MANAGER) &&
+            cJSON_GetObjectItemCaseSensitive(json_get(entry, parent), field))
+            return true;
+    return false;
+}
+
+/* One label that the API server refuses would fail every attempt to release the others. */
+static bool change_is_well_formed(const cJSON *change) {
+    const cJSON *original = json_get(change, "original");
+
+    return change->string && label_can_be_held(change->string) &&
+           (cJSON_IsNull(original) || (cJSON_IsString(original) && label_value_is_valid(original->valuestring)));
+}
+
+static void undo_hold(Node *node, const cJSON *json, const char *annotation) {
+    _cleanup_free_ char *text = xstrdup(annotation);
+    _cleanup_json_ cJSON *hold = json_parse(text, strlen(text));
+    int64_t since = json_int(hold, "since", 0);
+
+    node->held = true;
+    node->held_since_wall_usec = since > 0 && since <= UINT32_MAX ? (usec_t)since * USEC_PER_SEC : 0;
+    if (json_true(hold, "cordon") && !owned_by_another(json, "fieldsV1.f:spec", "unschedulable"))
+        node->cordoned = false;
+
+    JSON_FOREACH(change, json_get(hold, "labels"))
+        if (change_is_well_formed(change) &&
+            streq(labels_get(&node->shown_labels, change->string), json_string(change, "held")) &&
+            !owned_by_another(json, "fieldsV1.f:metadata.f:labels", change->string))
+            labels_set(&node->labels, change->string, json_string(change, "original"));
+}
+
+int node_decode(const cJSON *json, Node **ret, Error *error) {
+    const char *name = json_string(json, "metadata.name");
+
+    if (!name || !object_name_is_valid(name))
+        return error_set(error, -EBADMSG, "the Node has no valid metadata.name");
+
+    _cleanup_(labels_done) Labels annotations = json_labels(json_get(json, "metadata.annotations"));
+    Node *node = NEW(Node);
+
+    node->name = xstrdup(name);
+    node->uid = xstrdup(string_or(json_string(json, "metadata.uid"), ""));
+    node->version = object_version(json);
+    node->shown_labels = json_labels(json_get(json, "metadata.labels"));
+    node->labels = labels_copy(&node->shown_labels);
+    node->cordoned = node->shown_cordoned = json_true(json, "spec.unschedulable");
+    node->paused = labels_get(&annotations, ANNOTATION_PAUSED);
+
+    JSON_FOREACH(taint, json_get(json, "spec.taints"))
+        if (streq(json_string(taint, "effect"), "NoExecute") && json_string(taint, "key"))
+            labels_set(&node->taints, json_string(taint, "key"), string_or(json_string(taint, "value"), ""));
+    JSON_FOREACH(condition, json_get(json, "status.conditions"))
+        if (streq(json_string(condition, "type"), "Ready"))
+            node->kubelet_silent = streq(json_string(condition, "status"), "Unknown");
+    if (labels_get(&annotations, ANNOTATION_HOLD))
+        undo_hold(node, json, labels_get(&annotations, ANNOTATION_HOLD));
+
+    *ret = node;
+    return 0;
+}
+
+static cJSON *patch_new(const Node *node, const Labels *labels, bool cordoned, const char *annotation) {
+    _cleanup_(strv_done) Strv keys = labels_differences(&node->shown_labels, labels);
+    _cleanup_free_ char *version = xasprintf("%" PRIu64, node->version);
+    cJSON *patch = cJSON_CreateObject(), *metadata = json_object_at(patch, "metadata");
+
+    json_add_string(metadata, "resourceVersion", version);
+    json_add_string(json_object_at(metadata, "annotations"), ANNOTATION_HOLD, annotation);
+    FOREACH(key, keys.items, keys.n)
+        json_add_string(json_object_at(metadata, "labels"), *key, labels_get(labels, *key));
+    if (cordoned != node->shown_cordoned)
+        cJSON_AddBoolToObject(json_object_at(patch, "spec"), "unschedulable", cordoned);
+    return patch;
+}
+
+cJSON *node_patch_hold(const Node *node, const Labels *held, bool cordon, usec_t now_wall_usec) {
+    _cleanup_(strv_done) Strv keys = labels_differences(&node->labels, held);
+    _cleanup_json_ cJSON *hold = cJSON_CreateObject();
+    usec_t since_usec = node->held_since_wall_usec > 0 ? node->held_since_wall_usec : now_wall_usec;
+
+    json_add_int(hold, "since", (int64_t)(since_usec / USEC_PER_SEC));
+    cJSON_AddBoolToObject(hold, "cordon", cordon && !node->cordoned);
+    FOREACH(key, keys.items, keys.n) {
+        cJSON *change = cJSON_AddObjectToObject(json_object_at(hold, "labels"), *key);
+
+        json_add_string(change, "original", labels_get(&node->labels, *key));
+        json_add_string(change, "held", labels_get(held, *key));
+    }
+
+    _cleanup_free_ char *annotation = json_print(hold);
+    return patch_new(node, held, cordon || node->cordoned, annotation);
+}
+
+cJSON *node_patch_release(const Node *node) {
+    return patch_new(node, &node->labels, node->cordoned, NULL);
+}
