@@ -173,12 +173,21 @@ static int take_annotation(const Pod *pod, const Label *annotation, unsigned bit
     return 0;
 }
 
+static bool is_answer(const char *name) {
+    return streq(name, ANNOTATION_RESTARTED) || streq(name, ANNOTATION_RELEASED) || streq(name, ANNOTATION_SYNC);
+}
+
+bool policy_annotation_exists(const char *name) {
+    const char *nearest = NULL;
+
+    return is_answer(name) || annotation_bit(name, &nearest) >= 0;
+}
+
 static void apply_annotation(const Pod *pod, const Label *annotation, Policy *policy) {
-    static const char *const answers[] = {ANNOTATION_RESTARTED, ANNOTATION_RELEASED, ANNOTATION_SYNC};
     const char *nearest = NULL;
     Error error;
 
-    if (string_index(answers, ELEMENTSOF(answers), annotation->key) >= 0)
+    if (is_answer(annotation->key))
         return;
 
     int bit = annotation_bit(annotation->key, &nearest);

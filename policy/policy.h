@@ -93,3 +93,4 @@ void policy_init(Policy *policy);
 void policy_done(Policy *policy);
 void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret);
 void policy_section_done(PolicySection *section);
+bool policy_annotation_exists(const char *name);

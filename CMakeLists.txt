@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.18)
+project(podmend VERSION 0.1.0 DESCRIPTION "Kubernetes node agent that mends failing pods" LANGUAGES C)
+
+option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WERROR "Treat warnings as errors" OFF)
+option(BUILD_TESTING "Build the unit tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE PODMEND_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef
+  -Wvla -Wimplicit-fallthrough -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${WERROR}>:-Werror>)
+if(SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_options(-fstack-protector-strong -fstack-clash-protection)
+  add_compile_definitions($<$<NOT:$<CONFIG:Debug>>:_FORTIFY_SOURCE=2>)
+endif()
+add_link_options(-Wl,-z,relro,-z,now,--as-needed)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(AGENT_LIBS REQUIRED IMPORTED_TARGET libsystemd libcurl libcrypto libcjson libbpf>=1.0 yaml-0.1)
+
+file(GLOB POLICY_SOURCES CONFIGURE_DEPENDS policy/*.c)
+add_library(podmend-policy STATIC ${POLICY_SOURCES})
+
+include(cmake/cri.cmake)
+
+file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS agent/*.c)
+list(FILTER AGENT_SOURCES EXCLUDE REGEX "/agent/main\\.c$|\\.bpf\\.c$")
+add_library(podmend-agent STATIC ${AGENT_SOURCES})
+target_link_libraries(podmend-agent PUBLIC podmend-policy podmend-cri PkgConfig::AGENT_LIBS)
+include(cmake/bpf.cmake OPTIONAL)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/agent/main.c)
+add_executable(podmend agent/main.c)
+target_link_libraries(podmend PRIVATE podmend-agent)
+target_link_options(podmend PRIVATE -pie)
+include(cmake/install.cmake OPTIONAL)
+endif()
+
+if(BUILD_TESTING)
+  enable_testing()
+  include(cmake/purity.cmake)
+  include(cmake/unit-tests.cmake)
+  include(test/sim/sim.cmake OPTIONAL)
+  include(test/fuzz/fuzz.cmake OPTIONAL)
+endif()

@@ -1,0 +1,207 @@
+#include "agent/kube/decode-spec.h"
+
+#include "policy/text.h"
+
+#define CONTAINERS_MAX 256
+#define VOLUMES_MAX 1024
+#define GRACE_DEFAULT_SEC 30
+#define SECONDS_MAX ((int64_t)365 * 24 * 3600)
+
+static bool is_dns_label(const char *name) {
+    return text_is_made_of(name, LOWERCASE DIGITS "-", 63);
+}
+
+static usec_t decode_seconds(const cJSON *json, const char *path, int64_t fallback) {
+    int64_t seconds = json_int(json, path, fallback);
+
+    return (usec_t)MIN(MAX(seconds, 0), SECONDS_MAX) * USEC_PER_SEC;
+}
+
+static void decode_requirements(const cJSON *array, Selector *selector) {
+    static const char *const operators[] = {
+        [OPERATOR_IN] = "In", [OPERATOR_NOT_IN] = "NotIn", [OPERATOR_EXISTS] = "Exists",
+        [OPERATOR_DOES_NOT_EXIST] = "DoesNotExist", [OPERATOR_GT] = "Gt", [OPERATOR_LT] = "Lt",
+    };
+
+    JSON_FOREACH(item, array) {
+        int op = string_index(operators, ELEMENTSOF(operators), json_string(item, "operator"));
+
+        selector_add(selector, string_or(json_string(item, "key"), ""), op < 0 ? OPERATOR_INVALID : (Operator)op)->values =
+            json_strv(json_get(item, "values"));
+    }
+}
+
+static void decode_placement(const cJSON *spec, Pod *pod) {
+    const cJSON *required = json_get(spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution");
+    Affinity *affinity = &pod->affinity;
+
+    JSON_FOREACH(item, json_get(spec, "nodeSelector"))
+        if (item->string && cJSON_IsString(item))
+            strv_push(&selector_add(&affinity->node_selector, item->string, OPERATOR_IN)->values, item->valuestring);
+
+    affinity->required = required;
+    JSON_FOREACH(item, json_get(required, "nodeSelectorTerms")) {
+        Term *term = APPEND(affinity->terms, affinity->n_terms);
+
+        decode_requirements(json_get(item, "matchExpressions"), &term->labels);
+        decode_requirements(json_get(item, "matchFields"), &term->fields);
+    }
+
+    JSON_FOREACH(item, json_get(spec, "tolerations")) {
+        const char *op = string_or(json_string(item, "operator"), "Equal");
+        bool any_value = streq(op, "Exists");
+
+        if (streq(string_or(json_string(item, "effect"), "NoExecute"), "NoExecute") && (any_value || streq(op, "Equal")))
+            *APPEND(pod->tolerations, pod->n_tolerations) = (Toleration){
+                xstrdup(string_or(json_string(item, "key"), NULL)),
+                xstrdup(any_value ? NULL : string_or(json_string(item, "value"), "")),
+            };
+    }
+}
+
+static uint16_t decode_port(const cJSON *container, const cJSON *port) {
+    const char *name = json_string(port, "");
+    int64_t number = json_int(port, "", 0);
+
+    if (name && !text_to_int64(name, &number))
+        JSON_FOREACH(item, json_get(container, "ports"))
+            if (streq(json_string(item, "name"), name))
+                number = json_int(item, "containerPort", 0);
+    return number > 0 && number <= UINT16_MAX ? (uint16_t)number : 0;
+}
+
+static void decode_hook(const cJSON *container, Hook *hook) {
+    const cJSON *pre_stop = json_get(container, "lifecycle.preStop"), *get = json_get(pre_stop, "httpGet");
+
+    if (json_get(pre_stop, "exec")) {
+        hook->kind = HOOK_EXEC;
+        hook->command = json_strv(json_get(pre_stop, "exec.command"));
+    } else if (json_get(pre_stop, "sleep")) {
+        hook->kind = HOOK_SLEEP;
+        hook->sleep_usec = decode_seconds(pre_stop, "sleep.seconds", 0);
+    } else if (get) {
+        hook->kind = HOOK_HTTP;
+        hook->https = streq(json_string(get, "scheme"), "HTTPS");
+        hook->host = xstrdup(json_string(get, "host"));
+        hook->path = xstrdup(json_string(get, "path"));
+        hook->port = decode_port(container, json_get(get, "port"));
+        JSON_FOREACH(header, json_get(get, "httpHeaders"))
+            labels_set(&hook->headers, string_or(json_string(header, "name"), ""), json_string(header, "value"));
+    }
+}
+
+static RestartPolicy decode_restart_policy(const cJSON *json, RestartPolicy fallback) {
+    static const char *const names[] = {[RESTART_ALWAYS] = "Always", [RESTART_ON_FAILURE] = "OnFailure", [RESTART_NEVER] = "Never"};
+    const char *name = json_string(json, "restartPolicy");
+    int policy = string_index(names, ELEMENTSOF(names), name);
+
+    /* A policy from a later Kubernetes is read as the one that lets podmend do least. */
+    return !name ? fallback : policy < 0 ? RESTART_NEVER : (RestartPolicy)policy;
+}
+
+static void decode_exit_rules(const cJSON *json, Container *container) {
+    JSON_FOREACH(item, json_get(json, "restartPolicyRules")) {
+        ExitRule *rule = APPEND(container->rules, container->n_rules);
+
+        rule->negated = streq(json_string(item, "exitCodes.operator"), "NotIn");
+        JSON_FOREACH(code, json_get(item, "exitCodes.values"))
+            *APPEND(rule->codes, rule->n_codes) = (int32_t)json_int(code, "", 0);
+    }
+}
+
+static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *error) {
+    RestartPolicy inherited = decode_restart_policy(spec, RESTART_ALWAYS);
+
+    if (init && inherited == RESTART_ALWAYS)
+        inherited = RESTART_ON_FAILURE;
+
+    JSON_FOREACH(json, json_get(spec, init ? "initContainers" : "containers")) {
+        if (pod->n_containers == CONTAINERS_MAX)
+            return error_set(error, -E2BIG, "it has more than %d containers", CONTAINERS_MAX);
+        if (!is_dns_label(json_string(json, "name")))
+            return error_set(error, -EBADMSG, "a container lacks a valid name");
+
+        Container *container = APPEND(pod->containers, pod->n_containers);
+        container->name = xstrdup(json_string(json, "name"));
+        container->restart_policy = decode_restart_policy(json, inherited);
+        container->kind = !init                                         ? CONTAINER_MAIN
+                          : container->restart_policy == RESTART_ALWAYS ? CONTAINER_SIDECAR
+                                                                        : CONTAINER_INIT;
+        container->image_hash = string_hash(json_string(json, "image"));
+        decode_exit_rules(json, container);
+        decode_hook(json, &container->pre_stop);
+        if (json_true(json, "securityContext.privileged"))
+            pod->reaches_out = "a privileged container";
+    }
+    return 0;
+}
+
+/* What a volume is before its mounts are looked at. */
+static VolumeKind volume_kind(const cJSON *json) {
+    static const char *const read_only[] = {"secret", "configMap", "projected", "downwardAPI", "image"};
+
+    if (json_get(json, "emptyDir"))
+        return isempty(json_string(json, "emptyDir.medium")) ? VOLUME_EMPTY_DIR : VOLUME_EMPTY_DIR_MOUNT;
+    JSON_FOREACH(source, json)
+        if (string_index(read_only, ELEMENTSOF(read_only), source->string) >= 0 || json_true(source, "readOnly"))
+            return VOLUME_READ_ONLY;
+    return VOLUME_WRITABLE;
+}
+
+static void collect_mounts(const cJSON *containers, Labels *mounts) {
+    JSON_FOREACH(container, containers) {
+        JSON_FOREACH(mount, json_get(container, "volumeMounts")) {
+            const char *name = string_or(json_string(mount, "name"), "");
+
+            if (!json_true(mount, "readOnly") || !labels_get(mounts, name))
+                labels_set(mounts, name, json_true(mount, "readOnly") ? "ro" : "rw");
+        }
+        JSON_FOREACH(device, json_get(container, "volumeDevices"))
+            labels_set(mounts, string_or(json_string(device, "name"), ""), "rw");
+    }
+}
+
+static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
+    _cleanup_(labels_done) Labels mounts = {0};
+
+    collect_mounts(json_get(spec, "initContainers"), &mounts);
+    collect_mounts(json_get(spec, "containers"), &mounts);
+
+    JSON_FOREACH(json, json_get(spec, "volumes")) {
+        const char *name = json_string(json, "name");
+
+        if (pod->n_volumes == VOLUMES_MAX) {
+            pod->reaches_out = "too many volumes to check";
+            break;
+        }
+        if (!is_dns_label(name))
+            return error_set(error, -EBADMSG, "a volume lacks a valid name");
+
+        /* The kubelet does not even set up a volume that nothing mounts. */
+        *APPEND(pod->volumes, pod->n_volumes) =
+            (Volume){xstrdup(name), streq(labels_get(&mounts, name), "rw") ? volume_kind(json) : VOLUME_READ_ONLY};
+    }
+    return 0;
+}
+
+int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
+    static const char *const host_namespaces[] = {"hostNetwork", "hostPID", "hostIPC"};
+
+    int r = decode_containers(spec, true, pod, error);
+    if (r >= 0)
+        r = decode_containers(spec, false, pod, error);
+    if (r >= 0)
+        r = decode_volumes(spec, pod, error);
+    if (r < 0)
+        return r;
+
+    decode_placement(spec, pod);
+    pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
+    pod->fs_group = json_int(spec, "securityContext.fsGroup", -1);
+    FOREACH(field, host_namespaces, ELEMENTSOF(host_namespaces))
+        if (json_true(spec, *field))
+            pod->reaches_out = *field;
+    if (json_first(json_get(spec, "ephemeralContainers")))
+        pod->reaches_out = "an ephemeral container";
+    return 0;
+}

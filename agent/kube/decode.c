@@ -1,0 +1,163 @@
+#include "agent/kube/decode.h"
+
+#include <time.h>
+
+#include "agent/base/loop.h"
+#include "agent/kube/decode-spec.h"
+#include "policy/policy.h"
+#include "policy/text.h"
+
+/* Of our own annotations. A value is cut just past the limit, so that the policy refuses it by name. */
+#define ANNOTATIONS_MAX 64
+#define ANNOTATION_KEEP (SETTING_VALUE_MAX + 1)
+
+bool object_name_is_valid(const char *name) {
+    return text_is_made_of(name, LOWERCASE DIGITS "-.", 253) && name[0] != '.';
+}
+
+bool object_uid_is_valid(const char *uid) {
+    return text_is_made_of(uid, LETTERS DIGITS "-", 128);
+}
+
+uint64_t object_version(const cJSON *json) {
+    int64_t version = 0;
+
+    return text_to_int64(json_string(json, "metadata.resourceVersion"), &version) ? (uint64_t)MAX(version, 0) : 0;
+}
+
+static usec_t decode_time(const char *text) {
+    struct tm tm = {0};
+    time_t seconds = text && strptime(text, "%Y-%m-%dT%H:%M:%S", &tm) ? timegm(&tm) : 0;
+
+    return clock_from_wall((usec_t)MAX(seconds, 0) * USEC_PER_SEC);
+}
+
+static const cJSON *item_at(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* Whoever created the pod still owns the annotation, and has changed nothing since. */
+static bool came_with_pod(const cJSON *metadata, const char *field) {
+    JSON_FOREACH(entry, json_get(metadata, "managedFields"))
+        if (item_at(json_get(entry, "fieldsV1.f:metadata.f:annotations"), field))
+            return json_get(entry, "fieldsV1.f:spec.f:containers") && json_string(entry, "time") &&
+                   streq(json_string(entry, "time"), json_string(metadata, "creationTimestamp"));
+    return false;
+}
+
+static void decode_annotations(const cJSON *annotations, Pod *pod) {
+    size_t n_unknown = 0;
+
+    JSON_FOREACH(item, annotations) {
+        if (!startswith(item->string, ANNOTATION_PREFIX) || !cJSON_IsString(item))
+            continue;
+        /* A crowd of made-up names must not push out a real one. */
+        if (!policy_annotation_exists(item->string) && n_unknown++ >= ANNOTATIONS_MAX)
+            continue;
+
+        _cleanup_free_ char *value = xstrndup(item->valuestring, ANNOTATION_KEEP);
+        labels_set(&pod->annotations, item->string, value);
+    }
+}
+
+static void decode_metadata(const cJSON *metadata, Pod *pod) {
+    const cJSON *annotations = json_get(metadata, "annotations");
+    const char *hash = json_string(item_at(annotations, "kubernetes.io/config.hash"), "");
+    PodRef *ref = &pod->ref;
+
+    ref->namespace = xstrdup(json_string(metadata, "namespace"));
+    ref->name = xstrdup(json_string(metadata, "name"));
+    ref->uid = xstrdup(json_string(metadata, "uid"));
+    pod->mirror = item_at(annotations, "kubernetes.io/config.mirror");
+    ref->runtime_uid = xstrdup(pod->mirror && object_uid_is_valid(hash) ? hash : ref->uid);
+
+    JSON_FOREACH(owner, json_get(metadata, "ownerReferences"))
+        if (json_true(owner, "controller")) {
+            string_set(&ref->owner_api_version, json_string(owner, "apiVersion"));
+            string_set(&ref->owner_kind, json_string(owner, "kind"));
+            string_set(&ref->owner_name, json_string(owner, "name"));
+            string_set(&ref->owner_uid, json_string(owner, "uid"));
+        }
+
+    pod->created_usec = decode_time(json_string(metadata, "creationTimestamp"));
+    pod->terminating = json_get(metadata, "deletionTimestamp");
+    pod->labels = json_labels(json_get(metadata, "labels"));
+    decode_annotations(annotations, pod);
+    pod->created_with_restart = came_with_pod(metadata, "f:" ANNOTATION_RESTART);
+    pod->created_with_release = came_with_pod(metadata, "f:" ANNOTATION_RELEASE);
+}
+
+/* From "containerd://ID". */
+static const char *container_id(const cJSON *json, const char *path) {
+    const char *text = json_string(json, path), *separator = text ? strstr(text, "://") : NULL;
+
+    return separator && separator[3] ? separator + 3 : NULL;
+}
+
+static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
+    JSON_FOREACH(status, statuses)
+        FOREACH(container, pod->containers, pod->n_containers) {
+            if (!streq(container->name, json_string(status, "name")))
+                continue;
+
+            const char *ended = container_id(status, "state.terminated.containerID");
+            string_set(&container->id, container_id(status, "containerID"));
+            string_set(&container->exited_id, ended ? ended : container_id(status, "lastState.terminated.containerID"));
+            string_set(&container->waiting_reason, json_string(status, "state.waiting.reason"));
+            container->running = json_get(status, "state.running");
+            container->ready = json_true(status, "ready");
+        }
+}
+
+static Condition *our_condition(Pod *pod, const char *type) {
+    return streq(type, CONDITION_HEALTHY) ? &pod->healthy : streq(type, CONDITION_RECYCLED) ? &pod->recycled : NULL;
+}
+
+static void decode_status(const cJSON *status, Pod *pod) {
+    static const char *const phases[] = {[PHASE_RUNNING] = "Running", [PHASE_SUCCEEDED] = "Succeeded", [PHASE_FAILED] = "Failed"};
+    int phase = string_index(phases, ELEMENTSOF(phases), json_string(status, "phase"));
+
+    pod->phase = phase < 0 ? PHASE_PENDING : (Phase)phase;
+    pod->started = json_get(status, "startTime");
+    pod->ip = xstrdup(json_string(status, "podIP"));
+    decode_container_statuses(json_get(status, "initContainerStatuses"), pod);
+    decode_container_statuses(json_get(status, "containerStatuses"), pod);
+
+    JSON_FOREACH(item, json_get(status, "conditions")) {
+        const char *type = json_string(item, "type");
+        bool holds = streq(json_string(item, "status"), "True");
+        Condition *condition = our_condition(pod, type);
+
+        pod->all_restarting |= holds && streq(type, "AllContainersRestarting");
+        if (condition) {
+            condition->status = holds ? TRUTH_TRUE : TRUTH_FALSE;
+            string_set(&condition->reason, json_string(item, "reason"));
+        }
+    }
+}
+
+int pod_decode(const cJSON *json, Pod **ret, Error *error) {
+    _cleanup_(pod_freep) Pod *pod = NEW(Pod);
+
+    decode_metadata(json_get(json, "metadata"), pod);
+    if (!object_name_is_valid(pod->ref.namespace) || !object_name_is_valid(pod->ref.name))
+        return error_set(error, -EBADMSG, "a pod lacks a valid metadata.namespace and metadata.name");
+    if (!object_uid_is_valid(pod->ref.uid))
+        return error_set(error, -EBADMSG, "pod %s/%s lacks a valid metadata.uid", pod->ref.namespace, pod->ref.name);
+
+    int r = pod_decode_spec(json_get(json, "spec"), pod, error);
+    if (r < 0)
+        return error_set(error, r, "pod %s/%s: %s", pod->ref.namespace, pod->ref.name, error->message);
+
+    pod->version = object_version(json);
+    decode_status(json_get(json, "status"), pod);
+    JSON_FOREACH(gate, json_get(json, "spec.readinessGates")) {
+        Condition *condition = our_condition(pod, json_string(gate, "conditionType"));
+
+        if (condition)
+            condition->is_gate = true;
+    }
+
+    *ret = TAKE_PTR(pod);
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* From the API server's JSON to the model. */
+#pragma once
+
+#include "agent/base/json.h"
+#include "policy/pod.h"
+
+/* Names and UIDs are checked, so they are safe in paths and URLs. */
+int pod_decode(const cJSON *json, Pod **ret, Error *error);
+/* metadata.resourceVersion as a number, or 0. */
+uint64_t object_version(const cJSON *json);
+bool object_name_is_valid(const char *name);
+bool object_uid_is_valid(const char *uid);

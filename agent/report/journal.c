@@ -1,0 +1,119 @@
+#include "agent/report/journal.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#include "policy/text.h"
+
+#define VALUE_MAX (4 * KIB)
+
+/* The IDs are those of the catalog. */
+static const struct {
+    const char *id;
+    int priority;
+} entries[N_EVENTS] = {
+    [EVENT_CONTAINER_FAILED] = {"614dec1cc9054bed84967bf311154fc6", LOG_WARNING},
+    [EVENT_OOM_KILLED] = {"cdd58510e6304300a8b2fb22b8957c6f", LOG_WARNING},
+    [EVENT_RECOVERED] = {"4bea085fa2c54a6587889507174bcbce", LOG_NOTICE},
+    [EVENT_RESTARTED] = {"eef00d1b187a43fda7a5efa09d2b15f7", LOG_NOTICE},
+    [EVENT_DELETED] = {"3fbdb1c384c74b2db4b976ddcb72a425", LOG_NOTICE},
+    [EVENT_ACTION_BLOCKED] = {"8c064c813f384dc58d6994867e6de846", LOG_WARNING},
+    [EVENT_ACTION_FAILED] = {"c790a4fedc454cf994dde1dadc7f31bc", LOG_WARNING},
+    [EVENT_START_DEADLINE_EXCEEDED] = {"fa3f190eb41d4e2da854a8b3afd73ae7", LOG_WARNING},
+    [EVENT_UNREADY_DEADLINE_EXCEEDED] = {"a480b8845f8f4f53baff1ba3669a5250", LOG_WARNING},
+    [EVENT_RECYCLED] = {"116596c3607645e9913698a9dc40c7a1", LOG_NOTICE},
+    [EVENT_AFFINITY_DRIFT] = {"6400d85ce576430e97d16c7229d6a148", LOG_WARNING},
+    [EVENT_AFFINITY_RESTORED] = {"eef2e494c04641bcb9ddc98b025b2c13", LOG_NOTICE},
+    [EVENT_POD_AT_RISK] = {"5755ce55d51240ca94e26329e58fd72c", LOG_WARNING},
+    [EVENT_LABELS_HELD] = {"75f054d1f6ff42699a32a638f3af817f", LOG_NOTICE},
+    [EVENT_LABELS_RELEASED] = {"bdad8f61ab334ad0a105d113e48c59c6", LOG_NOTICE},
+    [EVENT_HOLD_FAILED] = {"b7603440e7234b33aa7e41314553c1ad", LOG_ERR},
+    [EVENT_INVALID_POLICY] = {"4b2f005102d64d7490c7e4c2d4cacc25", LOG_WARNING},
+    [EVENT_DEGRADED] = {"348ba5329e1e4f9b85c61e06f52d3558", LOG_WARNING},
+    [EVENT_RESTORED] = {"e2adf34914444e659de706828761a1b7", LOG_NOTICE},
+    [EVENT_STARTED] = {"65a93c7a7f0d471d8ededf4b1c1d8c2a", LOG_NOTICE},
+    [EVENT_RELOADED] = {"aea12a8e92b443f28ff6ec935ad267b4", LOG_NOTICE},
+    [EVENT_RELOAD_FAILED] = {"92b76666dd2c43d0a626ba1b27202507", LOG_ERR},
+    [EVENT_PAUSED] = {"c71eb01776ff473b8fc99c03e1e287ca", LOG_NOTICE},
+    [EVENT_RESUMED] = {"b5ce8cfc36584c568ad1feca55f4a110", LOG_NOTICE},
+};
+
+bool event_is_warning(Event event) {
+    return entries[event].priority <= LOG_WARNING;
+}
+
+static void add(Strv *fields, const char *name, const char *value) {
+    if (!value)
+        return;
+
+    _cleanup_free_ char *escaped = text_escape(value, VALUE_MAX);
+    *APPEND(fields->items, fields->n) = xasprintf("%s=%s", name, escaped);
+}
+
+static bool stderr_is_journal(void) {
+    struct stat st;
+
+    if (fstat(STDERR_FILENO, &st) < 0)
+        return false;
+
+    _cleanup_free_ char *identity = xasprintf("%ju:%ju", (uintmax_t)st.st_dev, (uintmax_t)st.st_ino);
+    return streq(identity, getenv("JOURNAL_STREAM"));
+}
+
+static void send_entry(Strv *fields, Event event, const char *message) {
+    add(fields, "MESSAGE", message);
+    if (!stderr_is_journal())
+        (void)fprintf(stderr, "%s\n", strchr(fields->items[fields->n - 1], '=') + 1);
+
+    add(fields, "MESSAGE_ID", entries[event].id);
+    add(fields, "SYSLOG_IDENTIFIER", "podmend");
+    add(fields, "PODMEND_EVENT", event_names[event]);
+    *APPEND(fields->items, fields->n) = xasprintf("PRIORITY=%d", entries[event].priority);
+
+    _cleanup_free_ struct iovec *vector = xcalloc(fields->n, sizeof *vector);
+    for (size_t i = 0; i < fields->n; i++)
+        vector[i] = (struct iovec){fields->items[i], strlen(fields->items[i])};
+    (void)sd_journal_sendv(vector, (int)fields->n);
+}
+
+void journal_event(Event event, const char *reason, const char *format, ...) {
+    _cleanup_(strv_done) Strv fields = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    _cleanup_free_ char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    add(&fields, "PODMEND_REASON", reason);
+    send_entry(&fields, event, message);
+}
+
+void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
+    _cleanup_(strv_done) Strv fields = {0};
+    _cleanup_free_ char *message = xasprintf("%s/%s: %s", pod->namespace, pod->name, notice->message);
+
+    add(&fields, "POD_NAMESPACE", pod->namespace);
+    add(&fields, "POD_NAME", pod->name);
+    add(&fields, "POD_UID", pod->uid);
+    add(&fields, "POD_CONTAINER", notice->container);
+    add(&fields, "CONTAINER_ID_FULL", notice->container_id);
+    add(&fields, "POD_LOG_PATH", isempty(notice->log_path) ? NULL : notice->log_path);
+    add(&fields, "PODMEND_ACTION", action_names[notice->action]);
+    add(&fields, "PODMEND_REASON", notice->reason);
+    add(&fields, "PODMEND_CAUSE", notice->cause != CAUSE_NONE ? cause_names[notice->cause] : NULL);
+    add(&fields, "PODMEND_RULE", notice->rule);
+    add(&fields, "PODMEND_DRY_RUN", notice->dry_run ? "1" : NULL);
+    if (notice->has_exit_code)
+        *APPEND(fields.items, fields.n) = xasprintf("EXIT_CODE=%" PRIi32, notice->exit_code);
+    for (size_t i = 0; more && i < more->n; i++)
+        *APPEND(fields.items, fields.n) = text_escape(more->items[i], VALUE_MAX);
+
+    if (notice->action != ACTION_NONE && notice->rule)
+        string_extend(&message, " ", "[%s: %s]", action_names[notice->action], notice->rule);
+    send_entry(&fields, notice->event, message);
+}

@@ -1,0 +1,70 @@
+#include "agent/store/record.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+
+#include "agent/base/file.h"
+#include "policy/text.h"
+
+#define MAGIC "podmend-state "
+
+typedef struct Checksum {
+    char hex[65];
+} Checksum;
+
+static Checksum checksum(const char *text, size_t size) {
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    Checksum sum;
+
+    if (!EVP_Digest(text, size, digest, NULL, EVP_sha256(), NULL))
+        abort();
+    for (size_t i = 0; i < sizeof sum.hex / 2; i++)
+        (void)snprintf(sum.hex + 2 * i, 3, "%02x", digest[i]);
+    return sum;
+}
+
+char *record_encode(const cJSON *json) {
+    _cleanup_free_ char *printed = json_print(json), *body = xasprintf("%s\n", printed);
+
+    return xasprintf(MAGIC "%d %s\n%s", RECORD_VERSION, checksum(body, strlen(body)).hex, body);
+}
+
+int record_decode(char *text, size_t size, cJSON **ret, Error *error) {
+    char *newline = memchr(text, '\n', size);
+    _cleanup_free_ char *header = xstrndup(text, newline ? (size_t)(newline - text) : size);
+    const char *number = startswith(header, MAGIC);
+    size_t digits = number ? strspn(number, DIGITS) : 0;
+
+    if (digits == 0)
+        return error_set(error, -EBADMSG, "it has no header");
+
+    /* Only the start of the header is promised to stay as it is. */
+    unsigned long long version = strtoull(number, NULL, 10);
+    if (version > RECORD_VERSION)
+        return error_set(error, -EPROTONOSUPPORT, "it has the newer format %llu, and this podmend reads up to %d",
+                         version, RECORD_VERSION);
+    if (version == 0 || !newline || number[digits] != ' ')
+        return error_set(error, -EBADMSG, "its header is damaged");
+
+    size_t body_size = size - (size_t)(newline + 1 - text);
+    if (!streq(number + digits + 1, checksum(newline + 1, body_size).hex))
+        return error_set(error, -EBADMSG, "its checksum is wrong");
+
+    _cleanup_json_ cJSON *json = json_parse(newline + 1, body_size);
+    if (!cJSON_IsObject(json))
+        return error_set(error, -EBADMSG, "it holds no JSON object");
+    *ret = TAKE_PTR(json);
+    return 0;
+}
+
+int record_read(const char *path, cJSON **ret, Error *error) {
+    _cleanup_free_ char *text = NULL;
+    size_t size = 0;
+
+    int r = file_read(path, RECORD_MAX, &text, &size, error);
+    if (r < 0)
+        return r == -EFBIG ? -EBADMSG : r;
+
+    r = record_decode(text, size, ret, error);
+    return r < 0 ? error_set(error, r, "%s: %s", path, error->message) : 0;
+}
