@@ -1,0 +1,131 @@
+/* The pod stays frozen from before the first file goes until each of its processes has a SIGKILL pending. So no tenant
+ * code runs after the wipe, and the kubelet, which sees no exit until then, starts nothing during it. */
+#include "agent/act/wipe.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "agent/act/wipe-freezer.h"
+#include "agent/act/wipe-tree.h"
+#include "agent/base/cgroup.h"
+#include "agent/base/crash.h"
+#include "agent/base/file.h"
+#include "policy/text.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define VOLUME_NAME_MAX 63
+
+/* A runtime that keeps a container elsewhere, as in a virtual machine, is out of the freezer's reach. */
+static int check_enclosed(const char *cgroup, const RuntimeView *view, Error *error) {
+    FOREACH(instance, view->instances, view->n_instances) {
+        if (instance->state != INSTANCE_RUNNING)
+            continue;
+
+        _cleanup_free_ char *path = cgroup_find_container(cgroup, instance->id);
+        if (!path)
+            return error_set(error, -ESRCH, "container %s has no cgroup within the pod's", instance->name);
+    }
+    return 0;
+}
+
+/* Gives the mode that the kubelet leaves on a volume of this kind. A memory volume that is no mount is not what the
+ * containers see, and a disk volume that is one is not the kubelet's folder. */
+static int check_mount(int parent_fd, int fd, const Volume *volume, mode_t *ret_mode, Error *error) {
+    uint64_t parent_mount = 0;
+    uint64_t own_mount = 0;
+    struct statfs fs;
+
+    if (fd_mount_id(parent_fd, &parent_mount) < 0 || fd_mount_id(fd, &own_mount) < 0 || fstatfs(fd, &fs) < 0)
+        return error_set(error, -EIO, "cannot tell which mount it is on");
+
+    bool mounted = own_mount != parent_mount;
+    if (volume->kind == VOLUME_EMPTY_DIR && mounted)
+        return error_set(error, -EXDEV, "something is mounted on it");
+    if (volume->kind == VOLUME_EMPTY_DIR_MOUNT &&
+        (!mounted || (fs.f_type != TMPFS_MAGIC && fs.f_type != HUGETLBFS_MAGIC)))
+        return error_set(error, -EXDEV, "its memory file system is not mounted where podmend can see it");
+
+    *ret_mode = mounted && fs.f_type == TMPFS_MAGIC ? S_ISVTX | ACCESSPERMS : ACCESSPERMS;
+    return 0;
+}
+
+static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error *error) {
+    mode_t mode = 0;
+
+    if (!text_is_made_of(volume->name, LOWERCASE DIGITS "-", VOLUME_NAME_MAX))
+        return error_set(error, -EINVAL, "its name is not a DNS label");
+
+    _cleanup_close_ int parent_fd = openat(pod_fd, "volumes/kubernetes.io~empty-dir", FOLDER_FLAGS | O_NOFOLLOW);
+    _cleanup_close_ int fd = parent_fd < 0 ? -1 : openat(parent_fd, volume->name, FOLDER_FLAGS | O_NOFOLLOW);
+    if (fd < 0)
+        return error_set(error, -ENOENT, "cannot open it: %m");
+
+    int r = check_mount(parent_fd, fd, volume, &mode, error);
+    if (r == 0)
+        r = tree_empty(fd, error);
+    if (r < 0)
+        return r;
+    return fs_group < 0 ? tree_reset_root(fd, 0, mode, error)
+                        : tree_reset_root(fd, (gid_t)fs_group, mode | S_ISGID, error);
+}
+
+static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *policy, Error *error) {
+    _cleanup_free_ char *path = xasprintf("%s/pods/%s", kubelet_root, pod->ref.runtime_uid);
+    _cleanup_close_ int pod_fd = open(path, FOLDER_FLAGS);
+
+    if (pod_fd < 0)
+        return error_set(error, -ENOENT, "cannot open %s: %m (is KubeletRoot= right?)", path);
+
+    FOREACH(volume, pod->volumes, pod->n_volumes) {
+        if ((volume->kind != VOLUME_EMPTY_DIR && volume->kind != VOLUME_EMPTY_DIR_MOUNT) ||
+            strv_contains(&policy->keep_volumes, volume->name))
+            continue;
+
+        int r = wipe_volume(pod_fd, volume, pod->fs_group, error);
+        if (r < 0)
+            return error_set(error, r, "volume %s: %s", volume->name, error->message);
+    }
+
+    /* The containers' /etc/hosts. The kubelet writes it anew, but into the same file, whose attributes would stay. */
+    if (unlinkat(pod_fd, "etc-hosts", 0) < 0 && errno != ENOENT)
+        return error_set(error, -EIO, "cannot remove %s/etc-hosts: %m", path);
+    return 0;
+}
+
+static int wipe_frozen(const char *cgroup, const char *kubelet_root, const Pod *pod, const Policy *policy,
+                       Error *error) {
+    crash_point("frozen");
+    int r = wipe_files(kubelet_root, pod, policy, error);
+    if (r < 0)
+        return r;
+
+    crash_point("wiped");
+    r = freezer_check(cgroup, error);
+    return r < 0 ? r : freezer_kill_containers(cgroup, error);
+}
+
+int wipe_pod(const char *kubelet_root, const Pod *pod, const Policy *policy, const RuntimeView *view, Error *error) {
+    /* Only a UID that is safe in a path has a cgroup. */
+    _cleanup_free_ char *cgroup = cgroup_find_pod(cgroup_freezer_root(), pod->ref.runtime_uid);
+    Error second;
+
+    if (!cgroup)
+        return error_set(error, -ENOENT, "it has no cgroup under %s", cgroup_freezer_root());
+
+    int r = freezer_freeze(cgroup, error);
+    if (r == 0)
+        r = check_enclosed(cgroup, view, error);
+    if (r == 0)
+        r = wipe_frozen(cgroup, kubelet_root, pod, policy, error);
+
+    int thawed = freezer_thaw(cgroup, r < 0 ? &second : error);
+    return r < 0 ? r : thawed;
+}
+
+int wipe_thaw(const char *runtime_uid, Error *error) {
+    _cleanup_free_ char *cgroup = cgroup_find_pod(cgroup_freezer_root(), runtime_uid);
+
+    return cgroup ? freezer_thaw(cgroup, error) : 0;
+}

@@ -1,0 +1,10 @@
+/* The part of a recycle that touches the node. The tenant is taken to be hostile. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Blocks, so it is run in a child: freezes the pod, empties its emptyDirs except those that the policy keeps, kills its
+ * containers and its sandbox, and thaws it. An error says what left a doubt. */
+int wipe_pod(const char *kubelet_root, const Pod *pod, const Policy *policy, const RuntimeView *view, Error *error);
+/* Quick. A pod without a cgroup counts as thawed. */
+int wipe_thaw(const char *runtime_uid, Error *error);

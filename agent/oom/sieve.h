@@ -1,0 +1,23 @@
+/* Turns the kernel's marks into OOM kills. It marks more than it kills: each thread of a dying process that asks for
+ * memory, a task that was ending anyway, and each member of a group. */
+#pragma once
+
+#include "agent/oom/oom.h"
+#include "agent/oom/victim.h"
+
+#define SIEVE_SIZE 64
+
+typedef struct Mark {
+    uint64_t time_nsec, cgroup, kills;
+    uint32_t tgid;
+    uint64_t group; /* stands for the container, if it is killed as a whole; else 0 */
+} Mark;
+
+/* Starts zeroed. */
+typedef struct Sieve {
+    Mark recent[SIEVE_SIZE];
+    size_t n_marks;
+} Sieve;
+
+/* Whether the mark is a new kill within a container. */
+bool sieve_pass(Sieve *sieve, const Victim *victim, OomKill *ret);
