@@ -1,0 +1,191 @@
+#include "agent/cli/doctor.h"
+
+#include "agent/config/discover.h"
+#include "agent/kube/api.h"
+#include "agent/kube/credentials.h"
+
+#define NODE_REMEDY "Set NodeName= to the name in `kubectl get nodes`, and use this node's own kubeconfig."
+
+typedef enum Scope {
+    SCOPE_ANY,
+    SCOPE_NODE,      /* this node, by name */
+    SCOPE_NODE_PODS, /* by field selector */
+    SCOPE_ONE_POD,   /* the Node authorizer answers only for a pod that exists */
+} Scope;
+
+typedef struct Right {
+    const char *verb, *resource, *subresource, *purpose;
+    Scope scope;
+    bool for_holds;
+} Right;
+
+static const Right rights[] = {
+    {"list", "pods", "", "to know the node's pods", SCOPE_NODE_PODS, false},
+    {"watch", "pods", "", "to know the node's pods", SCOPE_NODE_PODS, false},
+    {"get", "pods", "", "to look again before acting", SCOPE_ONE_POD, false},
+    {"patch", "pods", "status", "to write conditions and answers", SCOPE_ANY, false},
+    {"create", "pods", "eviction", "to delete pods", SCOPE_ANY, false},
+    {"get", "nodes", "", "to look again before acting", SCOPE_NODE, false},
+    {"list", "nodes", "", "to see labels and the pause", SCOPE_NODE, false},
+    {"watch", "nodes", "", "to see labels and the pause", SCOPE_NODE, false},
+    {"patch", "nodes", "", "to hold labels", SCOPE_NODE, true},
+    {"create", "events", "", "to report", SCOPE_ANY, false},
+    {"patch", "events", "", "to count repeated events", SCOPE_ANY, false},
+};
+
+static void set_flag(void *flag) {
+    *(bool *)flag = true;
+}
+
+static bool check_credentials(Doctor *doctor) {
+    const char *path = discover_kubeconfig(doctor->config);
+    bool ready = false;
+    Credentials *credentials = credentials_new(set_flag, &ready);
+    Error error = {"the exec plugin did not end"};
+
+    int r = credentials_refresh(credentials, path, &error);
+    if (r == -EINPROGRESS && loop_run_until(&ready, USEC_PER_MINUTE))
+        r = credentials_refresh(credentials, path, &error);
+
+    _cleanup_free_ char *flaw = r < 0 ? NULL : credentials_diagnose(credentials);
+    if (r < 0)
+        doctor_note(doctor, "credentials", FINDING_FAILED,
+                    "Set Kubeconfig= to the file that the kubelet has as --kubeconfig, or mend that file.", "%s",
+                    error.message);
+    else if (flaw)
+        doctor_note(doctor, "credentials", FINDING_FAILED,
+                    "Check the clock, then the kubelet's certificate rotation (kubectl get csr). podmend takes up new "
+                    "credentials by itself.",
+                    "%s", flaw);
+    else
+        doctor_note(doctor, "credentials", FINDING_OK, NULL, "%s", path);
+    credentials_free(credentials);
+    return r >= 0 && !flaw;
+}
+
+/* The server's name for us, or NULL: SelfSubjectReview came with Kubernetes 1.28. */
+static char *ask_user_name(Api *api) {
+    _cleanup_json_ cJSON *review = cJSON_CreateObject(), *reply = NULL;
+    ApiRequest request = {
+        .method = "POST", .path = "/apis/authentication.k8s.io/v1/selfsubjectreviews", .body = review};
+    Error error;
+
+    api_call(api, &request, &reply, &error);
+    return xstrdup(json_string(reply, "status.userInfo.username"));
+}
+
+static bool check_server(Doctor *doctor, Api *api, char **ret_user) {
+    _cleanup_json_ cJSON *version = NULL;
+    Error error;
+    long status = api_call(api, &(ApiRequest){.path = "/version"}, &version, &error);
+
+    if (!version) {
+        doctor_note(doctor, "api-server", FINDING_FAILED,
+                    status == 401 ? "The server does not accept these credentials. Use the kubelet's own kubeconfig."
+                                  : "Check server, certificate-authority and tls-server-name in the kubeconfig, and "
+                                    "HTTPS_PROXY and NO_PROXY.",
+                    "%s", status / 100 == 2 ? "it does not answer as an API server does" : error.message);
+        return false;
+    }
+    *ret_user = ask_user_name(api);
+    doctor_note(doctor, "api-server", FINDING_OK, NULL, "Kubernetes %s%s%s",
+                string_or(json_string(version, "gitVersion"), "?"), *ret_user ? ", as " : "", string_or(*ret_user, ""));
+    return true;
+}
+
+static bool check_node(Doctor *doctor, Api *api, const char *user) {
+    const char *name = api_node_name(api), *own = startswith(user, "system:node:");
+    Error error;
+
+    if (own && !streq(own, name)) {
+        _cleanup_free_ char *remedy = xasprintf("Set NodeName=%s in [Agent].", own);
+
+        doctor_note(doctor, "node", FINDING_FAILED, remedy,
+                    "podmend takes the node to be %s, but the credentials are %s's", name, own);
+        return false;
+    }
+
+    long status = api_call(api, &(ApiRequest){.path = "/api/v1/nodes/{node}"}, NULL, &error);
+    if (status == 403)
+        return true; /* the rights will name it */
+    if (status != 200)
+        doctor_note(doctor, "node", FINDING_FAILED, NODE_REMEDY, "%s", error.message);
+    else
+        doctor_note(doctor, "node", FINDING_OK, NULL, "%s", name);
+    return status == 200;
+}
+
+static cJSON *make_review(const Right *right, const char *node, const cJSON *pod) {
+    cJSON *review = cJSON_CreateObject();
+    cJSON *attributes = json_object_at(json_object_at(review, "spec"), "resourceAttributes");
+
+    json_add_string(attributes, "verb", right->verb);
+    json_add_string(attributes, "resource", right->resource);
+    json_add_string(attributes, "subresource", right->subresource);
+    if (right->scope == SCOPE_NODE)
+        json_add_string(attributes, "name", node);
+    if (right->scope == SCOPE_ONE_POD) {
+        json_add_string(attributes, "namespace", json_string(pod, "metadata.namespace"));
+        json_add_string(attributes, "name", json_string(pod, "metadata.name"));
+    }
+    if (right->scope == SCOPE_NODE_PODS) {
+        _cleanup_free_ char *selector = xasprintf("spec.nodeName=%s", node);
+        json_add_string(json_object_at(attributes, "fieldSelector"), "rawSelector", selector);
+    }
+    return review;
+}
+
+/* 1 if it is granted, 0 if not, or an error where the server would not say. */
+static int ask_right(Api *api, const Right *right, const cJSON *pod, Error *error) {
+    _cleanup_json_ cJSON *review = make_review(right, api_node_name(api), pod), *reply = NULL;
+    ApiRequest request = {
+        .method = "POST",
+        .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+        .body = review,
+    };
+
+    if (api_call(api, &request, &reply, error) / 100 != 2)
+        return -EIO;
+    return json_true(reply, "status.allowed");
+}
+
+static void check_rights(Doctor *doctor, Api *api) {
+    ApiRequest list = {.path = "/api/v1/pods?limit=1&fieldSelector=spec.nodeName%3D{node}"};
+    _cleanup_json_ cJSON *pods = NULL;
+    size_t n_granted = 0, n_asked = 0;
+    Error error;
+
+    api_call(api, &list, &pods, &error);
+    const cJSON *pod = json_first(json_get(pods, "items"));
+    FOREACH(right, rights, ELEMENTSOF(rights)) {
+        if ((right->scope == SCOPE_ONE_POD && !pod) || (right->for_holds && !doctor->config->hold_labels))
+            continue;
+
+        int r = ask_right(api, right, pod, &error);
+        if (r < 0) {
+            doctor_note(doctor, "rights", FINDING_WARNING, "Allow selfsubjectaccessreviews, as system:basic-user does.",
+                        "the server does not tell them: %s", error.message);
+            return;
+        }
+        n_asked++;
+        n_granted += (size_t)r;
+        if (r == 0)
+            doctor_note(doctor, "rights", FINDING_FAILED,
+                        "Use the kubelet's kubeconfig, with Node in the API server's authorization modes; or grant "
+                        "this with RBAC.",
+                        "may not %s %s%s%s, which it needs %s", right->verb, right->resource,
+                        *right->subresource ? "/" : "", right->subresource, right->purpose);
+    }
+    if (n_granted == n_asked)
+        doctor_note(doctor, "rights", FINDING_OK, NULL, "all %zu are granted", n_asked);
+}
+
+void doctor_check_api(Doctor *doctor) {
+    if (!check_credentials(doctor))
+        return;
+
+    _cleanup_(api_freep) Api *api = api_new(doctor->config);
+    _cleanup_free_ char *user = NULL;
+    if (check_server(doctor, api, &user) && check_node(doctor, api, user))
+        check_rights(doctor, api);
+}

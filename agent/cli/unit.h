@@ -1,0 +1,19 @@
+/* What systemd says of a service, and what that lets the service do. */
+#pragma once
+
+#include "policy/strv.h"
+
+typedef struct Unit {
+    uint32_t pid;          /* 0 unless it runs */
+    uint64_t capabilities; /* of the process if it runs, else its bounding set */
+    bool strict;           /* ProtectSystem=strict */
+    bool private_tmp;
+    Strv writable;        /* ReadWritePaths=, without their prefixes */
+    Strv pre_start_words; /* of all ExecStartPre= lines */
+} Unit;
+
+/* Fills a zeroed struct, which the caller frees whatever the result. -ENOENT where there is no such unit. */
+int unit_read(const char *name, Unit *unit, Error *error);
+void unit_done(Unit *unit);
+/* Whether what the service writes in this folder, which exists, is let through and seen by others. */
+bool unit_can_write(const Unit *unit, const char *directory);

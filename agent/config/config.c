@@ -1,0 +1,108 @@
+#include "agent/config/config.h"
+
+#include <stdio.h>
+
+#define ORIGIN_MAX (4 * KIB)
+#define KEY(name, kind, field) .key = (name), .type = &(kind), .offset = offsetof(Config, field)
+
+const Setting agent_settings[N_AGENT_KEYS] = {
+    [KEY_NODE_NAME] = {KEY("NodeName", setting_word, node_name), .characters = LOWERCASE DIGITS "-.",
+                       .expected = "the name of a node, in lower case"},
+    [KEY_KUBECONFIG] = {KEY("Kubeconfig", setting_path, kubeconfig)},
+    [KEY_RUNTIME_ENDPOINT] = {KEY("RuntimeEndpoint", setting_path, runtime_endpoint)},
+    [KEY_KUBELET_ROOT] = {KEY("KubeletRoot", setting_path, kubelet_root)},
+    [KEY_PROTECTED_NAMESPACES] = {KEY("ProtectedNamespaces", setting_list, protected_namespaces),
+                                  .fallback = "kube-system", .characters = NAMESPACE_GLOB_CHARACTERS,
+                                  .expected = NAMESPACE_GLOB_EXPECTED},
+    [KEY_DELETE_LIMIT] = {KEY("DeleteLimit", setting_rate, delete_limit), .fallback = "5/1min", .min = 1, .max = 1000},
+    [KEY_METRICS_FILE] = {KEY("MetricsFile", setting_path, metrics_file)},
+    [KEY_HOLD_LABELS] = {KEY("HoldLabels", setting_boolean, hold_labels), .fallback = "no"},
+    [KEY_HOLD_CORDON] = {KEY("HoldCordon", setting_boolean, hold_cordon), .fallback = "yes"},
+    [KEY_HOLD_TIMEOUT] = {KEY("HoldTimeoutSec", setting_span, hold_timeout_usec), .fallback = "5min",
+                          .min = USEC_PER_SEC, .max = USEC_PER_DAY},
+};
+
+Config *config_new(void) {
+    Config *config = NEW(Config);
+
+    settings_init(agent_settings, N_AGENT_KEYS, config);
+    return config;
+}
+
+void config_free(Config *config) {
+    if (!config)
+        return;
+    settings_done(agent_settings, N_AGENT_KEYS, config);
+    FOREACH(origin, config->origins, N_AGENT_KEYS)
+        free(*origin);
+    FOREACH(section, config->sections, config->n_sections)
+        policy_section_done(section);
+    free(config->sections);
+    strv_done(&config->files);
+    free(config);
+}
+
+/* Above its line, since a comment cannot follow a value. */
+static void print_comment(FILE *out, const char *text) {
+    _cleanup_free_ char *escaped = text_escape(text, ORIGIN_MAX);
+
+    (void)fprintf(out, "# %s\n", escaped);
+}
+
+static void print_agent(FILE *out, const Config *config) {
+    (void)fputs("[Agent]\n", out);
+    for (size_t i = 0; i < N_AGENT_KEYS; i++) {
+        const Setting *setting = &agent_settings[i];
+        _cleanup_free_ char *value = setting_format(setting, config);
+
+        if (!config->origins[i]) {
+            (void)fprintf(out, "#%s=%s\n", setting->key, value);
+            continue;
+        }
+        print_comment(out, config->origins[i]);
+        if (setting->type == &setting_list && *value)
+            (void)fprintf(out, "%s=\n", setting->key); /* else it would add to the default */
+        (void)fprintf(out, "%s=%s\n", setting->key, value);
+    }
+}
+
+static void print_assignment(FILE *out, const Assignment *assignment) {
+    const Setting *setting = &policy_settings[assignment->key];
+    _cleanup_(policy_done) Policy policy = {0};
+    Error error;
+
+    /* Starting from nothing, so that a list shows what this line adds. */
+    (void)setting_assign(setting, assignment->value, &policy, &error);
+    _cleanup_free_ char *value = setting_format(setting, &policy);
+    print_comment(out, assignment->origin);
+    (void)fprintf(out, "%s=%s\n", setting->key, value);
+}
+
+static void print_section(FILE *out, const PolicySection *section) {
+    _cleanup_free_ char *namespaces = strv_join(&section->namespaces, " ");
+
+    (void)fputc('\n', out);
+    print_comment(out, section->origin);
+    (void)fputs("[Policy]\n", out);
+    if (*namespaces)
+        (void)fprintf(out, "Namespaces=%s\n", namespaces);
+    if (section->selector_text)
+        (void)fprintf(out, "Selector=%s\n", section->selector_text);
+    FOREACH(assignment, section->assignments, section->n_assignments)
+        print_assignment(out, assignment);
+}
+
+char *config_format(const Config *config) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        abort();
+    print_agent(out, config);
+    FOREACH(section, config->sections, config->n_sections)
+        print_section(out, section);
+    if (fclose(out) != 0)
+        abort();
+    return text;
+}
