@@ -8,7 +8,8 @@
 typedef struct Verb {
     const char *name;
     int (*run)(int argc, char **argv);
-    const char *arguments, *summary;
+    const char *arguments; /* NULL where the command prints its own help */
+    const char *summary;
 } Verb;
 
 static const Verb verbs[] = {
@@ -19,9 +20,9 @@ static const Verb verbs[] = {
     {"reload", verb_reload, "", "Have the daemon read its configuration again"},
     {"pause", verb_pause, "", "Stop all restarts and deletions on this node"},
     {"resume", verb_resume, "", "Undo pause"},
-    {"preflight", verb_preflight, "[--node FILE --pods FILE] [--json]", "Tell if a kubelet restart would kill a pod"},
-    {"hold-labels", verb_hold_labels, "", "Put back the labels that drifted pods need (run before the kubelet)"},
-    {"release-labels", verb_release_labels, "", "End a label hold"},
+    {"preflight", verb_preflight, NULL, "Tell if a kubelet restart would kill a pod"},
+    {"hold-labels", verb_hold_labels, NULL, "Put back the labels that drifted pods need (run before the kubelet)"},
+    {"release-labels", verb_release_labels, NULL, "End a label hold"},
     {"thaw", verb_thaw, "", "Thaw the pods of an interrupted recycle (run after the daemon)"},
     {"run", verb_run, "", "Be the daemon"},
 };
@@ -44,7 +45,7 @@ static bool asks_for_help(const char *argument) {
 
 static int run_verb(const Verb *verb, int argc, char **argv) {
     FOREACH(argument, argv, argc)
-        if (asks_for_help(*argument)) {
+        if (verb->arguments && asks_for_help(*argument)) {
             printf("Usage: podmend %s%s%s\n\n%s. See podmend(8).\n", verb->name, *verb->arguments ? " " : "",
                    verb->arguments, verb->summary);
             return EXIT_SUCCESS;
