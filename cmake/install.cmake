@@ -2,8 +2,48 @@
 if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
     set(CMAKE_INSTALL_PREFIX /usr CACHE PATH "Where to install" FORCE)
 endif()
+set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 install(TARGETS podmend RUNTIME DESTINATION bin)
-install(DIRECTORY systemd/ DESTINATION lib/systemd/system
-        FILES_MATCHING PATTERN "*.service" PATTERN "*.path" PATTERN "*.timer" REGEX "\\.d/[^/]*\\.conf$"
-        PATTERN presets EXCLUDE PATTERN debian EXCLUDE)
+install(FILES systemd/podmend.service systemd/podmend-release.path systemd/podmend-release.service
+        DESTINATION lib/systemd/system)
+install(FILES systemd/kubelet.service.d/podmend.conf DESTINATION lib/systemd/system/kubelet.service.d)
+install(FILES systemd/podmend.catalog DESTINATION lib/systemd/catalog)
+install(FILES systemd/podmend.bash DESTINATION share/bash-completion/completions RENAME podmend)
+install(FILES systemd/alerts.yml DESTINATION share/podmend)
+install(DIRECTORY systemd/presets DESTINATION share/podmend)
+install(FILES README.md DESTINATION share/doc/podmend)
+install(FILES LICENSE DESTINATION share/doc/podmend RENAME copyright)
+install(DIRECTORY docs DESTINATION share/doc/podmend FILES_MATCHING PATTERN "*.md")
+
+install(FILES docs/podmend.8 DESTINATION share/man/man8)
+install(FILES docs/podmend.conf.5 DESTINATION share/man/man5)
+install(CODE [[
+    set(man "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/man")
+    execute_process(COMMAND gzip -9nf "${man}/man8/podmend.8" "${man}/man5/podmend.conf.5" COMMAND_ERROR_IS_FATAL ANY)
+]])
+
+# Installing again must not undo the operator's edits.
+install(DIRECTORY DESTINATION /etc/podmend/podmend.conf.d)
+install(CODE "
+    if(NOT EXISTS \"\$ENV{DESTDIR}/etc/podmend/podmend.conf\")
+        file(INSTALL \"${PROJECT_SOURCE_DIR}/systemd/podmend.conf\" DESTINATION /etc/podmend TYPE FILE)
+    endif()
+")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The podmend authors <podmend@localhost>" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Kubernetes node agent that restarts or replaces failing pods")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "podmend runs beside the kubelet. It reports container exits and OOM kills,
+restarts or replaces pods as its policy says, cleans pooled pods between
+tenants, and keeps running pods alive when node labels change.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd (>= 247), init-system-helpers")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles preinst postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND "${PROJECT_SOURCE_DIR}/systemd/debian/")
+include(CPack)

@@ -1,0 +1,66 @@
+# Prometheus alert rules for the metrics of MetricsFile=, as node_exporter serves them.
+groups:
+  - name: podmend
+    rules:
+      - alert: PodmendDown
+        # A daemon that stops takes its file along. A node that has never run it is not missed.
+        expr: (last_over_time(podmend_paused[1d]) unless podmend_paused) and on (job, instance) up == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "podmend has stopped on {{ $labels.instance }}. Run systemctl status podmend there."
+
+      - alert: PodmendSourceDown
+        expr: podmend_source_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "podmend on {{ $labels.instance }} lacks its source {{ $labels.source }}. Run podmend doctor there."
+
+      - alert: PodmendReloadFailed
+        expr: podmend_config_reload_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "podmend on {{ $labels.instance }} would not start again. Run podmend check-config there."
+
+      - alert: PodmendActionBlocked
+        expr: podmend_blocked_oldest_seconds{reason!="Paused"} > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "An action on {{ $labels.instance }} is blocked by {{ $labels.reason }}. Run podmend status there."
+
+      - alert: PodmendDeletingOften
+        expr: >
+          sum by (job, instance) (increase(podmend_actions_total{action="delete", result="done", reason!="Released"}[30m]))
+          > 20
+        labels: {severity: warning}
+        annotations:
+          summary: "podmend keeps deleting pods on {{ $labels.instance }}. New pods are not mending the fault."
+
+      - alert: PodmendOOMKills
+        expr: increase(podmend_oom_kills_total[15m]) > 3
+        labels: {severity: info}
+        annotations:
+          summary: "Containers on {{ $labels.instance }} run out of memory. Run journalctl PODMEND_EVENT=OOMKilled there."
+
+      - alert: PodmendPodsAtRisk
+        expr: podmend_pods_at_risk > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A kubelet restart on {{ $labels.instance }} would kill pods. Run podmend preflight there."
+
+      - alert: PodmendLabelHoldStuck
+        # Twice the default of HoldTimeoutSec=.
+        expr: podmend_label_hold_seconds > 600
+        labels: {severity: critical}
+        annotations:
+          summary: "The Node of {{ $labels.instance }} still carries held labels. Run podmend release-labels there."
+
+      - alert: PodmendLeftPaused
+        expr: podmend_paused == 1
+        for: 12h
+        labels: {severity: info}
+        annotations:
+          summary: "podmend on {{ $labels.instance }} has been paused for 12 hours."
