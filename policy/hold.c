@@ -64,6 +64,7 @@ typedef struct Choices {
     const char *keys[SEARCH_VARIABLES_MAX];
     const char *values[SEARCH_VARIABLES_MAX][SEARCH_VALUES_MAX];
     Problem problem;
+    size_t n_turned_away; /* offers that there was no room for */
 } Choices;
 
 static void offer(Choices *choices, const Requirement *requirement, const char *value) {
@@ -73,8 +74,10 @@ static void offer(Choices *choices, const Requirement *requirement, const char *
         return;
 
     int found = string_index(choices->keys, problem->n_variables, requirement->key);
-    if (found < 0 && problem->n_variables == SEARCH_VARIABLES_MAX)
+    if (found < 0 && problem->n_variables == SEARCH_VARIABLES_MAX) {
+        choices->n_turned_away++;
         return;
+    }
 
     size_t variable = found < 0 ? problem->n_variables++ : (size_t)found, *n = &problem->n_values[variable];
     if (found < 0) {
@@ -86,6 +89,8 @@ static void offer(Choices *choices, const Requirement *requirement, const char *
             return;
     if (*n < SEARCH_VALUES_MAX)
         choices->values[variable][(*n)++] = value;
+    else
+        choices->n_turned_away++;
 }
 
 /* The one value that the selector leaves for the key of an In requirement, or NULL. */
@@ -127,8 +132,8 @@ static bool offer_for(Choices *choices, const HoldPod *pod, const Selector *sele
 /* Also sets the fate that the pod will have if no choice can satisfy it. */
 static void offer_for_pod(Choices *choices, HoldPod *pod) {
     const Affinity *affinity = &pod->pod->affinity;
+    size_t n_usable = 0, n_restricted = 0, n_turned_away = choices->n_turned_away;
     bool restricted = offer_for(choices, pod, &affinity->node_selector);
-    size_t n_usable = 0, n_restricted = 0;
 
     FOREACH(term, affinity->terms, affinity->n_terms)
         if (term_is_usable(term, choices->node->name)) {
@@ -137,7 +142,10 @@ static void offer_for_pod(Choices *choices, HoldPod *pod) {
         }
     /* While one term is open, knowing what the pod was admitted under might still save it. */
     restricted |= n_restricted > 0 && (pod->admitted_labels || n_restricted == n_usable);
-    pod->fate = restricted ? FATE_RESTRICTED_LABEL : FATE_UNKNOWN_VALUE;
+    if (restricted)
+        pod->fate = FATE_RESTRICTED_LABEL;
+    else
+        pod->fate = choices->n_turned_away > n_turned_away ? FATE_TOO_COMPLEX : FATE_UNKNOWN_VALUE;
 }
 
 /* Returns whether the selector can hold at all. */

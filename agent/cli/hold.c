@@ -24,7 +24,7 @@ static const char release_help[] = "Usage: podmend release-labels [--if-held | -
 
 static int usage_error(const char *help) {
     (void)fprintf(stderr, "%.*s\n", (int)strcspn(help, "\n"), help);
-    return 2;
+    return EX_USAGE;
 }
 
 int verb_hold_labels(int argc, char **argv) {

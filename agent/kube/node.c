@@ -29,7 +29,7 @@ static bool owned_by_another(const cJSON *json, const char *parent, const char *
 
 /* One label that the API server refuses would fail every attempt to release the others. */
 static bool change_is_well_formed(const cJSON *change) {
-    const cJSON *original = json_get(change, "original");
+    const cJSON *original = cJSON_GetObjectItemCaseSensitive(change, "original");
 
     return change->string && label_can_be_held(change->string) &&
            (cJSON_IsNull(original) || (cJSON_IsString(original) && label_value_is_valid(original->valuestring)));
