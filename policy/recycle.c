@@ -53,6 +53,13 @@ void recycle_give_up(Pass *pass, const char *why) {
     notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "The pod could not be recycled: %s.", why),
                       ACTION_RESTART, CAUSE_RELEASE, restart->rule);
     note_doubt(pass, restart->token, why);
+
+    /* What the recycle has already removed did not fail. */
+    FOREACH(past, pass->history->containers, pass->history->n_containers)
+        if (!past->exited && restart_target(restart, past->id) && !runtime_view_find(pass->runtime, past->id)) {
+            past->exited = true;
+            past->exit_code = -1;
+        }
     restart_done(restart);
 }
 
@@ -164,18 +171,21 @@ void recycle_advance(Pass *pass) {
         return;
     }
 
+    /* A pod that came back while the agent was away is not late: only the clearing up is left. */
+    bool back = all_started_anew(pass) && !streq(pass->runtime->sandbox_id, restart->sandbox_id) &&
+                pod_containers_ready(pass->pod, pass->history);
+    if (!back && pass_reached(pass, usec_add(restart->began_usec, timeout)) && !pass->facts->node.blind) {
+        _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
+        recycle_give_up(pass, why);
+        return;
+    }
+
     bool started = clear_old_sandbox(pass) && all_started_anew(pass);
-    if (started && pod_containers_ready(pass->pod, pass->history)) {
+    if (started && back) {
         if (!streq(pass->policy->release_token, restart->token))
             recycle_finish(pass);
         else if (!pass->facts->node.blind)
             answer(pass, restart->token, TRUTH_TRUE, "Cleaned", "Nothing of the last tenant is left.");
-        return;
-    }
-
-    if (pass_reached(pass, usec_add(restart->began_usec, timeout)) && !pass->facts->node.blind) {
-        _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
-        recycle_give_up(pass, why);
     } else if (!started && restart->sandbox_stopped && pass->outcome->n_steps == 0)
         restart_nudge_kubelet(pass);
 }
