@@ -72,12 +72,22 @@ static void drop_charge(Budget *budget, Charge *charge) {
     budget->revision++;
 }
 
-void budget_refund(Budget *budget, const PodRef *pod) {
+static Charge *find_charge(const Budget *budget, const PodRef *pod) {
     FOREACH(charge, budget->charges, budget->n_charges)
-        if (streq(charge->pod_uid, pod->uid)) {
-            drop_charge(budget, charge);
-            return;
-        }
+        if (streq(charge->pod_uid, pod->uid))
+            return charge;
+    return NULL;
+}
+
+bool budget_has_charge(const Budget *budget, const PodRef *pod) {
+    return find_charge(budget, pod);
+}
+
+void budget_refund(Budget *budget, const PodRef *pod) {
+    Charge *charge = find_charge(budget, pod);
+
+    if (charge)
+        drop_charge(budget, charge);
 }
 
 void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now) {

@@ -41,6 +41,7 @@ usec_t budget_owner_ready(const Budget *budget, const PodRef *pod);
 usec_t budget_limit_ready(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now);
 
 void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
+bool budget_has_charge(const Budget *budget, const PodRef *pod);
 void budget_refund(Budget *budget, const PodRef *pod);
 
 void budget_join_queue(Budget *budget, const PodRef *pod, usec_t since);

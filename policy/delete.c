@@ -51,8 +51,12 @@ static Intent automatic_deletion(const Pass *pass) {
         consider(&intent, CAUSE_UNREADY_DEADLINE, origins[KEY_UNREADY_DEADLINE], history->unhealthy_since_usec,
                  policy->unready_deadline_usec);
     allow_settling(pass, &intent);
-    if (policy->on_drift == ON_DRIFT_DELETE)
+    if (policy->on_drift == ON_DRIFT_DELETE && history->drift_since_usec != 0) {
+        /* A missing image bars the other causes, but not this one. */
+        if (pod_waiting_for_image(pass->pod))
+            intent = (Intent){0};
         consider(&intent, CAUSE_DRIFT, origins[KEY_ON_DRIFT], history->drift_since_usec, delay);
+    }
     return intent;
 }
 
@@ -98,7 +102,9 @@ static void record_eviction(Pass *pass, const Intent *intent, const char *detail
     History *history = pass->history;
     Eviction *eviction = &history->eviction;
 
+    /* A crash can leave the record without its charge, which is in another file. */
     if (eviction->cause == intent->cause &&
+        (intent->cause == CAUSE_RELEASE || budget_has_charge(pass->budget, &pass->pod->ref)) &&
         (eviction->unrecorded || eviction->recorded_usec + EVIDENCE_MAX_AGE_USEC > pass->now))
         return;
 
