@@ -154,7 +154,7 @@ static void note_missed_exits(Pass *pass, const Container *container, ContainerH
 
     /* An init container also runs again, having succeeded, when the sandbox is replaced. */
     if (pass->pod->terminating || history->deleted || pass->pod->all_restarting ||
-        history->restart.cause == CAUSE_RELEASE || (container->kind == CONTAINER_INIT && past->exit_code == 0))
+        history->restart.cause == CAUSE_RELEASE || container->kind == CONTAINER_INIT)
         return;
 
     if (past->id && !past->exited && !runtime_view_find(pass->runtime, past->id) &&

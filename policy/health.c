@@ -50,12 +50,13 @@ static void become_healthy(Pass *pass) {
 }
 
 /* A pod that is ready when its deadline falls still gets its settling time. So does one that turns out, after the
- * agent was away, to have been quiet for that long. */
+ * agent was away, to have been quiet for that long, or to be ready again by the date of its failure. */
 bool health_may_settle(const Pass *pass, usec_t deadline) {
     const History *history = pass->history;
 
     return history->ready_since_usec != 0 &&
-           (history->trouble_usec <= deadline || history->trouble_usec + SETTLE_USEC <= pass->now);
+           (history->trouble_usec <= deadline || history->trouble_usec + SETTLE_USEC <= pass->now ||
+            (history->trouble == CAUSE_FAILURE && history->ready_since_usec <= history->trouble_usec));
 }
 
 static void observe_deadline(Pass *pass) {

@@ -54,12 +54,17 @@ void recycle_give_up(Pass *pass, const char *why) {
                       ACTION_RESTART, CAUSE_RELEASE, restart->rule);
     note_doubt(pass, restart->token, why);
 
-    /* What the recycle has already removed did not fail. */
-    FOREACH(past, pass->history->containers, pass->history->n_containers)
-        if (!past->exited && restart_target(restart, past->id) && !runtime_view_find(pass->runtime, past->id)) {
+    /* What the recycle has killed or removed did not fail, even if its end is yet to be seen. */
+    FOREACH(past, pass->history->containers, pass->history->n_containers) {
+        const Instance *instance = runtime_view_find(pass->runtime, past->id);
+        bool ended = instance ? restart->wiped && streq(instance->sandbox_id, restart->sandbox_id)
+                              : restart_target(restart, past->id) != NULL;
+
+        if (ended && !past->exited) {
             past->exited = true;
             past->exit_code = -1;
         }
+    }
     restart_done(restart);
 }
 
