@@ -245,13 +245,15 @@ static void drop_outdated_wishes(Pass *pass) {
 
 static void try_restart(Pass *pass, Intent *intent) {
     Block specific = BLOCK_NONE;
-    bool any = false;
+    bool any = false, hides_exit = false;
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
         if (is_concerned(pass, intent->cause, container)) {
             const ContainerHistory *past = history_container(pass->history, container->name);
 
             any |= past && past->id;
+            hides_exit |= past && past->exited && runtime_view_find(pass->runtime, past->id) &&
+                          !streq(container->exited_id, past->id);
             if (container->restart_policy != RESTART_ALWAYS)
                 specific = BLOCK_RESTART_POLICY;
         }
@@ -260,6 +262,9 @@ static void try_restart(Pass *pass, Intent *intent) {
 
     intent->block = gate_check(pass, specific);
     if (intent->block != BLOCK_NONE || !gate_confirm(pass, intent, true))
+        return;
+    /* A crash must show in the pod's status before its record is removed. */
+    if (hides_exit)
         return;
 
     Restart *restart = &pass->history->restart;
