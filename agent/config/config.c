@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "policy/budget.h"
+
 #define ORIGIN_MAX (4 * KIB)
 #define KEY(name, kind, field) .key = (name), .type = &(kind), .offset = offsetof(Config, field)
 
@@ -14,7 +16,8 @@ const Setting agent_settings[N_AGENT_KEYS] = {
     [KEY_PROTECTED_NAMESPACES] = {KEY("ProtectedNamespaces", setting_list, protected_namespaces),
                                   .fallback = "kube-system", .characters = NAMESPACE_GLOB_CHARACTERS,
                                   .expected = NAMESPACE_GLOB_EXPECTED},
-    [KEY_DELETE_LIMIT] = {KEY("DeleteLimit", setting_rate, delete_limit), .fallback = "5/1min", .min = 1, .max = 1000},
+    [KEY_DELETE_LIMIT] = {KEY("DeleteLimit", setting_rate, delete_limit), .fallback = "5/1min", .min = 1,
+                          .max = DELETE_LIMIT_MAX},
     [KEY_METRICS_FILE] = {KEY("MetricsFile", setting_path, metrics_file)},
     [KEY_HOLD_LABELS] = {KEY("HoldLabels", setting_boolean, hold_labels), .fallback = "no"},
     [KEY_HOLD_CORDON] = {KEY("HoldCordon", setting_boolean, hold_cordon), .fallback = "yes"},

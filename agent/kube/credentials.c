@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "agent/base/file.h"
+#include "agent/base/http.h"
 #include "agent/kube/plugin.h"
 #include "agent/kube/route.h"
 
@@ -103,6 +104,13 @@ static int read_materials(Reading *reading, Error *error) {
     return identity_check(identity, error);
 }
 
+/* Its other builds do not take certificates from memory. */
+static int check_libcurl(Error *error) {
+    const char *tls = string_or(curl_version_info(CURLVERSION_NOW)->ssl_version, "no TLS");
+
+    return strstr(tls, "OpenSSL") ? 0 : error_set(error, -ENOSYS, "libcurl is built with %s, not OpenSSL", tls);
+}
+
 static int read_all(const char *path, Reading **ret, Error *error) {
     _cleanup_(reading_freep) Reading *reading = NEW(Reading);
     _cleanup_free_ char *text = NULL;
@@ -117,6 +125,8 @@ static int read_all(const char *path, Reading **ret, Error *error) {
         return r;
 
     r = route_plan(&reading->kubeconfig, &reading->route, error);
+    if (r >= 0)
+        r = check_libcurl(error);
     if (r >= 0)
         r = read_materials(reading, error);
     if (r < 0)
@@ -143,14 +153,6 @@ void credentials_free(Credentials *credentials) {
     free(credentials);
 }
 
-static void list_add(struct curl_slist **list, const char *prefix, const char *value) {
-    _cleanup_free_ char *line = xasprintf("%s%s", prefix, value);
-
-    *list = curl_slist_append(*list, line);
-    if (!*list)
-        abort();
-}
-
 static struct curl_slist *redirection_to(Credentials *credentials, const char *address) {
     static const char any_host_and_port[] = "::";
 
@@ -159,7 +161,7 @@ static struct curl_slist *redirection_to(Credentials *credentials, const char *a
             return *known;
 
     struct curl_slist **fresh = APPEND(credentials->redirections, credentials->n_redirections);
-    list_add(fresh, any_host_and_port, address);
+    http_add_header(fresh, "%s%s", any_host_and_port, address);
     return *fresh;
 }
 
@@ -189,7 +191,7 @@ static const Identity *current_identity(const Reading *reading) {
 static void set_blob(CURL *curl, CURLoption option, char *text) {
     struct curl_blob blob = {.data = text, .len = strlen(text), .flags = CURL_BLOB_COPY};
 
-    /* Other TLS builds of libcurl refuse blobs. Going on would mean trusting other authorities. */
+    /* Only memory can be lacking. Going on would mean trusting other authorities. */
     if (curl_easy_setopt(curl, option, &blob) != CURLE_OK)
         abort();
 }
@@ -225,9 +227,9 @@ void credentials_apply(const Credentials *credentials, const char *path, CURL *c
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     apply_tls(reading, curl);
     if (reading->route.renamed)
-        list_add(headers, "Host: ", reading->route.address);
+        http_add_header(headers, "Host: %s", reading->route.address);
     if (token)
-        list_add(headers, "Authorization: Bearer ", token);
+        http_add_header(headers, "Authorization: Bearer %s", token);
 }
 
 void credentials_rejected(Credentials *credentials) {

@@ -1,0 +1,241 @@
+#include <stdio.h>
+
+#include "agent/base/file.h"
+#include "agent/config/discover.h"
+#include "test/unit/support/scratch.h"
+
+#define MAIN "/mnt/etc/podmend/podmend.conf"
+#define ETC MAIN ".d/"
+#define RUN "/mnt/run/podmend/podmend.conf.d/"
+#define LOCAL "/mnt/usr/local/lib/podmend/podmend.conf.d/"
+#define USR "/mnt/usr/lib/podmend/podmend.conf.d/"
+
+#define _cleanup_config_ _cleanup_(config_freep)
+
+static Config *load(void) {
+    Config *config = NULL;
+    Error error = {0};
+
+    ck_assert_msg(config_load("/mnt/", &config, &error) == 0, "%s", error.message);
+    return config;
+}
+
+static Config *load_text(const char *text) {
+    scratch_write(MAIN, text);
+    return load();
+}
+
+static void assert_refused(const char *expected) {
+    Config *config = NULL;
+    Error error = {0};
+
+    ck_assert_int_lt(config_load("/mnt", &config, &error), 0);
+    ck_assert_ptr_null(config);
+    ck_assert_msg(strstr(error.message, expected), "\"%s\" lacks \"%s\"", error.message, expected);
+}
+
+static void assert_list(const Strv *list, const char *expected) {
+    _cleanup_free_ char *joined = strv_join(list, " ");
+
+    ck_assert_str_eq(joined, expected);
+}
+
+START_TEST(defaults_without_any_file) {
+    _cleanup_config_ Config *config = load();
+
+    ck_assert(!config->node_name && !config->kubeconfig && !config->metrics_file);
+    ck_assert(!config->hold_labels && config->hold_cordon);
+    assert_list(&config->protected_namespaces, "kube-system");
+    ck_assert_uint_eq(config->delete_limit.count, 5);
+    ck_assert_uint_eq(config->delete_limit.span_usec, USEC_PER_MINUTE);
+    ck_assert_uint_eq(config->hold_timeout_usec, 5 * USEC_PER_MINUTE);
+    ck_assert_uint_eq(config->n_sections + config->files.n, 0);
+}
+
+static const char *const spellings[] = {
+    "[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=x y\n[Policy]\nSelector=app=web\nRecovery=Delete\n",
+    "[Agent]\r\nMetricsFile=/a/b.prom\r\nProtectedNamespaces=x "
+    "y\r\n[Policy]\r\nSelector=app=web\r\nRecovery=Delete\r\n",
+    "[Agent]\rMetricsFile=/a/b.prom\rProtectedNamespaces=x y\r[Policy]\rSelector=app=web\rRecovery=Delete\r",
+    "\xef\xbb\xbf[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=x "
+    "y\n[Policy]\nSelector=app=web\nRecovery=Delete\n",
+    "\t[Agent]\n\tMetricsFile\t=\t/a/"
+    "b.prom\nProtectedNamespaces=x\ty\n[Policy]\t\nSelector=\tapp=web\nRecovery=Delete\t\n",
+    "[Agent]  \nMetricsFile=/a/b.prom  \nProtectedNamespaces=x y \n[Policy] \nSelector=app=web \nRecovery = Delete \n",
+    "[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=x y\n[Policy]\nSelector=app=web\nRecovery=Delete",
+    "[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=\"x\", 'y',\n[Policy]\nSelector=app=web\nRecovery=dELETE\n",
+    "[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=x \\ \r\n# z\n "
+    "y\n[Policy]\nSelector=app=web\nRecovery=Delete\\",
+    "[Agent]\nMetricsFile=/a/b.prom\nProtectedNamespaces=x "
+    "y\n[Policy]\nSelector=old\nSelector=app=web\nRecovery=Delete\n",
+    "# a \\\n[Agent]\n; b\nX-Note=c\nMetricsFile=/a/b.prom\n[X-Tool]\nany thing\n[Agent]\nProtectedNamespaces=x y\n\n"
+    "[Policy]\nSelector=app=web\nRecovery=Delete\n",
+};
+
+START_TEST(each_way_to_save_a_file_reads_the_same) {
+    _cleanup_config_ Config *config = load_text(spellings[_i]);
+    _cleanup_(policy_done) Policy covered = {0}, other = {0};
+    Pod pod = {0};
+
+    ck_assert_str_eq(config->metrics_file, "/a/b.prom");
+    assert_list(&config->protected_namespaces, "kube-system x y");
+    ck_assert_uint_eq(config->n_sections, 1);
+    ck_assert_str_eq(config->sections[0].selector_text, "app=web");
+
+    policy_resolve(config->sections, config->n_sections, &pod, &other);
+    labels_set(&pod.labels, "app", "web");
+    policy_resolve(config->sections, config->n_sections, &pod, &covered);
+    labels_done(&pod.labels);
+    ck_assert_int_eq(other.recovery, RECOVERY_KUBELET);
+    ck_assert_int_eq(covered.recovery, RECOVERY_DELETE);
+}
+
+static const char *const mistakes[][2] = {
+    {"[Policy]\nRecovry=None", MAIN ":2: unknown key Recovry=; did you mean Recovery=?"},
+    {"[Policy]\r\n\r\nrecovery=None", ":3: unknown key recovery=; did you mean Recovery=?"},
+    {"[Policy]\nNamespace=a", "did you mean Namespaces=?"},
+    {"[Policy]\nHoldLabel=yes", "did you mean HoldLabels= in [Agent]?"},
+    {"[Policy]\nHoldLabels=yes", ":2: HoldLabels= belongs in [Agent]"},
+    {"[Agent]\nSelector=a", ":2: Selector= belongs in [Policy]"},
+    {"Recovery=None", ":1: Recovery= belongs in [Policy]"},
+    {"[policy]", ":1: unknown section [policy]; did you mean [Policy]?"},
+    {"[Policy", ":1: expected [SECTION]"},
+    {"[Policy] # all", ":1: expected [SECTION]"},
+    {"[Policy]\nRecovery: None", ":2: expected KEY=VALUE"},
+    {"[Policy]\nRecovery=Delet",
+     ":2: Recovery=Delet: expected one of Kubelet, RestartPod, Delete, None; did you mean Delete?"},
+    {"[Policy]\nSelector=", ":2: Selector=: it is empty"},
+    {"[Policy]\nNamespaces=a \\\n  B\n", ":2: Namespaces=a B: \"B\" is not a namespace"},
+    {"[Policy]\nNamespaces=,", "expected a namespace"},
+    {"[Policy]\nDryRun=maybe", "expected yes or no"},
+    {"[Policy]\nFailureLimit=3", "expected COUNT/SPAN"},
+    {"[Policy]\nFailureLimit=3/0", "expected COUNT/SPAN"},
+    {"[Policy]\nFailureLimit=0/1min", "the count must be from 1 to 100"},
+    {"[Policy]\nFailureLimit=-1/1min", "the count must be from 1 to 100"},
+    {"[Policy]\nStartDeadlineSec=1,5min", "expected a time span"},
+    {"[Policy]\nMaxRestartDelaySec=500ms", "at least 1s"},
+    {"[Policy]\nAllowAnnotations=recover", "did you mean recovery?"},
+    {"[Policy]\nRecovery=\xc2\xa0None", "no-break space"},
+    {"[Policy]\nRecovery=\033[2J", "Recovery=\\x1b[2J"},
+    {"[Agent]\nMetricsFile=/a.prom # for the exporter", "a comment needs a line of its own"},
+    {"[Agent]\nKubeconfig=kubelet.conf", "expected an absolute path"},
+    {"[Agent]\nRuntimeEndpoint=unix://", "expected an absolute path"},
+    {"[Agent]\nNodeName=a/../b", "is not the name of a node"},
+    {"[Agent]\nHoldTimeoutSec=infinity", "expected a time span"},
+    {"[Agent]\nHoldTimeoutSec=5M", "at most 1d"},
+    {"\xff\xfe[", "UTF-16"},
+};
+
+START_TEST(a_mistake_is_named) {
+    scratch_write(MAIN, mistakes[_i][0]);
+    assert_refused(mistakes[_i][1]);
+}
+
+static const struct {
+    const char *head, *repeated;
+    size_t times;
+    const char *expected;
+} excesses[] = {
+    {"", "#\n", CONFIG_FILE_MAX, "larger than the limit of 256 KiB"},
+    {"", "[Policy]\n", CONFIG_SECTIONS_MAX + 1, ":1025: there can be at most 1024 [Policy] sections"},
+    {"[Policy]\n", "DryRun=no\n", CONFIG_ASSIGNMENTS_MAX + 1, "at most 64 settings"},
+    {"[Policy]\nSelector=", "a,", SETTING_VALUE_MAX / 2 + 1, "a value holds at most 4096 bytes"},
+    {"[Policy]\nNamespaces=", "a \\\n", 2 * SETTING_VALUE_MAX, ":2: a line holds at most 8192 bytes"},
+};
+
+START_TEST(a_limit_is_named) {
+    scratch_write(MAIN, excesses[_i].head);
+
+    FILE *file = fopen(MAIN, "ae");
+    for (size_t i = 0; i < excesses[_i].times; i++)
+        ck_assert_int_ge(fputs(excesses[_i].repeated, file), 0);
+    ck_assert_int_eq(fclose(file), 0);
+    assert_refused(excesses[_i].expected);
+}
+
+START_TEST(an_empty_value_clears_or_resets) {
+    _cleanup_config_ Config *config =
+        load_text("[Agent]\nProtectedNamespaces=\nProtectedNamespaces=a\nDeleteLimit=off\nDeleteLimit=\nNodeName=n\n"
+                  "NodeName=\nHoldCordon=OFF\nRuntimeEndpoint=unix:///run/x.sock\n");
+
+    assert_list(&config->protected_namespaces, "a");
+    ck_assert_uint_eq(config->delete_limit.count, 5);
+    ck_assert(!config->node_name && !config->hold_cordon);
+    ck_assert_str_eq(discover_runtime_endpoint(config), "/run/x.sock");
+    ck_assert_str_eq(config->origins[KEY_DELETE_LIMIT], MAIN ":5");
+}
+
+static void write_marker(const char *path, const char *marker) {
+    _cleanup_free_ char *text = xasprintf("[Agent]\nProtectedNamespaces=%s\n", marker);
+
+    scratch_write(path, text);
+}
+
+START_TEST(drop_ins_go_by_name_and_mask_each_other) {
+    write_marker(MAIN, "main");
+    write_marker(USR "10.conf", "usr-10");
+    write_marker(ETC "20.conf", "etc-20");
+    write_marker(RUN "20.conf", "hidden");
+    write_marker(RUN "30.conf", "run-30");
+    write_marker(LOCAL "30.conf", "hidden");
+    write_marker(LOCAL "40.conf", "local-40");
+    write_marker(USR "40.conf", "hidden");
+    write_marker(USR "50.conf", "masked");
+    ck_assert_int_eq(symlink("/dev/null", ETC "50.conf"), 0);
+    write_marker(USR "60.conf", "masked");
+    scratch_write(ETC "60.conf", "");
+    write_marker("/mnt/share/preset", "linked");
+    ck_assert_int_eq(symlink("/share/preset", ETC "70.conf"), 0);
+    write_marker("/mnt/etc/podmend/near", "relative");
+    ck_assert_int_eq(symlink("../near", ETC "80.conf"), 0);
+    write_marker(ETC "90.conf.dpkg-old", "ignored");
+    write_marker(ETC ".90.conf", "ignored");
+
+    _cleanup_config_ Config *config = load();
+    assert_list(&config->protected_namespaces, "kube-system main usr-10 etc-20 run-30 local-40 linked relative");
+}
+
+START_TEST(a_section_ends_with_its_file) {
+    scratch_write(MAIN, "[Policy]\nNamespaces=a\n");
+    scratch_write(ETC "more.conf", "Recovery=Delete\n");
+    assert_refused(ETC "more.conf:1: Recovery= belongs in [Policy]");
+}
+
+START_TEST(a_drop_in_that_cannot_be_read_is_an_error) {
+    scratch_mkdir(ETC "b.conf");
+    assert_refused(ETC "b.conf: it is not a regular file");
+    ck_assert_int_eq(symlink("/gone", ETC "a.conf"), 0);
+    assert_refused(ETC "a.conf: cannot open /mnt/gone");
+    ck_assert_int_eq(symlink("0.conf", ETC "0.conf"), 0);
+    assert_refused("Too many levels");
+}
+
+START_TEST(what_is_printed_has_origins_and_reads_back) {
+    _cleanup_config_ Config *config = load_text("[Agent]\nProtectedNamespaces=\nProtectedNamespaces=a\n"
+                                                "[Policy]\nNamespaces=b*,c\nStartDeadlineSec=90\nDeleteOwners=Job\n");
+    _cleanup_free_ char *text = config_format(config);
+
+    ck_assert_ptr_nonnull(strstr(text, "#DeleteLimit=5/1min\n"));
+    ck_assert_ptr_nonnull(strstr(text,
+                                 "# " MAIN ":4\n[Policy]\nNamespaces=b* c\n# " MAIN ":6\nStartDeadlineSec=1min 30s\n"
+                                 "# " MAIN ":7\nDeleteOwners=Job\n"));
+
+    _cleanup_config_ Config *again = load_text(text);
+    assert_list(&again->protected_namespaces, "a");
+    ck_assert_uint_eq(again->sections[0].n_assignments, 2);
+}
+
+int main(void) {
+    TCase *tests = scratch_case();
+
+    tcase_add_test(tests, defaults_without_any_file);
+    tcase_add_loop_test(tests, each_way_to_save_a_file_reads_the_same, 0, ELEMENTSOF(spellings));
+    tcase_add_loop_test(tests, a_mistake_is_named, 0, ELEMENTSOF(mistakes));
+    tcase_add_loop_test(tests, a_limit_is_named, 0, ELEMENTSOF(excesses));
+    tcase_add_test(tests, an_empty_value_clears_or_resets);
+    tcase_add_test(tests, drop_ins_go_by_name_and_mask_each_other);
+    tcase_add_test(tests, a_section_ends_with_its_file);
+    tcase_add_test(tests, a_drop_in_that_cannot_be_read_is_an_error);
+    tcase_add_test(tests, what_is_printed_has_origins_and_reads_back);
+    return scratch_run("config", tests);
+}
