@@ -97,7 +97,8 @@ static bool was_never_sent(const Eviction *eviction) {
     return eviction->unrecorded && eviction->only_try;
 }
 
-/* A record that has aged is made again, so that the budget is charged at the time of the eviction. */
+/* A record that has aged is made again, so that the budget is charged at the time of the eviction. One that is on its
+ * way to the disk stands, however long that takes. */
 static void record_eviction(Pass *pass, const Intent *intent, const char *detail) {
     History *history = pass->history;
     Eviction *eviction = &history->eviction;
@@ -151,9 +152,7 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     if (!confirmed)
         return intent->block == BLOCK_NONE;
 
-    /* The record that has just reached the disk stands, however long that took. */
-    if (!history->eviction.unrecorded || !pass_is_recorded(pass))
-        record_eviction(pass, intent, detail);
+    record_eviction(pass, intent, detail);
     if (pass_is_recorded(pass)) {
         history->eviction.unrecorded = false;
         pass_step(pass, STEP_EVICT, NULL, 0);
