@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "agent/base/file.h"
+#include "agent/base/loop.h"
 
 static const char *armed;
 static pid_t daemon_pid;
@@ -31,4 +32,14 @@ void crash_point_at(const char *when, const char *what) {
 
     _cleanup_free_ char *name = xasprintf("%s-%s", when, what);
     crash_point(name);
+}
+
+static int on_soon(_unused_ sd_event_source *source, _unused_ uint64_t usec, _unused_ void *userdata) {
+    crash_point(armed);
+    return 0;
+}
+
+void crash_point_soon(const char *name) {
+    if (armed && streq(armed, name))
+        (void)sd_event_add_time_relative(loop_get(), NULL, CLOCK_MONOTONIC, 500 * USEC_PER_MSEC, 1, on_soon, NULL);
 }

@@ -161,3 +161,13 @@ int pod_decode(const cJSON *json, Pod **ret, Error *error) {
     *ret = TAKE_PTR(pod);
     return 0;
 }
+
+void json_add_now(cJSON *object, const char *key) {
+    time_t now = (time_t)(clock_wall() / USEC_PER_SEC);
+    char text[32] = "";
+    struct tm tm;
+
+    if (gmtime_r(&now, &tm))
+        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &tm);
+    json_add_string(object, key, text);
+}

@@ -10,3 +10,6 @@ int pod_decode(const cJSON *json, Pod **ret, Error *error);
 uint64_t object_version(const cJSON *json);
 bool object_name_is_valid(const char *name);
 bool object_uid_is_valid(const char *uid);
+
+/* The present wall-clock time, as Kubernetes writes it. */
+void json_add_now(cJSON *object, const char *key);

@@ -1,0 +1,97 @@
+/* podmend run: the daemon's signals, watchdog and main loop. */
+#include <signal.h>
+#include <stdio.h>
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include "agent/base/crash.h"
+#include "agent/base/http.h"
+#include "agent/cli/client.h"
+#include "agent/cli/verbs.h"
+#include "agent/daemon/manager.h"
+
+/* Enough for the answer to `podmend reload` to leave before the control socket closes. */
+#define DRAIN_USEC (100 * USEC_PER_MSEC)
+
+typedef struct Daemon {
+    Manager *manager;
+    bool stop;
+} Daemon;
+
+static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+    Daemon *daemon = userdata;
+    Error error;
+
+    if (info->ssi_signo == SIGHUP)
+        (void)manager_reload(daemon->manager, &error);
+    else
+        daemon->stop = true;
+    return 0;
+}
+
+static int watch_signals(Daemon *daemon) {
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    sigset_t set;
+
+    /* SIGCHLD is blocked now, so that libcurl's resolver threads inherit that. */
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    FOREACH(number, numbers, ELEMENTSOF(numbers))
+        sigaddset(&set, *number);
+
+    int r = sigprocmask(SIG_BLOCK, &set, NULL) < 0 ? -errno : sd_event_set_watchdog(loop_get(), true);
+    FOREACH(number, numbers, ELEMENTSOF(numbers))
+        if (r >= 0)
+            r = sd_event_add_signal(loop_get(), NULL, *number, on_signal, daemon);
+    return r;
+}
+
+/* Until it is stopped, or has to connect elsewhere. */
+static int serve(Daemon *daemon) {
+    _cleanup_(manager_freep) Manager *manager = NULL;
+    Config *config = NULL;
+    Error error;
+
+    if (config_load(NULL, &config, &error) < 0)
+        return client_fail(&error, EX_CONFIG);
+    if (manager_new(config, &manager, &error) < 0)
+        return client_fail(&error, EXIT_FAILURE);
+    daemon->manager = manager;
+
+    /* The sources may not be there yet, and the kubelet must not wait for us to find them. */
+    (void)sd_notify(false, "READY=1");
+    while (!daemon->stop && !manager->reconnect) {
+        int r = sd_event_run(loop_get(), USEC_INFINITY);
+
+        if (r < 0) {
+            error_format(&error, "the event loop has failed: %s", strerror(-r));
+            return client_fail(&error, EXIT_FAILURE);
+        }
+    }
+    (void)loop_run_until(&daemon->stop, DRAIN_USEC);
+    return EXIT_SUCCESS;
+}
+
+int verb_run(int argc, char **argv) {
+    Daemon daemon = {0};
+    int status = EXIT_SUCCESS;
+    Error error;
+
+    if (!client_parse_arguments(argc, argv, NULL, NULL))
+        return EX_USAGE;
+
+    int r = watch_signals(&daemon);
+    if (r < 0) {
+        error_format(&error, "cannot set up the event loop: %s", strerror(-r));
+        return client_fail(&error, EXIT_FAILURE);
+    }
+
+    crash_arm();
+    while (!daemon.stop && status == EXIT_SUCCESS)
+        status = serve(&daemon);
+
+    (void)sd_notify(false, "STOPPING=1");
+    http_shutdown();
+    loop_free();
+    return status;
+}

@@ -1,0 +1,39 @@
+/* podmend thaw: runs whenever the daemon has stopped, so that no pod is left frozen however that came about. */
+#include <sysexits.h>
+
+#include "agent/act/wipe.h"
+#include "agent/base/file.h"
+#include "agent/cli/client.h"
+#include "agent/cli/verbs.h"
+#include "agent/store/ledger.h"
+
+#define PODS_DIR STATE_DIR "/" LEDGER_PODS_DIR
+
+static int thaw_if_interrupted(const char *name, Error *error) {
+    _cleanup_free_ char *path = xasprintf(PODS_DIR "/%s", name);
+    _cleanup_(history_done) History history = {0};
+    _cleanup_(pod_ref_done) PodRef ref = {0};
+    _cleanup_json_ cJSON *json = NULL;
+
+    /* Files that cannot be read are the daemon's to report. */
+    if (record_read(path, &json, error) < 0 || ledger_decode_pod(json, &ref, &history, error) < 0)
+        return 0;
+    return history.restart.cause == CAUSE_RELEASE && !history.restart.wiped ? wipe_thaw(ref.runtime_uid, error) : 0;
+}
+
+int verb_thaw(int argc, char **argv) {
+    _cleanup_(strv_done) Strv names = {0};
+    int status = EXIT_SUCCESS;
+    Error error;
+
+    if (!client_parse_arguments(argc, argv, NULL, NULL))
+        return EX_USAGE;
+
+    int r = directory_list(PODS_DIR, &names, &error);
+    if (r < 0 && r != -ENOENT)
+        return client_fail(&error, EXIT_FAILURE);
+    FOREACH(name, names.items, names.n)
+        if (thaw_if_interrupted(*name, &error) < 0)
+            status = client_fail(&error, EXIT_FAILURE);
+    return status;
+}

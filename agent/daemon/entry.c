@@ -1,0 +1,251 @@
+#include "agent/daemon/entry.h"
+
+#include "agent/act/operation.h"
+#include "agent/act/status.h"
+#include "agent/daemon/manager.h"
+#include "agent/daemon/risk.h"
+#include "agent/kube/decode.h"
+#include "agent/report/metrics.h"
+#include "agent/report/report.h"
+#include "agent/runtime/runtime.h"
+#include "agent/store/store.h"
+
+const RuntimeView *entry_view(const Entry *entry) {
+    return &entry->runtime->view;
+}
+
+char *entry_api_path(const Entry *entry, const char *subresource) {
+    return xasprintf("/api/v1/namespaces/%s/pods/%s%s", entry->ref.namespace, entry->ref.name, subresource);
+}
+
+void entry_wake(Entry *entry) {
+    timer_advance(&entry->timer, 0);
+}
+
+void entry_save(Entry *entry) {
+    Manager *manager = entry->manager;
+    _cleanup_json_ cJSON *json = ledger_encode_pod(&entry->ref, &entry->history);
+    _cleanup_free_ char *text = json_print(json);
+    uint64_t hash = string_hash(text);
+
+    if (hash == entry->stored_hash)
+        return;
+
+    uint64_t ticket = store_put_pod(manager->store, &entry->ref, TAKE_PTR(json));
+    entry->stored = true;
+    entry->stored_hash = hash;
+    if (entry->queued_revision == entry->history.revision)
+        return;
+
+    if (entry->ticket == 0)
+        LIST_INSERT_HEAD(&manager->unrecorded, entry, unrecorded_link);
+    entry->ticket = ticket;
+    entry->queued_revision = entry->history.revision;
+}
+
+void entries_recorded(Manager *manager) {
+    for (Entry *entry = LIST_FIRST(&manager->unrecorded), *next = NULL; entry; entry = next) {
+        next = LIST_NEXT(entry, unrecorded_link);
+        if (!store_has_written(manager->store, entry->ticket))
+            continue;
+        entry->recorded_revision = entry->queued_revision;
+        entry->ticket = 0;
+        LIST_REMOVE(entry, unrecorded_link);
+        entry_wake(entry);
+    }
+}
+
+static Facts entry_facts(const Entry *entry) {
+    return (Facts){
+        .pod = entry->pod,
+        .runtime = entry_view(entry),
+        .policy = &entry->policy,
+        .node = manager_node_facts(entry->manager),
+        .now = clock_now(),
+        .confirmed_usec = MIN(entry->confirmed_usec, entry->runtime->refreshed_usec),
+        .recorded_revision = entry->recorded_revision,
+    };
+}
+
+static void report_outcome(Entry *entry, const Outcome *outcome) {
+    FOREACH(notice, outcome->notices, outcome->n_notices) {
+        report_notice(entry, notice, NULL);
+        if (notice->event == EVENT_AFFINITY_DRIFT || notice->event == EVENT_AFFINITY_RESTORED)
+            risk_touch(entry->manager);
+    }
+}
+
+static bool can_be_judged(const Entry *entry) {
+    const Manager *manager = entry->manager;
+
+    return entry->pod && manager->node && manager->sources[SOURCE_RUNTIME].synced;
+}
+
+static void reconcile(Entry *entry) {
+    _cleanup_(outcome_done) Outcome outcome = {0};
+    Block was_blocked[] = {entry->history.blocked_delete.block, entry->history.blocked_restart.block};
+
+    if (!can_be_judged(entry)) {
+        report_ooms(entry, NULL);
+        return;
+    }
+
+    Facts facts = entry_facts(entry);
+    policy_reconcile(&facts, &entry->history, &entry->manager->budget, &outcome);
+    entry->deletion = outcome.deletion;
+    entry->restart = outcome.restart;
+    timer_stop(&entry->timer);
+    if (outcome.wake_usec != 0)
+        timer_set(&entry->timer, outcome.wake_usec - facts.now);
+
+    report_ooms(entry, &outcome);
+    report_outcome(entry, &outcome);
+    entry_save(entry);
+    if (was_blocked[0] != entry->history.blocked_delete.block || was_blocked[1] != entry->history.blocked_restart.block)
+        metrics_touch(entry->manager->metrics);
+
+    status_write(entry, &outcome.patch);
+    operations_sync(entry, &outcome);
+}
+
+/* A list from the server's cache may lack a pod, so its history stays for as long as anything of it runs. */
+static void see_off(Entry *entry) {
+    Manager *manager = entry->manager;
+    _cleanup_(outcome_done) Outcome outcome = {0};
+
+    if (!manager->sources[SOURCE_PODS].up)
+        return;
+
+    policy_pod_gone(&entry->ref, &entry->history, &manager->budget, &outcome);
+    report_outcome(entry, &outcome);
+    if (outcome.n_notices > 0)
+        entry_save(entry);
+
+    if (!manager->sources[SOURCE_RUNTIME].up || runtime_view_is_live(entry_view(entry)) || entry->n_oom_reports > 0)
+        return;
+    if (entry->stored)
+        store_remove_pod(manager->store, &entry->ref);
+    runtime_refresh(manager->runtime, entry->runtime);
+    entry_free(entry);
+}
+
+static void on_timer(void *userdata) {
+    Entry *entry = userdata;
+
+    reconcile(entry);
+    if (!entry->pod)
+        see_off(entry);
+}
+
+void entry_step_finished(Entry *entry, const Step *step, StepResult result, const char *message) {
+    _cleanup_(outcome_done) Outcome outcome = {0};
+    Facts facts = entry_facts(entry);
+
+    policy_step_finished(&facts, &entry->history, &entry->manager->budget, step, result,
+                         string_or(message, "no reason is known"), &outcome);
+    report_outcome(entry, &outcome);
+    entry_save(entry);
+    entry_wake(entry);
+}
+
+void entry_note_oom(Entry *entry, const char *container, const OomKill *kill) {
+    OomReport *report = NULL;
+
+    history_note_oom(&entry->history, container, kill->ids[0], kill->count, clock_now());
+    entry->manager->counters.ooms += kill->count;
+
+    FOREACH(waiting, entry->oom_reports, entry->n_oom_reports)
+        if (streq(waiting->kill.ids[0], kill->ids[0]))
+            report = waiting;
+    if (report) {
+        /* A storm: the entry is due to be reconciled when it may report again. */
+        report->kill.count += kill->count;
+        return;
+    }
+
+    *APPEND(entry->oom_reports, entry->n_oom_reports) = (OomReport){xstrdup(container), *kill};
+    reconcile(entry);
+}
+
+void entry_resolve_policy(Entry *entry) {
+    const Config *config = entry->manager->config;
+
+    entry->deletion = entry->restart = (Intent){0};
+    policy_done(&entry->policy);
+    if (entry->pod)
+        policy_resolve(config->sections, config->n_sections, entry->pod, &entry->policy);
+    entry_wake(entry);
+}
+
+void entry_set_pod(Entry *entry, Pod *pod) {
+    Manager *manager = entry->manager;
+
+    if (!pod || !streq(pod->ref.uid, entry->ref.uid)) {
+        operations_cancel(entry);
+        status_cancel(entry);
+    }
+    if (!pod) {
+        entry->fate = FATE_MATCHES;
+        metrics_touch(manager->metrics);
+    }
+    if (manager->any_mismatch || (manager->node && manager->node->taints.n > 0))
+        risk_touch(manager);
+
+    pod_free(entry->pod);
+    entry->pod = pod;
+    if (pod)
+        pod_ref_copy(&entry->ref, &pod->ref);
+    entry_resolve_policy(entry);
+}
+
+bool entry_take_reply(Entry *entry, const cJSON *json) {
+    _cleanup_(pod_freep) Pod *pod = NULL;
+    Error error;
+
+    if (pod_decode(json, &pod, &error) < 0 || !streq(pod->ref.uid, entry->ref.uid))
+        return false;
+    if (pod->version > entry->pod->version)
+        entry_set_pod(entry, TAKE_PTR(pod));
+    return true;
+}
+
+Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, const char *runtime_uid) {
+    _cleanup_free_ char *key = pod_key(namespace, name, runtime_uid);
+    Entry *entry = map_get(&manager->entries_by_key, key);
+
+    if (entry)
+        return entry;
+
+    entry = NEW(Entry);
+    entry->manager = manager;
+    entry->key = TAKE_PTR(key);
+    entry->ref = (PodRef){.namespace = xstrdup(namespace), .name = xstrdup(name), .uid = xstrdup(runtime_uid),
+                          .runtime_uid = xstrdup(runtime_uid)};
+    entry->runtime = runtime_acquire(manager->runtime, &(CriPod){namespace, name, runtime_uid}, entry);
+    entry->history.counts_from_usec = manager->store ? store_born_usec(manager->store) : 0;
+    timer_init(&entry->timer, on_timer, entry);
+    map_put(&manager->entries_by_key, entry->key, entry);
+    LIST_INSERT_HEAD(&manager->entries, entry, link);
+    return entry;
+}
+
+void entry_free(Entry *entry) {
+    operations_cancel(entry);
+    status_cancel(entry);
+    timer_done(&entry->timer);
+    map_remove(&entry->manager->entries_by_key, entry->key, entry);
+    LIST_REMOVE(entry, link);
+    if (entry->ticket != 0)
+        LIST_REMOVE(entry, unrecorded_link);
+    entry->runtime->owner = NULL;
+
+    FOREACH(report, entry->oom_reports, entry->n_oom_reports)
+        free(report->container);
+    free(entry->oom_reports);
+    history_done(&entry->history);
+    policy_done(&entry->policy);
+    pod_free(entry->pod);
+    pod_ref_done(&entry->ref);
+    free(entry->key);
+    free(entry);
+}

@@ -1,0 +1,70 @@
+/* One pod in the daemon: what each source says of it, its history, and its work in flight. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "agent/base/json.h"
+#include "agent/base/loop.h"
+#include "agent/oom/oom.h"
+#include "policy/hold.h"
+#include "policy/reconcile.h"
+
+typedef struct Manager Manager;
+typedef struct RuntimePod RuntimePod;
+typedef struct Operation Operation;
+typedef struct StatusWriter StatusWriter;
+
+/* Kills that are counted but not yet in the journal. */
+typedef struct OomReport {
+    char *container;
+    OomKill kill;
+} OomReport;
+
+typedef struct Entry {
+    Manager *manager;
+    char *key;
+    LIST_ENTRY(Entry) link;
+
+    PodRef ref;
+    Pod *pod;      /* NULL while the API server does not show it */
+    Policy policy; /* valid while there is a pod */
+    RuntimePod *runtime;
+    History history;
+    Intent deletion, restart; /* as of the last reconcile; their rules are valid until the policy is resolved again */
+    Fate fate;                /* if the kubelet restarted now */
+    bool listed;
+
+    Timer timer;
+    usec_t confirmed_usec;
+    LIST_HEAD(, Operation) operations;
+    StatusWriter *status_writer;
+
+    bool stored;
+    uint64_t stored_hash, queued_revision, recorded_revision, ticket;
+    LIST_ENTRY(Entry) unrecorded_link; /* while ticket is not 0 */
+
+    OomReport *oom_reports;
+    size_t n_oom_reports;
+    usec_t oom_report_usec;
+} Entry;
+
+Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, const char *runtime_uid);
+void entry_free(Entry *entry);
+/* Takes the pod; NULL says that it is gone. */
+void entry_set_pod(Entry *entry, Pod *pod);
+/* Takes the pod from a reply of the API server, unless a newer one is known. Returns whether it was this pod. */
+bool entry_take_reply(Entry *entry, const cJSON *json);
+void entry_resolve_policy(Entry *entry);
+void entry_note_oom(Entry *entry, const char *container, const OomKill *kill);
+
+/* Has the entry reconciled soon. */
+void entry_wake(Entry *entry);
+/* Feeds the result of a step back. The entry must have a pod. */
+void entry_step_finished(Entry *entry, const Step *step, StepResult result, const char *message);
+const RuntimeView *entry_view(const Entry *entry);
+/* The caller frees it. */
+char *entry_api_path(const Entry *entry, const char *subresource);
+/* Queues the history for the disk if it has changed. */
+void entry_save(Entry *entry);
+/* The store has ended a batch. */
+void entries_recorded(Manager *manager);

@@ -1,0 +1,225 @@
+#include "agent/daemon/manager.h"
+
+#include <malloc.h>
+#include <systemd/sd-daemon.h>
+
+#include "agent/act/wipe.h"
+#include "agent/base/file.h"
+#include "agent/daemon/control.h"
+#include "agent/daemon/risk.h"
+#include "agent/daemon/sources.h"
+#include "agent/hold/hold.h"
+#include "agent/report/journal.h"
+#include "agent/report/metrics.h"
+#include "agent/report/report.h"
+#include "agent/store/store.h"
+
+const char *const source_names[N_SOURCES] = {
+    [SOURCE_RUNTIME] = "runtime", [SOURCE_PODS] = "pods",   [SOURCE_NODE] = "node",
+    [SOURCE_OOM] = "oom",         [SOURCE_STATE] = "state",
+};
+
+static const char *const source_troubles[N_SOURCES] = {
+    [SOURCE_RUNTIME] = "The container runtime cannot be read",
+    [SOURCE_PODS] = "The node's pods cannot be watched",
+    [SOURCE_NODE] = "The Node cannot be watched",
+    [SOURCE_OOM] = "OOM kills cannot be seen",
+    [SOURCE_STATE] = "The state cannot be written",
+};
+
+NodeFacts manager_node_facts(const Manager *manager) {
+    const Source *sources = manager->sources;
+    const Node *node = manager->node;
+
+    return (NodeFacts){
+        .name = node ? node->name : NULL,
+        .labels = node ? &node->labels : NULL,
+        .protected_namespaces = &manager->config->protected_namespaces,
+        .delete_limit = manager->config->delete_limit,
+        .hold_labels = manager->config->hold_labels,
+        .paused = manager->paused,
+        .blind = !sources[SOURCE_RUNTIME].up || !sources[SOURCE_PODS].up || !sources[SOURCE_NODE].up || !node ||
+                 node->kubelet_silent,
+        /* Until the first write has ended, an action simply waits for its own. */
+        .state_writable = !sources[SOURCE_STATE].reported_down,
+    };
+}
+
+void manager_wake_all(Manager *manager) {
+    Entry *entry = NULL;
+
+    LIST_FOREACH(entry, &manager->entries, link)
+        entry_wake(entry);
+    risk_touch(manager);
+}
+
+static void notify_status(const Manager *manager) {
+    _cleanup_free_ char *down = NULL;
+
+    for (size_t i = 0; i < N_SOURCES; i++)
+        if (!manager->sources[i].up)
+            string_extend(&down, ", ", "%s", source_names[i]);
+    if (down)
+        (void)sd_notifyf(false, "STATUS=Waiting for: %s", down);
+    else
+        (void)sd_notifyf(false, "STATUS=%s", manager->paused ? "Paused: only reporting" : "Watching");
+}
+
+static void announce_start(Manager *manager) {
+    for (size_t i = 0; i < N_SOURCES; i++)
+        if (!manager->sources[i].synced && !(i == SOURCE_STATE && manager->sources[i].reported_down))
+            return;
+
+    manager->started = true;
+    journal_event(EVENT_STARTED, NULL, "podmend " PODMEND_VERSION " is watching node %s (%s; OOM kills from %s).",
+                  manager->node->name, manager->sources[SOURCE_RUNTIME].detail, manager->sources[SOURCE_OOM].detail);
+    (void)malloc_trim(0); /* what loading eBPF and the first lists needed */
+}
+
+void manager_set_source(Manager *manager, SourceKind kind, bool up, const char *detail) {
+    Source *source = &manager->sources[kind];
+
+    string_set(&source->detail, detail);
+    if (up ? source->up : source->reported_down)
+        return;
+
+    _cleanup_free_ char *message = up ? xasprintf("The source %s works again.", source_names[kind])
+                                      : xasprintf("%s, so actions wait: %s", source_troubles[kind], detail);
+    if (!up || source->reported_down)
+        report_node(manager, up ? EVENT_RESTORED : EVENT_DEGRADED, source_names[kind], message);
+
+    source->up = up;
+    source->synced |= up;
+    source->reported_down = !up;
+    source->since_usec = clock_now();
+    if (!manager->started)
+        announce_start(manager);
+    notify_status(manager);
+    metrics_touch(manager->metrics);
+    manager_wake_all(manager);
+}
+
+void manager_check_pause(Manager *manager) {
+    manager->paused_locally = access(STATE_DIR "/" LEDGER_PAUSE_FILE, F_OK) == 0;
+
+    bool paused = manager->paused_locally || (manager->node && manager->node->paused);
+    if (paused == manager->paused)
+        return;
+
+    manager->paused = paused;
+    if (paused)
+        report_node(manager, EVENT_PAUSED, manager->paused_locally ? "Command" : "Annotation",
+                    "Paused: nothing is restarted or deleted. Reports and label holds go on.");
+    else
+        report_node(manager, EVENT_RESUMED, NULL, "Resumed.");
+    notify_status(manager);
+    metrics_touch(manager->metrics);
+    manager_wake_all(manager);
+}
+
+static bool same_connections(const Config *a, const Config *b) {
+    return streq(a->node_name, b->node_name) && streq(a->kubeconfig, b->kubeconfig) &&
+           streq(a->runtime_endpoint, b->runtime_endpoint);
+}
+
+int manager_reload(Manager *manager, Error *error) {
+    _cleanup_(config_freep) Config *old = NULL;
+    Config *config = NULL;
+    Entry *entry = NULL;
+
+    int r = config_load(NULL, &config, error);
+    manager->reload_ok = r >= 0;
+    metrics_touch(manager->metrics);
+    if (r < 0) {
+        journal_event(EVENT_RELOAD_FAILED, NULL, "The old configuration stays in force: %s", error->message);
+        return r;
+    }
+
+    old = manager->config;
+    manager->config = config;
+    api_set_config(manager->api, config);
+    LIST_FOREACH(entry, &manager->entries, link)
+        entry_resolve_policy(entry);
+    risk_touch(manager);
+    manager_check_pause(manager);
+    manager->reconnect |= !same_connections(old, config);
+    journal_event(EVENT_RELOADED, NULL, "Reloaded the configuration from %zu files.", config->files.n);
+    return 0;
+}
+
+static void on_loaded(void *userdata, PodRef *ref, History *history) {
+    Entry *entry = entry_ensure(userdata, ref->namespace, ref->name, ref->runtime_uid);
+    Error error;
+
+    /* This does not wait for the API server. If it fails, the reconcile tries again and says why. */
+    if (history->restart.cause == CAUSE_RELEASE && !history->restart.wiped)
+        (void)wipe_thaw(ref->runtime_uid, &error);
+
+    pod_ref_copy(&entry->ref, ref);
+    history_done(&entry->history);
+    entry->history = *history;
+    *history = (History){0};
+    entry->stored = true;
+    entry->queued_revision = entry->recorded_revision = entry->history.revision;
+}
+
+static void on_written(void *userdata, const char *failure) {
+    manager_set_source(userdata, SOURCE_STATE, !failure, failure);
+    entries_recorded(userdata);
+}
+
+static void on_hold_lingers(void *userdata) {
+    hold_adopt_orphan();
+    timer_set(&((Manager *)userdata)->hold_timer, USEC_PER_MINUTE);
+}
+
+int manager_new(Config *config, Manager **ret, Error *error) {
+    _cleanup_(manager_freep) Manager *manager = NEW(Manager);
+
+    manager->config = config;
+    manager->reload_ok = true;
+    timer_init(&manager->risk_timer, risk_assess, manager);
+    timer_init(&manager->hold_timer, on_hold_lingers, manager);
+
+    /* First, since it also shows that no other daemon is using the state. */
+    int r = control_new(manager, &manager->control, error);
+    if (r < 0)
+        return r;
+
+    manager->api = api_new(config);
+    manager->events = events_new(manager->api);
+    manager->metrics = metrics_new(manager);
+    sources_start(manager);
+    manager->store = store_open(STATE_DIR, &manager->budget, &(StoreHandlers){on_loaded, on_written, manager});
+    FOREACH(source, manager->sources, N_SOURCES)
+        source->since_usec = clock_now();
+    manager_check_pause(manager);
+
+    *ret = TAKE_PTR(manager);
+    return 0;
+}
+
+void manager_free(Manager *manager) {
+    if (!manager)
+        return;
+
+    while (!LIST_EMPTY(&manager->entries))
+        entry_free(LIST_FIRST(&manager->entries));
+    store_free(manager->store);
+    sources_stop(manager);
+    if (manager->control)
+        control_free(manager->control);
+    if (manager->metrics)
+        metrics_free(manager->metrics);
+    events_free(manager->events);
+    api_free(manager->api);
+    timer_done(&manager->risk_timer);
+    timer_done(&manager->hold_timer);
+
+    FOREACH(source, manager->sources, N_SOURCES)
+        free(source->detail);
+    budget_done(&manager->budget);
+    node_free(manager->node);
+    config_free(manager->config);
+    free(manager);
+}

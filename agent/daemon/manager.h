@@ -1,0 +1,90 @@
+/* The daemon: it owns the sources, the store and an entry per pod. */
+#pragma once
+
+#include "agent/base/map.h"
+#include "agent/daemon/entry.h"
+#include "agent/kube/events.h"
+#include "agent/kube/node.h"
+
+typedef enum SourceKind {
+    SOURCE_RUNTIME,
+    SOURCE_PODS,
+    SOURCE_NODE,
+    SOURCE_OOM,
+    SOURCE_STATE,
+    N_SOURCES,
+} SourceKind;
+
+extern const char *const source_names[N_SOURCES]; /* runtime, pods, node, oom, state */
+
+typedef struct Source {
+    bool up;
+    bool synced; /* it has been up at least once */
+    bool reported_down;
+    char *detail; /* what it is, or what is wrong; may be NULL */
+    usec_t since_usec;
+} Source;
+
+typedef enum ActionResult {
+    RESULT_DONE,
+    RESULT_BLOCKED,
+    RESULT_FAILED,
+    RESULT_DRY_RUN,
+    N_RESULTS,
+} ActionResult;
+
+/* Since the daemon started. */
+typedef struct Counters {
+    uint64_t failures, ooms, ooms_dropped;
+    uint64_t actions[N_ACTIONS][N_CAUSES][N_RESULTS];
+} Counters;
+
+typedef struct Runtime Runtime;
+typedef struct Watch Watch;
+typedef struct Store Store;
+typedef struct Control Control;
+typedef struct Metrics Metrics;
+typedef struct PendingKills PendingKills;
+
+struct Manager {
+    Config *config;
+    bool reload_ok;
+    bool reconnect; /* a reload has named other sockets or another node, so the manager is to be made anew */
+
+    Api *api;
+    Events *events;
+    Watch *pod_watch, *node_watch;
+    Runtime *runtime;
+    Oom *oom;
+    PendingKills *pending_kills;
+    Store *store;
+    Control *control;
+    Metrics *metrics;
+    Source sources[N_SOURCES];
+    Counters counters;
+
+    Node *node; /* NULL until it has been read */
+    bool paused_locally, paused;
+    Budget budget;
+    Map entries_by_key;
+    LIST_HEAD(, Entry) entries;
+    LIST_HEAD(, Entry) unrecorded;
+
+    Timer risk_timer, hold_timer;
+    size_t n_at_risk;
+    bool any_mismatch; /* some pod is drifted or untolerated, so that others can change its fate */
+    bool started, node_listed;
+};
+
+/* Takes the configuration. */
+int manager_new(Config *config, Manager **ret, Error *error);
+void manager_free(Manager *manager);
+DEFINE_CLEANUP(Manager *, manager_free)
+
+/* On failure the old configuration stays. Either way the journal is told. */
+int manager_reload(Manager *manager, Error *error);
+/* Looks at the pause file again. */
+void manager_check_pause(Manager *manager);
+void manager_set_source(Manager *manager, SourceKind kind, bool up, const char *detail);
+void manager_wake_all(Manager *manager);
+NodeFacts manager_node_facts(const Manager *manager);

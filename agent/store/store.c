@@ -1,0 +1,289 @@
+#include "agent/store/store.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "agent/base/child.h"
+#include "agent/base/file.h"
+#include "agent/base/loop.h"
+#include "agent/report/journal.h"
+
+#define DAMAGED_SUFFIX ".damaged"
+/* The timeline starts well above 0, so that there is room on it for what happened before. */
+#define TIMELINE_START_USEC (365 * USEC_PER_DAY)
+#define RETRY_USEC (2 * USEC_PER_SEC)
+#define WRITE_TIMEOUT_USEC (60 * USEC_PER_SEC)
+
+struct Store {
+    char *directory;
+    StoreHandlers handlers;
+    Epoch epoch;
+    Budget *budget;
+    uint64_t budget_revision;
+    char *newer_format; /* with this set, nothing is written */
+
+    /* File name to text, which is empty for a removal. The node's file sorts first, so a pod's eviction is never on disk
+     * without its charge. */
+    Labels pending, writing;
+    uint64_t batch, written_batch;
+    bool failing;
+    Child *child;
+    Timer timer;
+};
+
+static int write_batch(const Store *store, const Labels *batch, Error *error) {
+    _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, store->directory);
+    int result = 0;
+
+    (void)mkdir(store->directory, 0700);
+    (void)mkdir(pods, 0700);
+    FOREACH(file, batch->items, batch->n) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", store->directory, file->key);
+        int r = 0;
+
+        /* Removals go on after a failure, since they make room. */
+        if (!*file->value)
+            r = file_remove(path, error);
+        else if (result >= 0)
+            r = file_replace(path, file->value, 0600, true, error);
+        result = MIN(result, r);
+    }
+    return result;
+}
+
+static int child_write(void *argument) {
+    const Store *store = argument;
+    Error error;
+
+    if (write_batch(store, &store->writing, &error) >= 0)
+        return EXIT_SUCCESS;
+    (void)dprintf(STDOUT_FILENO, "%s", error.message);
+    return EXIT_FAILURE;
+}
+
+static void take_back_batch(Store *store) {
+    FOREACH(file, store->writing.items, store->writing.n)
+        if (!labels_get(&store->pending, file->key))
+            labels_set(&store->pending, file->key, file->value);
+}
+
+static void on_written(void *userdata, int status, const char *output) {
+    Store *store = userdata;
+
+    store->failing = status != 0;
+    if (store->failing)
+        take_back_batch(store);
+    else
+        store->written_batch = store->batch;
+    labels_done(&store->writing);
+
+    if (store->pending.n > 0)
+        timer_set(&store->timer, store->failing ? RETRY_USEC : 0);
+    store->handlers.written(store->handlers.userdata,
+                            status == 0 ? NULL : status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
+}
+
+static void on_timer(void *userdata) {
+    Store *store = userdata;
+
+    if (store->newer_format) {
+        store->handlers.written(store->handlers.userdata, store->newer_format);
+        return;
+    }
+    if (store->child || store->pending.n == 0)
+        return;
+
+    store->writing = store->pending;
+    store->pending = (Labels){0};
+    store->batch++;
+    int r = child_start(&store->child, &(ChildJob){
+                                           .run = child_write,
+                                           .argument = store,
+                                           .output_max = sizeof(Error),
+                                           .timeout_usec = WRITE_TIMEOUT_USEC,
+                                           .finish_on_stop = true,
+                                           .done = on_written,
+                                           .userdata = store,
+                                       });
+    if (r < 0)
+        on_written(store, r, "");
+}
+
+/* Takes the JSON; NULL removes the file. */
+static void put(Store *store, const char *file, cJSON *taken) {
+    _cleanup_json_ cJSON *json = taken;
+
+    if (store->newer_format)
+        return;
+    if (json)
+        ledger_stamp(json, clock_boot_id(), clock_now());
+
+    _cleanup_free_ char *text = json ? record_encode(json) : NULL;
+    labels_set(&store->pending, file, string_or(text, ""));
+    if (!store->failing)
+        timer_advance(&store->timer, 0);
+}
+
+static void put_node(Store *store) {
+    store->budget_revision = store->budget->revision;
+    put(store, LEDGER_NODE_FILE, ledger_encode_node(&store->epoch, store->budget));
+}
+
+uint64_t store_put_pod(Store *store, const PodRef *ref, cJSON *json) {
+    _cleanup_free_ char *file = ledger_pod_file(ref);
+
+    if (store->budget_revision != store->budget->revision)
+        put_node(store);
+    put(store, file, json);
+    return store->batch + 1;
+}
+
+void store_remove_pod(Store *store, const PodRef *ref) {
+    (void)store_put_pod(store, ref, NULL);
+}
+
+bool store_has_written(const Store *store, uint64_t ticket) {
+    return ticket <= store->written_batch;
+}
+
+usec_t store_born_usec(const Store *store) {
+    return store->epoch.born_usec;
+}
+
+typedef struct LoadedPod {
+    PodRef ref;
+    History history;
+    bool from_this_boot;
+} LoadedPod;
+
+typedef struct Loading {
+    Store *store;
+    LoadedPod *pods;
+    size_t n_pods;
+    Labels damaged; /* path to cause */
+    usec_t latest_usec;
+} Loading;
+
+/* Returns whether the file was good. */
+static bool note_result(Loading *loading, const char *path, const cJSON *json, int r, const Error *error) {
+    if (r >= 0)
+        loading->latest_usec = MAX(loading->latest_usec, ledger_stamp_usec(json));
+    else if (r == -EPROTONOSUPPORT)
+        string_set(&loading->store->newer_format, error->message);
+    else if (r != -ENOENT)
+        labels_set(&loading->damaged, path, error->message);
+    return r >= 0;
+}
+
+static bool load_node(Loading *loading) {
+    Store *store = loading->store;
+    _cleanup_free_ char *path = xasprintf("%s/" LEDGER_NODE_FILE, store->directory);
+    _cleanup_json_ cJSON *json = NULL;
+    Error error;
+
+    int r = record_read(path, &json, &error);
+    if (r >= 0)
+        r = ledger_decode_node(json, &store->epoch, store->budget, &error);
+    if (r < 0)
+        budget_done(store->budget);
+    return note_result(loading, path, json, r, &error);
+}
+
+static void load_pod(Loading *loading, const char *path) {
+    _cleanup_json_ cJSON *json = NULL;
+    LoadedPod pod = {0};
+    Error error;
+
+    int r = record_read(path, &json, &error);
+    if (r >= 0)
+        r = ledger_decode_pod(json, &pod.ref, &pod.history, &error);
+    if (note_result(loading, path, json, r, &error)) {
+        pod.from_this_boot = streq(ledger_stamp_boot_id(json), clock_boot_id());
+        *APPEND(loading->pods, loading->n_pods) = pod;
+    } else {
+        pod_ref_done(&pod.ref);
+        history_done(&pod.history);
+    }
+}
+
+static void load_pods(Loading *loading) {
+    _cleanup_free_ char *directory = xasprintf("%s/" LEDGER_PODS_DIR, loading->store->directory);
+    _cleanup_(strv_done) Strv names = {0};
+    Error error;
+
+    /* A folder that cannot be read cannot be written either, and that is reported. */
+    (void)directory_list(directory, &names, &error);
+    FOREACH(name, names.items, names.n) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", directory, *name);
+
+        if (!endswith(path, DAMAGED_SUFFIX))
+            load_pod(loading, path);
+    }
+}
+
+static void set_aside(const Label *damaged) {
+    _cleanup_free_ char *aside = xasprintf("%s" DAMAGED_SUFFIX, damaged->key);
+
+    journal_event(EVENT_DEGRADED, "state", "A state file is damaged (%s). It %s %s, and is rebuilt from the node.",
+                  damaged->value, rename(damaged->key, aside) < 0 ? "could not be moved to" : "is kept as", aside);
+}
+
+Store *store_open(const char *directory, Budget *budget, const StoreHandlers *handlers) {
+    Store *store = NEW(Store);
+    Loading loading = {.store = store, .latest_usec = TIMELINE_START_USEC};
+    Epoch *epoch = &store->epoch;
+
+    *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .budget = budget};
+    timer_init(&store->timer, on_timer, store);
+    timer_set(&store->timer, 0);
+
+    bool has_node = load_node(&loading);
+    load_pods(&loading);
+
+    /* Time that cannot be measured does not pass, so no deadline comes early. */
+    if (!has_node || !streq(epoch->boot_id, clock_boot_id()))
+        epoch->offset_usec = (int64_t)(loading.latest_usec - clock_monotonic());
+    string_set(&epoch->boot_id, clock_boot_id());
+    clock_set_offset(epoch->offset_usec);
+
+    /* A pod without a file starts with a clean slate from here, and a budget without one is taken as spent. */
+    if (!has_node || loading.damaged.n > 0)
+        epoch->born_usec = clock_now();
+    if (!has_node && (loading.damaged.n > 0 || loading.n_pods > 0))
+        budget->lost_usec = clock_now();
+    put_node(store);
+
+    FOREACH(damaged, loading.damaged.items, store->newer_format ? 0 : loading.damaged.n)
+        set_aside(damaged);
+    labels_done(&loading.damaged);
+
+    FOREACH(pod, loading.pods, loading.n_pods) {
+        if (!pod->from_this_boot)
+            history_note_reboot(&pod->history, clock_now());
+        handlers->loaded(handlers->userdata, &pod->ref, &pod->history);
+        pod_ref_done(&pod->ref);
+        history_done(&pod->history);
+    }
+    free(loading.pods);
+    return store;
+}
+
+void store_free(Store *store) {
+    Error error;
+
+    if (!store)
+        return;
+
+    child_cancel(&store->child);
+    take_back_batch(store);
+    if (store->pending.n > 0 && write_batch(store, &store->pending, &error) < 0)
+        journal_event(EVENT_DEGRADED, "state", "The last changes are not saved: %s", error.message);
+
+    timer_done(&store->timer);
+    labels_done(&store->pending);
+    labels_done(&store->writing);
+    free(store->epoch.boot_id);
+    free(store->newer_format);
+    free(store->directory);
+    free(store);
+}
