@@ -68,8 +68,12 @@ static void decode_containers(const void *message, CriReply *reply, void **memor
                       label(item, LABEL_POD_UID)};
 
         if (item->metadata && pod.namespace && pod.name && pod.uid)
-            containers[reply->n++] = (CriContainer){pod, item->id, item->pod_sandbox_id, item->metadata->name,
-                                                    item->metadata->attempt, nsec_to_usec(item->created_at),
+            containers[reply->n++] = (CriContainer){pod,
+                                                    item->id,
+                                                    item->pod_sandbox_id,
+                                                    item->metadata->name,
+                                                    item->metadata->attempt,
+                                                    nsec_to_usec(item->created_at),
                                                     decode_state(item->state)};
     }
 }
@@ -93,8 +97,12 @@ static void decode_status(const void *message, CriReply *reply, void **memory) {
     const Pb__Status *s = ((const Pb__StatusReply *)message)->status;
 
     (void)memory;
-    reply->status = s ? (CriStatus){decode_state(s->state), nsec_to_usec(s->started_at), nsec_to_usec(s->finished_at),
-                                    s->exit_code, s->reason, s->log_path}
+    reply->status = s ? (CriStatus){decode_state(s->state),
+                                    nsec_to_usec(s->started_at),
+                                    nsec_to_usec(s->finished_at),
+                                    s->exit_code,
+                                    s->reason,
+                                    s->log_path}
                       : (CriStatus){.state = CRI_UNKNOWN};
 }
 
@@ -115,9 +123,10 @@ static void decode_kubelet_pods(const void *message, CriReply *reply, void **mem
 static void deliver_event(const CriCall *call, const Pb__Envelope *envelope) {
     bool exiting = strcmp(envelope->topic, "/tasks/exit") == 0;
     ProtobufCBinaryData event = envelope->event ? envelope->event->value : (ProtobufCBinaryData){0};
-    ProtobufCMessage *message =
-        protobuf_c_message_unpack(exiting ? &pb__task_exit__descriptor : &pb__id__descriptor, NULL, event.len, event.data);
-    CriReply reply = {.event_kind = strcmp(envelope->topic, "/tasks/delete") == 0 ? CRI_EVENT_EXITED : CRI_EVENT_CHANGED};
+    ProtobufCMessage *message = protobuf_c_message_unpack(exiting ? &pb__task_exit__descriptor : &pb__id__descriptor,
+                                                          NULL, event.len, event.data);
+    CriReply reply = {.event_kind =
+                          strcmp(envelope->topic, "/tasks/delete") == 0 ? CRI_EVENT_EXITED : CRI_EVENT_CHANGED};
 
     if (!message)
         return;
@@ -171,7 +180,8 @@ void cri_call_receive(CriCall *call, const uint8_t *data, size_t size) {
 
     while ((r = grpc_reader_next(&call->reader, &data, &size)) > 0) {
         call_drop_message(call);
-        call->message = protobuf_c_message_unpack(call->method->reply_type, NULL, call->reader.size, call->reader.message);
+        call->message =
+            protobuf_c_message_unpack(call->method->reply_type, NULL, call->reader.size, call->reader.message);
         if (!call->message)
             break;
         if (call->method->reply_type == &pb__envelope__descriptor) {

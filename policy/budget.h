@@ -26,7 +26,7 @@ typedef struct Waiter {
 typedef struct Budget {
     Charge *charges; /* oldest first */
     size_t n_charges;
-    usec_t lost_usec; /* when the record of charges was lost; the limit counts as used up then */
+    usec_t lost_usec;  /* when the record of charges was lost; the limit counts as used up then */
     uint64_t revision; /* volatile: raised when the above change */
 
     Waiter *waiters; /* volatile */

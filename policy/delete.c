@@ -87,8 +87,8 @@ static Block budget_block(Pass *pass, const Intent *intent) {
         return BLOCK_OWNER_BACKOFF;
 
     budget_join_queue(pass->budget, ref, intent->due_usec);
-    if (!pass_reached(pass, budget_limit_ready(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec,
-                                               pass->now)))
+    if (!pass_reached(
+            pass, budget_limit_ready(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now)))
         return BLOCK_DELETE_LIMIT;
     return BLOCK_NONE;
 }

@@ -109,9 +109,9 @@ static bool exit_is_intended(const Pass *pass, const Container *container, const
 static void note_unseen_exit(Pass *pass, const Container *container, const char *id, usec_t when) {
     note_failure(pass, CAUSE_FAILURE, when, pass->now);
 
-    Notice *notice = outcome_notice(pass->outcome, EVENT_CONTAINER_FAILED,
-                                    "Container %s ended, and its record was gone before it could be read.",
-                                    container->name);
+    Notice *notice =
+        outcome_notice(pass->outcome, EVENT_CONTAINER_FAILED,
+                       "Container %s ended, and its record was gone before it could be read.", container->name);
     notice->reason = "Crashed";
     notice->container = xstrdup(container->name);
     notice->container_id = xstrdup(id);
@@ -135,7 +135,9 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
     Notice *notice = outcome_notice(pass->outcome, EVENT_CONTAINER_FAILED,
                                     "Container %s exited with code %" PRIi32 "%s (failure %" PRIu64 " of this pod).",
                                     container->name, instance->exit_code,
-                                    oom ? " after an OOM kill" : instance->ran ? "" : " without having started",
+                                    oom             ? " after an OOM kill"
+                                    : instance->ran ? ""
+                                                    : " without having started",
                                     pass->history->n_failures);
     notice->reason = oom ? "OOMKilled" : "Crashed";
     notice->container = xstrdup(container->name);
@@ -176,7 +178,8 @@ static void observe_container(Pass *pass, const Container *container) {
 
         ContainerHistory *past = history_ensure_container(pass->history, container->name);
         if (!streq(instance->id, past->id)) {
-            if (!is_newer(instance, past) || (instance->attempt < past->attempt && runtime_view_find(pass->runtime, past->id)))
+            if (!is_newer(instance, past) ||
+                (instance->attempt < past->attempt && runtime_view_find(pass->runtime, past->id)))
                 continue;
             note_missed_exits(pass, container, past, instance);
             string_set(&past->id, instance->id);

@@ -78,10 +78,9 @@ static void observe_deadline(Pass *pass) {
     history->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;
 
     _cleanup_free_ char *wait = pod_describe_wait(pass->pod, history);
-    Notice *notice =
-        outcome_notice(pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED,
-                       "The pod %s %s: %s.", starting ? "has not become healthy within" : "has not been healthy for",
-                       FORMAT_SPAN(span), wait);
+    Notice *notice = outcome_notice(
+        pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED, "The pod %s %s: %s.",
+        starting ? "has not become healthy within" : "has not been healthy for", FORMAT_SPAN(span), wait);
     notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE, history->overdue,
                       policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE]);
     notice->dry_run = policy->dry_run;

@@ -92,9 +92,9 @@ typedef struct History {
     Restart restart;
     uint64_t restart_streak;
     usec_t restarted_usec;
-    char *restart_done;              /* the last token that needs no further action */
-    char *release_exempt;            /* a token that came before the first container */
-    char *doubt_token, *doubt;       /* a release that can only end in deletion, and why */
+    char *restart_done;        /* the last token that needs no further action */
+    char *release_exempt;      /* a token that came before the first container */
+    char *doubt_token, *doubt; /* a release that can only end in deletion, and why */
 
     Eviction eviction;
     bool deleted, eviction_refused;

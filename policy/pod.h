@@ -121,8 +121,8 @@ typedef struct Pod {
     Toleration *tolerations;
     size_t n_tolerations;
     usec_t grace_usec;
-    int64_t fs_group;          /* -1 for none */
-    const char *reaches_out;   /* the field that gives it a way onto the host or out of a recycle, or NULL; static */
+    int64_t fs_group;        /* -1 for none */
+    const char *reaches_out; /* the field that gives it a way onto the host or out of a recycle, or NULL; static */
 
     Phase phase;
     bool started; /* the kubelet has taken it on */

@@ -56,8 +56,9 @@ static int parse_allowed(_unused_ const Setting *setting, const char *text, void
         int bit = annotation_bit(*name, &nearest);
 
         if (bit < 0)
-            return error_set(error, -EINVAL, "expected yes, no or names of annotations, not \"%.80s\"; did you mean %s?",
-                             *name, nearest);
+            return error_set(error, -EINVAL,
+                             "expected yes, no or names of annotations, not \"%.80s\"; did you mean %s?", *name,
+                             nearest);
         more |= 1U << bit;
     }
     *allowed |= more;
@@ -78,8 +79,12 @@ static char *format_allowed(_unused_ const Setting *setting, const void *value) 
 
 static const SettingType setting_allowed = {parse_allowed, format_allowed, NULL};
 
-#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
-#define KEY(name, kind, field, text) .key = (name), .type = &(kind), .offset = offsetof(Policy, field), .fallback = (text)
+#define CHOICES(...)                   \
+    .choices = (const char *const[]) { \
+        __VA_ARGS__, NULL              \
+    }
+#define KEY(name, kind, field, text) \
+    .key = (name), .type = &(kind), .offset = offsetof(Policy, field), .fallback = (text)
 #define OR_ANNOTATION(name) .annotation = ANNOTATION_PREFIX name
 
 const Setting policy_settings[N_POLICY_KEYS] = {

@@ -1,7 +1,7 @@
 /* Every decision about a pod: (facts, history) -> (history, what to say, what to do, when to look again).
  *
- * The outcome describes what is wanted now, not what changed: a step is listed for as long as it is outstanding, and the
- * caller must not start one that it is still running. Notices are the exception; each is given once. */
+ * The outcome describes what is wanted now, not what changed: a step is listed for as long as it is outstanding, and
+ * the caller must not start one that it is still running. Notices are the exception; each is given once. */
 #pragma once
 
 #include "policy/budget.h"
@@ -85,7 +85,7 @@ typedef struct StatusPatch {
 
 /* An action that the policy asks for. */
 typedef struct Intent {
-    Cause cause; /* CAUSE_NONE: there is none */
+    Cause cause;      /* CAUSE_NONE: there is none */
     const char *rule; /* borrowed from the policy or static */
     usec_t due_usec;
     Block block;

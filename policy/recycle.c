@@ -222,9 +222,8 @@ void recycle_want_condition(Pass *pass) {
     const Blocked *blocked = why ? &history->blocked_delete : &history->blocked_restart;
 
     if (blocked->cause == CAUSE_RELEASE) {
-        _cleanup_free_ char *message =
-            xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled", string_or(why, "OnRelease=Restart"),
-                      block_remedies[blocked->block]);
+        _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled",
+                                                 string_or(why, "OnRelease=Restart"), block_remedies[blocked->block]);
         condition_want(patch, current, TRUTH_FALSE, block_names[blocked->block], message);
     } else if (!why && pass->policy->on_release == ON_RELEASE_RESTART)
         condition_want(patch, current, TRUTH_FALSE, "Recycling", "The pod is being cleaned.");

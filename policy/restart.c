@@ -228,7 +228,8 @@ static Intent automatic_restart(const Pass *pass) {
     return intent;
 }
 
-/* A restart that the policy no longer asks for is dropped, and so is a blocked one once the pod is healthy without it. */
+/* A restart that the policy no longer asks for is dropped, and so is a blocked one once the pod is healthy without it.
+ */
 static void drop_outdated_wishes(Pass *pass) {
     const Policy *policy = pass->policy;
     bool moot = pass->history->healthy && pass->history->blocked_restart.block != BLOCK_NONE;

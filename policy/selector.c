@@ -110,8 +110,8 @@ static bool take_requirement(const char **text, Selector *selector) {
         Operator op;
         bool set;
     } operators[] = {
-        {"==", OPERATOR_IN, false}, {"=", OPERATOR_IN, false}, {"!=", OPERATOR_NOT_IN, false},
-        {">", OPERATOR_GT, false},  {"<", OPERATOR_LT, false}, {"in", OPERATOR_IN, true},
+        {"==", OPERATOR_IN, false},       {"=", OPERATOR_IN, false}, {"!=", OPERATOR_NOT_IN, false},
+        {">", OPERATOR_GT, false},        {"<", OPERATOR_LT, false}, {"in", OPERATOR_IN, true},
         {"notin", OPERATOR_NOT_IN, true},
     };
     bool negated = take(text, "!");

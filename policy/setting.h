@@ -26,10 +26,10 @@ struct Setting {
     const char *annotation; /* NULL where pods cannot set it */
     const SettingType *type;
     size_t offset;
-    const char *fallback;                /* the default, as it would be written */
-    const char *const *choices;          /* setting_choice: ends with NULL */
-    const char *characters, *expected;   /* setting_list and setting_word: what a word is made of, and is called */
-    uint64_t min, max;                   /* spans: microseconds; rates: the count */
+    const char *fallback;              /* the default, as it would be written */
+    const char *const *choices;        /* setting_choice: ends with NULL */
+    const char *characters, *expected; /* setting_list and setting_word: what a word is made of, and is called */
+    uint64_t min, max;                 /* spans: microseconds; rates: the count */
 };
 
 extern const SettingType setting_boolean; /* bool */

@@ -12,14 +12,10 @@ static const struct Unit {
     usec_t usec;
     const char *names[4];
 } units[] = {
-    {USEC_PER_YEAR, {"y", "year", "years"}},
-    {USEC_PER_MONTH, {"month", "months", "M"}},
-    {7 * USEC_PER_DAY, {"w", "week", "weeks"}},
-    {USEC_PER_DAY, {"d", "day", "days"}},
-    {USEC_PER_HOUR, {"h", "hr", "hour", "hours"}},
-    {USEC_PER_MINUTE, {"min", "m", "minute", "minutes"}},
-    {USEC_PER_SEC, {"s", "sec", "second", "seconds"}},
-    {USEC_PER_MSEC, {"ms", "msec"}},
+    {USEC_PER_YEAR, {"y", "year", "years"}},           {USEC_PER_MONTH, {"month", "months", "M"}},
+    {7 * USEC_PER_DAY, {"w", "week", "weeks"}},        {USEC_PER_DAY, {"d", "day", "days"}},
+    {USEC_PER_HOUR, {"h", "hr", "hour", "hours"}},     {USEC_PER_MINUTE, {"min", "m", "minute", "minutes"}},
+    {USEC_PER_SEC, {"s", "sec", "second", "seconds"}}, {USEC_PER_MSEC, {"ms", "msec"}},
     {1, {"us", "usec", "\xc2\xb5s", "\xce\xbcs"}},
 };
 

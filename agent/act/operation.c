@@ -12,14 +12,10 @@ static const struct {
     void (*start)(Operation *operation);
     bool changes_runtime;
 } kinds[N_STEP_KINDS] = {
-    [STEP_CONFIRM] = {"confirm", step_confirm, false},
-    [STEP_EVICT] = {"evict", step_evict, false},
-    [STEP_HOOK] = {"hook", step_hook, false},
-    [STEP_STOP] = {"stop", step_stop, true},
-    [STEP_REMOVE] = {"remove", step_remove, true},
-    [STEP_WIPE] = {"wipe", step_wipe, true},
-    [STEP_THAW] = {"thaw", step_thaw, false},
-    [STEP_STOP_SANDBOX] = {"stop-sandbox", step_stop_sandbox, true},
+    [STEP_CONFIRM] = {"confirm", step_confirm, false}, [STEP_EVICT] = {"evict", step_evict, false},
+    [STEP_HOOK] = {"hook", step_hook, false},          [STEP_STOP] = {"stop", step_stop, true},
+    [STEP_REMOVE] = {"remove", step_remove, true},     [STEP_WIPE] = {"wipe", step_wipe, true},
+    [STEP_THAW] = {"thaw", step_thaw, false},          [STEP_STOP_SANDBOX] = {"stop-sandbox", step_stop_sandbox, true},
 };
 
 static void operation_free(Operation *operation) {

@@ -19,7 +19,8 @@ static void on_reply(void *userdata, const CriReply *reply) {
         _cleanup_free_ char *message = xasprintf("it exited with code %" PRIi32, reply->status.exit_code);
         operation_finish(userdata, STEP_FAILED, message);
     } else
-        operation_finish(userdata, reply->error < 0 && reply->error != -ENOENT ? STEP_FAILED : STEP_DONE, reply->message);
+        operation_finish(userdata, reply->error < 0 && reply->error != -ENOENT ? STEP_FAILED : STEP_DONE,
+                         reply->message);
 }
 
 static CriRequest request(Operation *operation) {
@@ -49,8 +50,8 @@ static void on_hook_answered(void *userdata, const HttpReply *reply) {
 static char *hook_url(const Hook *hook, const char *ip) {
     const char *path = string_or(hook->path, "/");
     bool bracket = strchr(ip, ':');
-    char *url = xasprintf("%s://%s%s%s:%u%s", hook->https ? "https" : "http", bracket ? "[" : "", ip, bracket ? "]" : "",
-                          hook->port, *path == '/' ? "" : "/");
+    char *url = xasprintf("%s://%s%s%s:%u%s", hook->https ? "https" : "http", bracket ? "[" : "", ip,
+                          bracket ? "]" : "", hook->port, *path == '/' ? "" : "/");
 
     for (size_t i = 0; path[i] && i < 2 * KIB; i++)
         if (strchr(LETTERS DIGITS "-._~/?=&%:@!$'()*+,;", path[i]))

@@ -12,7 +12,8 @@ static int child_wipe(void *argument) {
     const Entry *entry = argument;
     Error error;
 
-    if (wipe_pod(discover_kubelet_root(entry->manager->config), entry->pod, &entry->policy, entry_view(entry), &error) >= 0)
+    if (wipe_pod(discover_kubelet_root(entry->manager->config), entry->pod, &entry->policy, entry_view(entry),
+                 &error) >= 0)
         return EXIT_SUCCESS;
     (void)dprintf(STDOUT_FILENO, "%s", error.message);
     return EXIT_FAILURE;

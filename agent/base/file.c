@@ -24,8 +24,12 @@ int file_read(const char *path, size_t max, char **ret, size_t *ret_size, Error 
     for (ssize_t n = 1; n > 0; size += (size_t)n) {
         if (size > max)
             return error_set(error, -EFBIG, "%s is larger than the limit of %zu %s", path,
-                             max >= MIB ? max / MIB : max >= KIB ? max / KIB : max,
-                             max >= MIB ? "MiB" : max >= KIB ? "KiB" : "bytes");
+                             max >= MIB   ? max / MIB
+                             : max >= KIB ? max / KIB
+                                          : max,
+                             max >= MIB   ? "MiB"
+                             : max >= KIB ? "KiB"
+                                          : "bytes");
         if (size == capacity) {
             capacity = MIN(MAX(2 * capacity, 4 * KIB), max + 1);
             text = xrealloc(text, capacity + 1);

@@ -219,7 +219,9 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
     entry = NEW(Entry);
     entry->manager = manager;
     entry->key = TAKE_PTR(key);
-    entry->ref = (PodRef){.namespace = xstrdup(namespace), .name = xstrdup(name), .uid = xstrdup(runtime_uid),
+    entry->ref = (PodRef){.namespace = xstrdup(namespace),
+                          .name = xstrdup(name),
+                          .uid = xstrdup(runtime_uid),
                           .runtime_uid = xstrdup(runtime_uid)};
     entry->runtime = runtime_acquire(manager->runtime, &(CriPod){namespace, name, runtime_uid}, entry);
     entry->history.counts_from_usec = manager->store ? store_born_usec(manager->store) : 0;

@@ -22,7 +22,8 @@ static void report_fate(Entry *entry) {
         _cleanup_free_ char *message =
             xasprintf("A kubelet restart will kill the pod, and a label hold cannot save it: %s.", fate_phrases[fate]);
 
-        report_notice(entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = fate_names[fate], .message = message}, NULL);
+        report_notice(entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = fate_names[fate], .message = message},
+                      NULL);
     }
     if (news != entry->history.risk_reported) {
         entry->history.risk_reported = news;
@@ -51,7 +52,8 @@ void risk_assess(void *userdata) {
                 .admitted_during_hold = strv_contains(&intruders, entry->ref.uid),
             };
 
-    Labels held = hold_plan(&(HoldNode){node->name, &node->labels, &node->taints, manager->config->hold_labels}, pods, n);
+    Labels held =
+        hold_plan(&(HoldNode){node->name, &node->labels, &node->taints, manager->config->hold_labels}, pods, n);
     labels_done(&held);
 
     const HoldPod *next = pods;

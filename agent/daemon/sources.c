@@ -216,8 +216,9 @@ static void start_oom(Manager *manager) {
 void sources_start(Manager *manager) {
     manager->runtime = runtime_new(
         locate_runtime, &(RuntimeHandlers){on_runtime_changed, on_exiting, on_unknown, on_runtime_state, manager});
-    manager->pod_watch = watch_new(manager->api, source_names[SOURCE_PODS], "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}",
-                                   &(WatchHandlers){on_pods_list_begins, on_pod, on_pods_listed, on_pods_failed, manager});
+    manager->pod_watch =
+        watch_new(manager->api, source_names[SOURCE_PODS], "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}",
+                  &(WatchHandlers){on_pods_list_begins, on_pod, on_pods_listed, on_pods_failed, manager});
     manager->node_watch =
         watch_new(manager->api, source_names[SOURCE_NODE], "/api/v1/nodes?fieldSelector=metadata.name%3D{node}",
                   &(WatchHandlers){on_node_list_begins, on_node, on_node_listed, on_node_failed, manager});

@@ -1,4 +1,5 @@
-/* Connects the sources to the entries: what the runtime, the API server and the kernel say marks a pod for reconciling. */
+/* Connects the sources to the entries: what the runtime, the API server and the kernel say marks a pod for reconciling.
+ */
 #pragma once
 
 #include "agent/daemon/manager.h"

@@ -77,7 +77,8 @@ static void on_done(void *userdata, const HttpReply *http) {
     ApiCall *call = userdata;
     Api *api = call->api;
     _cleanup_json_ cJSON *body = http->failure ? NULL : json_parse(http->body, http->size);
-    ApiReply reply = {.status = http->failure ? 0 : http->status, .body = body, .retry_after_usec = http->retry_after_usec};
+    ApiReply reply = {
+        .status = http->failure ? 0 : http->status, .body = body, .retry_after_usec = http->retry_after_usec};
     _cleanup_free_ char *why = http->failure ? xstrdup(http->failure)
                                              : xasprintf("HTTP %ld: %.400s", reply.status,
                                                          string_or(json_string(body, "message"), "no reason given"));
@@ -125,7 +126,8 @@ static void call_send(ApiCall *call) {
     credentials_apply(api->credentials, call->path, request.curl, &request.headers);
     http_add_header(&request.headers, "Accept: application/json");
     if (call->body) {
-        http_add_header(&request.headers, "Content-Type: %s", string_or(call->request.content_type, "application/json"));
+        http_add_header(&request.headers, "Content-Type: %s",
+                        string_or(call->request.content_type, "application/json"));
         http_add_header(&request.headers, "Expect:");
         http_set_body(request.curl, call->body, strlen(call->body));
     }

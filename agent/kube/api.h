@@ -20,8 +20,8 @@ typedef struct ApiReply {
 } ApiReply;
 
 typedef struct ApiRequest {
-    const char *method;       /* GET by default */
-    const char *path;         /* "{node}" in it stands for the node's name */
+    const char *method; /* GET by default */
+    const char *path;   /* "{node}" in it stands for the node's name */
     const cJSON *body;
     const char *content_type; /* application/json by default */
     usec_t timeout_usec;      /* 15 s by default */

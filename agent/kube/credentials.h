@@ -15,7 +15,8 @@ void credentials_free(Credentials *credentials);
 /* Called before each request, so it is cheap when no file has changed. Returns 0 when they can be used, -EINPROGRESS
  * while a plugin runs, or an error. A plugin that has failed gives its error for a while before it is run again. */
 int credentials_refresh(Credentials *credentials, const char *kubeconfig, Error *error);
-/* After a refresh that returned 0: sets the URL (path starts with /), TLS, the proxy and authorization. All is copied. */
+/* After a refresh that returned 0: sets the URL (path starts with /), TLS, the proxy and authorization. All is copied.
+ */
 void credentials_apply(const Credentials *credentials, const char *path, CURL *curl, struct curl_slist **headers);
 /* The server has answered 401. */
 void credentials_rejected(Credentials *credentials);

@@ -19,15 +19,16 @@ static usec_t decode_seconds(const cJSON *json, const char *path, int64_t fallba
 
 static void decode_requirements(const cJSON *array, Selector *selector) {
     static const char *const operators[] = {
-        [OPERATOR_IN] = "In", [OPERATOR_NOT_IN] = "NotIn", [OPERATOR_EXISTS] = "Exists",
-        [OPERATOR_DOES_NOT_EXIST] = "DoesNotExist", [OPERATOR_GT] = "Gt", [OPERATOR_LT] = "Lt",
+        [OPERATOR_IN] = "In",         [OPERATOR_NOT_IN] = "NotIn",
+        [OPERATOR_EXISTS] = "Exists", [OPERATOR_DOES_NOT_EXIST] = "DoesNotExist",
+        [OPERATOR_GT] = "Gt",         [OPERATOR_LT] = "Lt",
     };
 
     JSON_FOREACH(item, array) {
         int op = string_index(operators, ELEMENTSOF(operators), json_string(item, "operator"));
 
-        selector_add(selector, string_or(json_string(item, "key"), ""), op < 0 ? OPERATOR_INVALID : (Operator)op)->values =
-            json_strv(json_get(item, "values"));
+        selector_add(selector, string_or(json_string(item, "key"), ""), op < 0 ? OPERATOR_INVALID : (Operator)op)
+            ->values = json_strv(json_get(item, "values"));
     }
 }
 
@@ -51,7 +52,8 @@ static void decode_placement(const cJSON *spec, Pod *pod) {
         const char *op = string_or(json_string(item, "operator"), "Equal");
         bool any_value = streq(op, "Exists");
 
-        if (streq(string_or(json_string(item, "effect"), "NoExecute"), "NoExecute") && (any_value || streq(op, "Equal")))
+        if (streq(string_or(json_string(item, "effect"), "NoExecute"), "NoExecute") &&
+            (any_value || streq(op, "Equal")))
             *APPEND(pod->tolerations, pod->n_tolerations) = (Toleration){
                 xstrdup(string_or(json_string(item, "key"), NULL)),
                 xstrdup(any_value ? NULL : string_or(json_string(item, "value"), "")),
@@ -91,7 +93,8 @@ static void decode_hook(const cJSON *container, Hook *hook) {
 }
 
 static RestartPolicy decode_restart_policy(const cJSON *json, RestartPolicy fallback) {
-    static const char *const names[] = {[RESTART_ALWAYS] = "Always", [RESTART_ON_FAILURE] = "OnFailure", [RESTART_NEVER] = "Never"};
+    static const char *const names[] = {
+        [RESTART_ALWAYS] = "Always", [RESTART_ON_FAILURE] = "OnFailure", [RESTART_NEVER] = "Never"};
     const char *name = json_string(json, "restartPolicy");
     int policy = string_index(names, ELEMENTSOF(names), name);
 

@@ -114,7 +114,8 @@ static Condition *our_condition(Pod *pod, const char *type) {
 }
 
 static void decode_status(const cJSON *status, Pod *pod) {
-    static const char *const phases[] = {[PHASE_RUNNING] = "Running", [PHASE_SUCCEEDED] = "Succeeded", [PHASE_FAILED] = "Failed"};
+    static const char *const phases[] = {
+        [PHASE_RUNNING] = "Running", [PHASE_SUCCEEDED] = "Succeeded", [PHASE_FAILED] = "Failed"};
     int phase = string_index(phases, ELEMENTSOF(phases), json_string(status, "phase"));
 
     pod->phase = phase < 0 ? PHASE_PENDING : (Phase)phase;

@@ -76,6 +76,8 @@ void splitter_feed(Splitter *splitter, const char *data, size_t size) {
 void splitter_reset(Splitter *splitter) {
     buffer_done(&splitter->current);
     buffer_done(&splitter->rest);
-    *splitter = (Splitter){
-        .item_depth = splitter->item_depth, .max = splitter->max, .item = splitter->item, .userdata = splitter->userdata};
+    *splitter = (Splitter){.item_depth = splitter->item_depth,
+                           .max = splitter->max,
+                           .item = splitter->item,
+                           .userdata = splitter->userdata};
 }

@@ -31,7 +31,8 @@ struct Watch {
 
 static void complain(Watch *watch, const char *why) {
     if (pace_take(&watch->complaint_pace_usec, 10 * USEC_PER_MINUTE, 3, clock_monotonic()) == 0)
-        journal_event(EVENT_DEGRADED, watch->name, "An object from the API server is left out, and is not acted on: %s.", why);
+        journal_event(EVENT_DEGRADED, watch->name,
+                      "An object from the API server is left out, and is not acted on: %s.", why);
 }
 
 static void pass_on(Watch *watch, const cJSON *object, WatchChange change) {

@@ -39,9 +39,10 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     if (notice->event == EVENT_DELETED && ref->owner_name && ref->owner_kind) {
         _cleanup_free_ char *message = xasprintf("%s: %s", ref->name, notice->message);
 
-        events_add(manager->events,
-                   &(EventSubject){ref->owner_api_version, ref->owner_kind, ref->namespace, ref->owner_name, ref->owner_uid},
-                   reason, ref->uid, warning, message);
+        events_add(
+            manager->events,
+            &(EventSubject){ref->owner_api_version, ref->owner_kind, ref->namespace, ref->owner_name, ref->owner_uid},
+            reason, ref->uid, warning, message);
     }
 }
 

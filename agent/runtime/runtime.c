@@ -9,7 +9,8 @@
 #define RESYNC_USEC (30 * USEC_PER_SEC)
 #define RETRY_FIRST_USEC (250 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (5 * USEC_PER_SEC)
-/* CRI shows an exit a little after containerd has deleted the task, which is some tens of milliseconds after the exit. */
+/* CRI shows an exit a little after containerd has deleted the task, which is some tens of milliseconds after the exit.
+ */
 #define EXIT_FALLBACK_USEC (200 * USEC_PER_MSEC)
 #define EXIT_RETRY_FIRST_USEC USEC_PER_MSEC
 #define EXIT_TRIES_MAX 12

@@ -14,7 +14,7 @@
 typedef struct Epoch {
     char *boot_id;
     int64_t offset_usec;
-    usec_t born_usec;  /* when the ledger was begun */
+    usec_t born_usec; /* when the ledger was begun */
 } Epoch;
 
 cJSON *ledger_encode_node(const Epoch *epoch, const Budget *budget);

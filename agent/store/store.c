@@ -22,8 +22,8 @@ struct Store {
     uint64_t budget_revision;
     char *newer_format; /* with this set, nothing is written */
 
-    /* File name to text, which is empty for a removal. The node's file sorts first, so a pod's eviction is never on disk
-     * without its charge. */
+    /* File name to text, which is empty for a removal. The node's file sorts first, so a pod's eviction is never on
+     * disk without its charge. */
     Labels pending, writing;
     uint64_t batch, written_batch;
     bool failing;
@@ -79,8 +79,9 @@ static void on_written(void *userdata, int status, const char *output) {
 
     if (store->pending.n > 0)
         timer_set(&store->timer, store->failing ? RETRY_USEC : 0);
-    store->handlers.written(store->handlers.userdata,
-                            status == 0 ? NULL : status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
+    store->handlers.written(store->handlers.userdata, status == 0  ? NULL
+                                                      : status < 0 ? strerror(-status)
+                                                                   : string_or(output, "the writer failed"));
 }
 
 static void on_timer(void *userdata) {
