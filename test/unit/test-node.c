@@ -13,7 +13,7 @@
 #define RELEASE "{'metadata':{'resourceVersion':'7','annotations':{'podmend.io/hold':null}"
 
 static cJSON *parse(const char *text) {
-    _cleanup_free_ char *json = NULL;
+    _cleanup_free_ char *json = xstrdup("");
 
     for (const char *c = text; *c; c++)
         string_extend(&json, "", "%s%c", *c == '`' ? "\\" : "", strchr("'`", *c) ? '"' : *c);
