@@ -1,0 +1,207 @@
+#include "test/unit/support/scene.h"
+
+#include "agent/store/ledger.h"
+
+Scene scene;
+
+static void scene_setup(void) {
+    scene = (Scene){.pod = NEW(Pod), .wall = 20000 * USEC_PER_DAY};
+    scene.facts = (Facts){
+        .pod = scene.pod,
+        .runtime = &scene.runtime,
+        .policy = &scene.policy,
+        .node = {.name = "node",
+                 .labels = &scene.node_labels,
+                 .protected_namespaces = &scene.protected_namespaces,
+                 .delete_limit = {5, USEC_PER_MINUTE},
+                 .state_writable = true},
+        .now = USEC_PER_DAY,
+    };
+    *scene.pod = (Pod){
+        .ref = {.namespace = xstrdup("shop"),
+                .name = xstrdup("web"),
+                .uid = xstrdup("uid"),
+                .runtime_uid = xstrdup("uid"),
+                .owner_kind = xstrdup("ReplicaSet"),
+                .owner_uid = xstrdup("owner")},
+        .created_usec = scene.facts.now,
+        .grace_usec = SECONDS(30),
+        .started = true,
+    };
+    scene.history.counts_from_usec = scene.facts.now - USEC_PER_HOUR;
+    scene.runtime.sandbox_id = xstrdup("sandbox");
+    add_container("app", CONTAINER_MAIN, RESTART_ALWAYS);
+}
+
+static void scene_teardown(void) {
+    pod_free(scene.pod);
+    runtime_view_done(&scene.runtime);
+    policy_section_done(&scene.section);
+    policy_done(&scene.policy);
+    labels_done(&scene.node_labels);
+    strv_done(&scene.protected_namespaces);
+    history_done(&scene.history);
+    budget_done(&scene.budget);
+    outcome_done(&scene.outcome);
+}
+
+TCase *scene_case(void) {
+    TCase *tests = tcase_create("scene");
+
+    tcase_add_checked_fixture(tests, scene_setup, scene_teardown);
+    return tests;
+}
+
+void section_assign(PolicySection *section, const char *words) {
+    _cleanup_(strv_done) Strv list = {0};
+
+    strv_add_words(&list, words);
+    FOREACH(word, list.items, list.n) {
+        _cleanup_free_ char *name = xstrndup(*word, strcspn(*word, "="));
+        PolicyKey key = 0;
+
+        while (key < N_POLICY_KEYS && !streq(policy_settings[key].key, name))
+            key++;
+        ck_assert_msg(key < N_POLICY_KEYS, "there is no key %s", name);
+        *APPEND(section->assignments, section->n_assignments) =
+            (Assignment){key, xstrdup(*word + strlen(name) + 1), xstrdup(*word)};
+    }
+}
+
+void configure(const char *words) {
+    section_assign(&scene.section, words);
+}
+
+void annotate(const char *key, const char *value) {
+    labels_set(&scene.pod->annotations, key, value);
+}
+
+Container *add_container(const char *name, ContainerKind kind, RestartPolicy restart_policy) {
+    Container *container = APPEND(scene.pod->containers, scene.pod->n_containers);
+
+    *container = (Container){.name = xstrdup(name), .kind = kind, .restart_policy = restart_policy};
+    return container;
+}
+
+Container *container_named(const char *name) {
+    return &scene.pod->containers[pod_container(scene.pod, name) - scene.pod->containers];
+}
+
+void start(const char *name) {
+    Container *container = container_named(name);
+    uint64_t attempt = container->id ? strtoull(strrchr(container->id, '-') + 1, NULL, 10) + 1 : 0;
+
+    free(container->id);
+    container->id = xasprintf("%s-%" PRIu64, name, attempt);
+    container->running = container->ready = true;
+    *APPEND(scene.runtime.instances, scene.runtime.n_instances) = (Instance){
+        .id = xstrdup(container->id),
+        .sandbox_id = xstrdup(scene.runtime.sandbox_id),
+        .name = xstrdup(name),
+        .attempt = attempt,
+        .created_at = ++scene.wall,
+        .state = INSTANCE_RUNNING,
+    };
+}
+
+static Instance *instance_with_id(const char *id) {
+    const Instance *instance = runtime_view_find(&scene.runtime, id);
+
+    ck_assert_ptr_nonnull(instance);
+    return &scene.runtime.instances[instance - scene.runtime.instances];
+}
+
+void finish(const char *name, int32_t exit_code) {
+    Container *container = container_named(name);
+    Instance *instance = instance_with_id(container->id);
+
+    instance->state = INSTANCE_EXITED;
+    instance->ran = true;
+    instance->exit_code = exit_code;
+    instance->exited_usec = scene.facts.now;
+    container->running = container->ready = false;
+    string_set(&container->exited_id, container->id);
+}
+
+void remove_record(const char *id) {
+    Instance *instance = instance_with_id(id);
+
+    instance_done(instance);
+    REMOVE(scene.runtime.instances, scene.runtime.n_instances, instance);
+}
+
+static void count_notices(const Outcome *outcome) {
+    FOREACH(notice, outcome->notices, outcome->n_notices)
+        scene.said[notice->event]++;
+}
+
+void look(void) {
+    outcome_done(&scene.outcome);
+    policy_done(&scene.policy);
+    policy_resolve(&scene.section, 1, scene.pod, &scene.policy);
+    policy_reconcile(&scene.facts, &scene.history, &scene.budget, &scene.outcome);
+    count_notices(&scene.outcome);
+}
+
+void decide(void) {
+    look();
+    for (unsigned n = 0; wanted(STEP_CONFIRM) || scene.facts.recorded_revision != scene.history.revision; n++) {
+        ck_assert_uint_lt(n, 4);
+        if (wanted(STEP_CONFIRM))
+            scene.facts.confirmed_usec = scene.facts.now;
+        scene.facts.recorded_revision = scene.history.revision;
+        look();
+    }
+}
+
+void elapse(usec_t span) {
+    usec_t end = scene.facts.now + span;
+
+    decide();
+    while (scene.outcome.wake_usec != 0 && scene.outcome.wake_usec <= end) {
+        scene.facts.now = scene.outcome.wake_usec;
+        decide();
+    }
+    scene.facts.now = end;
+}
+
+const Step *wanted(StepKind kind) {
+    FOREACH(step, scene.outcome.steps, scene.outcome.n_steps)
+        if (step->kind == kind)
+            return step;
+    return NULL;
+}
+
+void complete(StepKind kind, StepResult result) {
+    _cleanup_(outcome_done) Outcome outcome = {0};
+    const Step *step = wanted(kind);
+
+    ck_assert_msg(step, "step %d is not wanted", kind);
+    policy_step_finished(&scene.facts, &scene.history, &scene.budget, step, result, "it failed", &outcome);
+    count_notices(&outcome);
+    decide();
+}
+
+static cJSON *through_file(cJSON *json) {
+    _cleanup_free_ char *text = record_encode(json);
+    Error error;
+
+    cJSON_Delete(json);
+    ck_assert_int_eq(record_decode(text, strlen(text), &json, &error), 0);
+    return json;
+}
+
+void restart_agent(void) {
+    Epoch epoch = {.born_usec = 1};
+    _cleanup_json_ cJSON *node = through_file(ledger_encode_node(&epoch, &scene.budget));
+    _cleanup_json_ cJSON *pod = through_file(ledger_encode_pod(&scene.pod->ref, &scene.history));
+    _cleanup_(pod_ref_done) PodRef ref = {0};
+    Error error;
+
+    history_done(&scene.history);
+    budget_done(&scene.budget);
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &scene.budget, &error), 0);
+    ck_assert_int_eq(ledger_decode_pod(pod, &ref, &scene.history, &error), 0);
+    scene.facts.confirmed_usec = 0;
+    scene.facts.recorded_revision = scene.history.revision;
+}

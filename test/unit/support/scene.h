@@ -1,0 +1,54 @@
+/* One pod on one node, for tests of the rules in policy/. It begins as a ReplicaSet's pod with one container, "app",
+ * that has not started. Instances are named after their container and attempt: "app-0". */
+#pragma once
+
+#include <check.h>
+
+#include "policy/reconcile.h"
+
+#define SECONDS(n) ((usec_t)(n)*USEC_PER_SEC)
+
+typedef struct Scene {
+    Pod *pod;
+    RuntimeView runtime;
+    PolicySection section;
+    Policy policy;
+    Labels node_labels;
+    Strv protected_namespaces;
+    Facts facts;
+    uint64_t wall; /* dates new instances */
+    History history;
+    Budget budget;
+    Outcome outcome;         /* of the last pass */
+    unsigned said[N_EVENTS]; /* over all passes */
+} Scene;
+
+extern Scene scene;
+
+/* Each test of this case gets a new scene. */
+TCase *scene_case(void);
+
+/* Adds words such as "Recovery=Delete DeleteDelaySec=5s" to a section. Their origin is the word itself. */
+void section_assign(PolicySection *section, const char *words);
+void configure(const char *words);
+void annotate(const char *key, const char *value);
+Container *add_container(const char *name, ContainerKind kind, RestartPolicy restart_policy);
+Container *container_named(const char *name);
+
+/* These change the runtime and the pod's status together. */
+void start(const char *name);
+void finish(const char *name, int32_t exit_code);
+void remove_record(const char *id);
+
+/* One pass. */
+void look(void);
+/* Passes with fresh evidence and the history on disk, until no more of either is asked for. */
+void decide(void);
+/* Lets time go by, and decides at each wake-up that was asked for. */
+void elapse(usec_t span);
+/* The last pass's step of that kind, or NULL. */
+const Step *wanted(StepKind kind);
+/* Finishes the step, which must be wanted, and decides. */
+void complete(StepKind kind, StepResult result);
+/* Keeps only what the ledger keeps. */
+void restart_agent(void);

@@ -1,0 +1,197 @@
+/* Deletions: what bars them, their steps, and the node's budget. */
+#include "test/unit/support/scene.h"
+#include "test/unit/support/scratch.h"
+
+static void crash_under_recovery_delete(void) {
+    configure("Recovery=Delete");
+    start("app");
+    finish("app", 1);
+}
+
+static void charge(const char *uid, const char *owner, usec_t at) {
+    _cleanup_(pod_ref_done) PodRef ref = {.uid = xstrdup(uid), .owner_uid = xstrdup(owner)};
+
+    budget_charge(&scene.budget, scene.facts.node.delete_limit, &ref, at);
+}
+
+START_TEST(eviction_waits_for_evidence_and_for_the_disk) {
+    crash_under_recovery_delete();
+    look();
+    ck_assert(wanted(STEP_CONFIRM) && !wanted(STEP_EVICT));
+    scene.facts.confirmed_usec = scene.facts.now;
+    look();
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    ck_assert_uint_eq(scene.budget.n_charges, 1);
+
+    decide();
+    complete(STEP_EVICT, STEP_DONE);
+    ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+}
+
+static const Block bars[] = {BLOCK_OWNER_KIND,     BLOCK_PROTECTED_NAMESPACE, BLOCK_PAUSED,
+                             BLOCK_STALE_EVIDENCE, BLOCK_STATE_UNWRITABLE,    BLOCK_DRY_RUN};
+
+START_TEST(bar_is_reported_once_and_costs_nothing) {
+    Block bar = bars[_i];
+
+    crash_under_recovery_delete();
+    string_set(&scene.pod->ref.owner_kind, bar == BLOCK_OWNER_KIND ? NULL : "ReplicaSet");
+    strv_push(&scene.protected_namespaces, bar == BLOCK_PROTECTED_NAMESPACE ? "sh*" : "kube-system");
+    scene.facts.node.paused = bar == BLOCK_PAUSED;
+    scene.facts.node.blind = bar == BLOCK_STALE_EVIDENCE;
+    scene.facts.node.state_writable = bar != BLOCK_STATE_UNWRITABLE;
+    configure(bar == BLOCK_DRY_RUN ? "DryRun=yes" : "");
+    decide();
+    restart_agent();
+    decide();
+
+    ck_assert_int_eq(scene.outcome.deletion.block, bar);
+    ck_assert_uint_eq(scene.said[bar == BLOCK_DRY_RUN ? EVENT_DELETED : EVENT_ACTION_BLOCKED], 1);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    ck_assert_uint_eq(scene.budget.n_charges, 0);
+}
+
+START_TEST(mirror_and_finished_pods_are_kept) {
+    crash_under_recovery_delete();
+    if (_i == 0)
+        scene.pod->mirror = true;
+    else
+        container_named("app")->restart_policy = RESTART_NEVER;
+    decide();
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+}
+
+START_TEST(delay_is_dropped_on_recovery) {
+    configure("DeleteDelaySec=30s");
+    crash_under_recovery_delete();
+    look();
+    if (_i == 1)
+        start("app");
+    /* The agent is away, so it sees the recovery late. */
+    scene.facts.now += USEC_PER_MINUTE;
+    decide();
+    ck_assert_int_eq(wanted(STEP_EVICT) == NULL, _i);
+    elapse(SETTLE_USEC);
+    ck_assert_int_eq(scene.outcome.deletion.cause == CAUSE_NONE, _i);
+}
+
+START_TEST(refusal_is_refunded_and_retried) {
+    crash_under_recovery_delete();
+    decide();
+    complete(STEP_EVICT, STEP_REFUSED);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DISRUPTION_BUDGET);
+    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    elapse(SECONDS(2));
+    complete(STEP_EVICT, STEP_REFUSED);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+}
+
+START_TEST(eviction_whose_reply_was_lost_stays_charged) {
+    crash_under_recovery_delete();
+    decide();
+    complete(STEP_EVICT, STEP_FAILED);
+    scene.facts.confirmed_usec = scene.facts.now += SECONDS(10);
+    look();
+    scene.pod->terminating = true;
+    look();
+    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
+}
+
+START_TEST(eviction_that_was_never_sent_is_not_claimed) {
+    crash_under_recovery_delete();
+    scene.facts.confirmed_usec = scene.facts.now;
+    look();
+    scene.facts.node.paused = true;
+    decide();
+    scene.pod->terminating = true;
+    look();
+    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_uint_eq(scene.said[EVENT_DELETED], 0);
+}
+
+START_TEST(eviction_is_charged_again_if_a_crash_lost_the_charge) {
+    crash_under_recovery_delete();
+    decide();
+    budget_done(&scene.budget);
+    restart_agent();
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_uint_eq(scene.budget.n_charges, 1);
+}
+
+START_TEST(owner_spacing_doubles_and_resets) {
+    static const unsigned gaps[] = {10, 20, 40, 80, 160, 300, 300};
+    usec_t now = scene.facts.now;
+
+    FOREACH(gap, gaps + 0, ELEMENTSOF(gaps)) {
+        _cleanup_free_ char *uid = xasprintf("pod-%td", gap - gaps);
+
+        charge(uid, "owner", now);
+        restart_agent();
+        now += SECONDS(*gap);
+        ck_assert_uint_eq(budget_owner_ready(&scene.budget, &scene.pod->ref), now);
+    }
+    now += SECONDS(300);
+    charge("after-ten-quiet-minutes", "owner", now);
+    ck_assert_uint_eq(budget_owner_ready(&scene.budget, &scene.pod->ref), now + SECONDS(10));
+}
+
+START_TEST(limit_holds_across_owners_restarts_and_steps_of_the_wall_clock) {
+    scene.facts.node.delete_limit.count = 2;
+    charge("a", "owner-a", scene.facts.now - SECONDS(20));
+    charge("b", "owner-b", scene.facts.now);
+    restart_agent();
+    scene.wall += 10 * USEC_PER_MINUTE;
+    scene.pod->created_usec -= 10 * USEC_PER_MINUTE;
+    crash_under_recovery_delete();
+    elapse(SECONDS(40) - 1);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DELETE_LIMIT);
+    elapse(1);
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(longest_waiter_goes_first) {
+    _cleanup_(pod_ref_done) PodRef earlier = {.uid = xstrdup("waiting")};
+
+    scene.facts.node.delete_limit.count = 1;
+    budget_join_queue(&scene.budget, &earlier, scene.facts.now - 1);
+    crash_under_recovery_delete();
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DELETE_LIMIT);
+    ck_assert_uint_eq(budget_limit_ready(&scene.budget, scene.facts.node.delete_limit, &earlier, scene.facts.now - 1,
+                                         scene.facts.now),
+                      0);
+
+    budget_leave_queue(&scene.budget, &earlier);
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(lost_budget_counts_as_used_up) {
+    scene.budget.lost_usec = scene.facts.now;
+    crash_under_recovery_delete();
+    elapse(SECONDS(59));
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DELETE_LIMIT);
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+int main(void) {
+    TCase *tests = scene_case();
+
+    tcase_add_test(tests, eviction_waits_for_evidence_and_for_the_disk);
+    tcase_add_loop_test(tests, bar_is_reported_once_and_costs_nothing, 0, ELEMENTSOF(bars));
+    tcase_add_loop_test(tests, mirror_and_finished_pods_are_kept, 0, 2);
+    tcase_add_loop_test(tests, delay_is_dropped_on_recovery, 0, 2);
+    tcase_add_test(tests, refusal_is_refunded_and_retried);
+    tcase_add_test(tests, eviction_whose_reply_was_lost_stays_charged);
+    tcase_add_test(tests, eviction_that_was_never_sent_is_not_claimed);
+    tcase_add_test(tests, eviction_is_charged_again_if_a_crash_lost_the_charge);
+    tcase_add_test(tests, owner_spacing_doubles_and_resets);
+    tcase_add_test(tests, limit_holds_across_owners_restarts_and_steps_of_the_wall_clock);
+    tcase_add_test(tests, longest_waiter_goes_first);
+    tcase_add_test(tests, lost_budget_counts_as_used_up);
+    return scratch_run("delete", tests);
+}

@@ -1,0 +1,173 @@
+/* What counts as a failure, and that it counts once. */
+#include "test/unit/support/scene.h"
+#include "test/unit/support/scratch.h"
+
+static const struct {
+    ContainerKind kind;
+    RestartPolicy restart_policy;
+    int32_t exit_code;
+    uint64_t failures;
+} exits[] = {
+    {CONTAINER_MAIN, RESTART_ALWAYS, 0, 1},     {CONTAINER_MAIN, RESTART_ON_FAILURE, 0, 0},
+    {CONTAINER_MAIN, RESTART_ON_FAILURE, 1, 1}, {CONTAINER_MAIN, RESTART_NEVER, 1, 1},
+    {CONTAINER_INIT, RESTART_ON_FAILURE, 0, 0}, {CONTAINER_INIT, RESTART_ON_FAILURE, 1, 1},
+    {CONTAINER_SIDECAR, RESTART_ALWAYS, 0, 1},
+};
+
+START_TEST(unintended_exit_counts_once) {
+    add_container("other", exits[_i].kind, exits[_i].restart_policy);
+    start("other");
+    look();
+    finish("other", exits[_i].exit_code);
+    look();
+    restart_agent();
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, exits[_i].failures);
+    ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], exits[_i].failures);
+}
+
+START_TEST(exit_in_a_terminating_pod_is_none) {
+    start("app");
+    look();
+    scene.pod->terminating = true;
+    finish("app", 1);
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+}
+
+START_TEST(exit_for_a_new_image_is_none) {
+    start("app");
+    look();
+    container_named("app")->image_hash++;
+    finish("app", 143);
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+}
+
+START_TEST(sidecar_stopped_after_the_main_containers_is_none) {
+    container_named("app")->restart_policy = RESTART_NEVER;
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("proxy");
+    start("app");
+    finish("app", 0);
+    finish("proxy", 143);
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+}
+
+START_TEST(exit_before_the_ledger_is_none) {
+    configure("Recovery=Delete MaxRestartDelaySec=1s");
+    start("app");
+    finish("app", 1);
+    scene.history.counts_from_usec = scene.facts.now += SECONDS(5);
+    elapse(SECONDS(5));
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+}
+
+START_TEST(exit_by_a_reboot_is_none) {
+    start("app");
+    look();
+    history_note_reboot(&scene.history, scene.facts.now);
+    finish("app", 255);
+    start("app");
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+}
+
+START_TEST(missing_record_is_no_exit) {
+    start("app");
+    look();
+    remove_record("app-0");
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 0);
+}
+
+START_TEST(exit_code_137_is_no_oom) {
+    start("app");
+    finish("app", 137);
+    look();
+    ck_assert_str_eq(scene.outcome.patch.healthy.reason, "Crashed");
+
+    start("app");
+    history_note_oom(&scene.history, "app", "app-1", 1, scene.facts.now);
+    finish("app", 137);
+    look();
+    ck_assert_str_eq(scene.outcome.patch.healthy.reason, "OOMKilled");
+    ck_assert_uint_eq(scene.history.n_failures, 2);
+}
+
+START_TEST(failures_while_away_count_but_prove_a_rate_only_within_the_span) {
+    usec_t gap = _i == 0 ? SECONDS(5) : 20 * USEC_PER_MINUTE;
+
+    configure("FailureLimit=3/1min");
+    start("app");
+    look();
+    for (unsigned n = 0; n < 3; n++) {
+        _cleanup_free_ char *id = xstrdup(container_named("app")->id);
+
+        scene.facts.now += gap;
+        finish("app", 1);
+        remove_record(id);
+        start("app");
+    }
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 3);
+    ck_assert_int_eq(scene.outcome.deletion.cause, _i == 0 ? CAUSE_FAILURE_LIMIT : CAUSE_NONE);
+}
+
+START_TEST(failure_limit_slides) {
+    static const unsigned gaps[] = {40, 40, 40, 15};
+
+    configure("FailureLimit=3/1min");
+    FOREACH(gap, gaps + 0, ELEMENTSOF(gaps)) {
+        ck_assert_ptr_null(wanted(STEP_EVICT));
+        start("app");
+        elapse(SECONDS(*gap));
+        finish("app", 1);
+        decide();
+    }
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(step_forward_of_the_wall_clock_hides_no_failure) {
+    scene.history.counts_from_usec = scene.facts.now;
+    start("app");
+    look();
+    finish("app", 1);
+    scene.runtime.instances[0].exited_usec -= 10 * USEC_PER_MINUTE;
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 1);
+}
+
+START_TEST(step_back_of_the_wall_clock_doubles_no_failure) {
+    start("app");
+    finish("app", 1);
+    look();
+    scene.wall -= 10 * USEC_PER_MINUTE;
+    start("app");
+    finish("app", 1);
+    scene.runtime.instances[1].exited_usec += 10 * USEC_PER_MINUTE;
+    look();
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, 2);
+    ck_assert_uint_eq(scene.history.trouble_usec, scene.facts.now);
+}
+
+int main(void) {
+    TCase *tests = scene_case();
+
+    tcase_add_loop_test(tests, unintended_exit_counts_once, 0, ELEMENTSOF(exits));
+    tcase_add_test(tests, exit_in_a_terminating_pod_is_none);
+    tcase_add_test(tests, exit_for_a_new_image_is_none);
+    tcase_add_test(tests, sidecar_stopped_after_the_main_containers_is_none);
+    tcase_add_test(tests, exit_before_the_ledger_is_none);
+    tcase_add_test(tests, exit_by_a_reboot_is_none);
+    tcase_add_test(tests, missing_record_is_no_exit);
+    tcase_add_test(tests, exit_code_137_is_no_oom);
+    tcase_add_loop_test(tests, failures_while_away_count_but_prove_a_rate_only_within_the_span, 0, 2);
+    tcase_add_test(tests, failure_limit_slides);
+    tcase_add_test(tests, step_forward_of_the_wall_clock_hides_no_failure);
+    tcase_add_test(tests, step_back_of_the_wall_clock_doubles_no_failure);
+    return scratch_run("failures", tests);
+}

@@ -1,0 +1,149 @@
+/* Health, its condition, the two deadlines, and drift. */
+#include "test/unit/support/scene.h"
+#include "test/unit/support/scratch.h"
+
+START_TEST(healthy_pod_costs_no_write_and_no_wake_up) {
+    start("app");
+    elapse(SETTLE_USEC);
+    ck_assert(scene.history.healthy);
+    ck_assert(status_patch_is_empty(&scene.outcome.patch));
+    ck_assert_uint_eq(scene.outcome.wake_usec, 0);
+}
+
+START_TEST(readiness_gate_starts_true) {
+    scene.pod->healthy.is_gate = true;
+    look();
+    ck_assert_int_eq(scene.outcome.patch.healthy.status, TRUTH_TRUE);
+    ck_assert_str_eq(scene.outcome.patch.healthy.reason, "NoFailures");
+}
+
+START_TEST(condition_clears_after_ten_quiet_seconds) {
+    start("app");
+    finish("app", 1);
+    look();
+    ck_assert_int_eq(scene.outcome.patch.healthy.status, TRUTH_FALSE);
+    scene.pod->healthy = (Condition){.status = TRUTH_FALSE, .reason = xstrdup("Crashed")};
+
+    start("app");
+    elapse(SETTLE_USEC - 1);
+    ck_assert(status_patch_is_empty(&scene.outcome.patch));
+    elapse(1);
+    ck_assert_str_eq(scene.outcome.patch.healthy.reason, "Recovered");
+    ck_assert_uint_eq(scene.said[EVENT_RECOVERED], 1);
+}
+
+START_TEST(start_deadline_outlives_the_agent_and_ignores_the_wall_clock) {
+    configure("StartDeadlineSec=1min");
+    elapse(SECONDS(30));
+    restart_agent();
+    scene.pod->created_usec = _i == 0 ? scene.facts.now + SECONDS(600) : scene.facts.now - SECONDS(600);
+    elapse(SECONDS(30) - 1);
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(1);
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_str_eq(scene.outcome.patch.healthy.reason, "StartDeadlineExceeded");
+}
+
+START_TEST(start_deadline_counts_from_when_the_policy_came) {
+    elapse(USEC_PER_HOUR);
+    configure("StartDeadlineSec=1min");
+    elapse(SECONDS(59));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(pod_that_is_ready_at_the_deadline_gets_its_settling_time) {
+    configure("StartDeadlineSec=1min");
+    elapse(SECONDS(58));
+    start("app");
+    elapse(SECONDS(9));
+    ck_assert_uint_eq(scene.said[EVENT_START_DEADLINE_EXCEEDED], 0);
+
+    if (_i == 1)
+        finish("app", 1);
+    elapse(SECONDS(1));
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i);
+}
+
+START_TEST(deadline_that_fell_on_a_stale_view_deletes_no_ready_pod) {
+    configure("StartDeadlineSec=1min");
+    look();
+    scene.facts.now += USEC_PER_MINUTE;
+    look();
+    ck_assert_ptr_nonnull(wanted(STEP_CONFIRM));
+
+    start("app");
+    decide();
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SETTLE_USEC);
+    ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_NONE);
+}
+
+START_TEST(missing_image_is_reported_and_kept) {
+    configure("StartDeadlineSec=1min");
+    container_named("app")->waiting_reason = xstrdup("ImagePullBackOff");
+    elapse(USEC_PER_HOUR);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_WAITING_FOR_IMAGE);
+    ck_assert_uint_eq(scene.said[EVENT_START_DEADLINE_EXCEEDED], 1);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+}
+
+START_TEST(unready_deadline_is_reset_only_by_health) {
+    configure("StartDeadlineSec=20s UnreadyDeadlineSec=1min");
+    start("app");
+    elapse(USEC_PER_HOUR);
+    container_named("app")->ready = false;
+    elapse(SECONDS(30));
+    container_named("app")->ready = true;
+    elapse(SECONDS(9));
+    container_named("app")->ready = false;
+    elapse(SECONDS(20));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_UNREADY_DEADLINE);
+}
+
+START_TEST(no_deadline_falls_while_blind) {
+    configure("StartDeadlineSec=1min");
+    scene.facts.node.blind = true;
+    elapse(USEC_PER_HOUR);
+    ck_assert_uint_eq(scene.said[EVENT_START_DEADLINE_EXCEEDED], 0);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+}
+
+START_TEST(drift_is_reported_once_and_deletes_only_on_request) {
+    strv_push(&selector_add(&scene.pod->affinity.node_selector, "pool", OPERATOR_IN)->values, "blue");
+    labels_set(&scene.node_labels, "pool", "blue");
+    start("app");
+    look();
+    labels_set(&scene.node_labels, "pool", "green");
+    look();
+    restart_agent();
+    decide();
+    ck_assert_uint_eq(scene.said[EVENT_AFFINITY_DRIFT], 1);
+    ck_assert_str_eq(labels_get(&scene.history.admitted_labels, "pool"), "blue");
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+
+    configure("OnDrift=Delete");
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+int main(void) {
+    TCase *tests = scene_case();
+
+    tcase_add_test(tests, healthy_pod_costs_no_write_and_no_wake_up);
+    tcase_add_test(tests, readiness_gate_starts_true);
+    tcase_add_test(tests, condition_clears_after_ten_quiet_seconds);
+    tcase_add_loop_test(tests, start_deadline_outlives_the_agent_and_ignores_the_wall_clock, 0, 2);
+    tcase_add_test(tests, start_deadline_counts_from_when_the_policy_came);
+    tcase_add_loop_test(tests, pod_that_is_ready_at_the_deadline_gets_its_settling_time, 0, 2);
+    tcase_add_test(tests, deadline_that_fell_on_a_stale_view_deletes_no_ready_pod);
+    tcase_add_test(tests, missing_image_is_reported_and_kept);
+    tcase_add_test(tests, unready_deadline_is_reset_only_by_health);
+    tcase_add_test(tests, no_deadline_falls_while_blind);
+    tcase_add_test(tests, drift_is_reported_once_and_deletes_only_on_request);
+    return scratch_run("health", tests);
+}

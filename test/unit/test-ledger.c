@@ -1,0 +1,149 @@
+/* The format of the state files. Installed agents have written files like those in test/fixtures/state-v1, so those
+ * are never changed to suit the code. */
+#include "agent/base/file.h"
+#include "agent/store/ledger.h"
+#include "test/unit/support/scratch.h"
+
+#define FIXTURE SOURCE_DIR "/test/fixtures/state-v1"
+#define EVICTED_UID "0b7c1e52-6d0a-4c3b-9f1e-2a5d8c7e4f01"
+#define RECYCLED_UID "5e9d3a14-8b2f-4e67-a0c3-7d1f6b9e2c02"
+#define EVICTED_FILE FIXTURE "/pods/" EVICTED_UID
+#define AT(seconds) (USEC_PER_DAY + (seconds)*USEC_PER_SEC)
+
+static Error error;
+
+static cJSON *read_json(const char *path) {
+    cJSON *json = NULL;
+
+    ck_assert_msg(record_read(path, &json, &error) == 0, "%s", error.message);
+    return json;
+}
+
+static int decode_text(const char *text, size_t size) {
+    _cleanup_free_ char *copy = xstrndup(text, size);
+    _cleanup_json_ cJSON *json = NULL;
+
+    return record_decode(copy, strlen(copy), &json, &error);
+}
+
+/* Takes the second. A later version may add fields, but not lose or change one. */
+static void assert_written_back_whole(const cJSON *original, cJSON *encoded) {
+    ledger_stamp(encoded, ledger_stamp_boot_id(original), ledger_stamp_usec(original));
+
+    _cleanup_free_ char *text = record_encode(encoded);
+    _cleanup_json_ cJSON *again = NULL;
+    cJSON_Delete(encoded);
+    ck_assert_int_eq(record_decode(text, strlen(text), &again, &error), 0);
+    JSON_FOREACH(field, original) {
+        _cleanup_free_ char *before = json_print(field), *after = json_print(json_get(again, field->string));
+        ck_assert_str_eq(before, after);
+    }
+}
+
+static void open_pod(const char *path, History *history) {
+    _cleanup_json_ cJSON *json = read_json(path);
+    _cleanup_(pod_ref_done) PodRef ref = {0};
+
+    ck_assert_int_eq(ledger_decode_pod(json, &ref, history, &error), 0);
+    assert_written_back_whole(json, ledger_encode_pod(&ref, history));
+
+    _cleanup_free_ char *file = ledger_pod_file(&ref);
+    ck_assert_str_eq(file, path + strlen(FIXTURE "/"));
+}
+
+START_TEST(version_1_node_opens_whole) {
+    _cleanup_json_ cJSON *json = read_json(FIXTURE "/" LEDGER_NODE_FILE);
+    _cleanup_(budget_done) Budget budget = {0};
+    Epoch epoch = {0};
+
+    ck_assert_int_eq(ledger_decode_node(json, &epoch, &budget, &error), 0);
+    ck_assert_int_eq(epoch.offset_usec, -5000000);
+    ck_assert_uint_eq(epoch.born_usec, AT(0));
+    ck_assert_uint_eq(budget.n_charges, 1);
+    ck_assert_str_eq(budget.charges[0].pod_uid, EVICTED_UID);
+    ck_assert_uint_eq(budget.charges[0].at_usec, AT(600));
+    ck_assert_uint_eq(budget.charges[0].streak, 2);
+    assert_written_back_whole(json, ledger_encode_node(&epoch, &budget));
+    free(epoch.boot_id);
+}
+
+START_TEST(version_1_pod_with_an_eviction_opens_whole) {
+    _cleanup_(history_done) History history = {0};
+
+    open_pod(EVICTED_FILE, &history);
+    ck_assert_int_eq(history.eviction.cause, CAUSE_FAILURE_LIMIT);
+    ck_assert_uint_eq(history.eviction.recorded_usec, AT(600));
+    ck_assert(!history.eviction.unrecorded && !history.eviction.only_try);
+    ck_assert_int_eq(history.blocked_delete.block, BLOCK_DISRUPTION_BUDGET);
+    ck_assert_str_eq(labels_get(&history.admitted_labels, "pool"), "blue");
+    ck_assert_uint_eq(history.n_recent_failures, 3);
+    ck_assert_uint_eq(history.recent_failures[2], AT(590));
+    ck_assert_int_eq(history_container(&history, "app")->exit_code, 137);
+}
+
+START_TEST(version_1_pod_with_a_recycle_opens_whole) {
+    _cleanup_(history_done) History history = {0};
+
+    open_pod(FIXTURE "/pods/" RECYCLED_UID, &history);
+    ck_assert_int_eq(history.restart.cause, CAUSE_RELEASE);
+    ck_assert_str_eq(history.restart.token, "tenant-2");
+    ck_assert(history.restart.wiped && !history.restart.wipe_due);
+    ck_assert_uint_eq(history.restart.n_targets, 1);
+    ck_assert_uint_eq(history.restart.targets[0].kill_usec, AT(628));
+    ck_assert_int_eq(history_container(&history, "app")->exit_code, -1);
+}
+
+START_TEST(every_cut_and_every_changed_byte_is_damage) {
+    _cleanup_free_ char *text = NULL;
+    size_t size = 0;
+
+    ck_assert_int_ge(file_read(EVICTED_FILE, RECORD_MAX, &text, &size, &error), 0);
+    ck_assert_int_eq(decode_text(text, size), 0);
+    for (size_t i = 0; i < size; i++) {
+        ck_assert_int_eq(decode_text(text, i), -EBADMSG);
+        text[i] ^= 1;
+        ck_assert_int_eq(decode_text(text, size), -EBADMSG);
+        text[i] ^= 1;
+    }
+}
+
+START_TEST(newer_format_is_not_damage) {
+    static const char *const texts[] = {"podmend-state 2", "podmend-state 10 another header\n\x01\x02"};
+
+    ck_assert_int_eq(decode_text(texts[_i], strlen(texts[_i])), -EPROTONOSUPPORT);
+    ck_assert_ptr_nonnull(strstr(error.message, "newer format"));
+}
+
+static const char *const malformed[][2] = {
+    {"uid", "\"../node\""},    {"failures", "\"three\""}, {"eviction_cause", "\"Whim\""},
+    {"admitted", "1"},         {"containers", "[{}]"},    {"restart_targets", "[{\"name\":\"app\"}]"},
+    {"admitted_labels", "[]"},
+};
+
+START_TEST(malformed_field_is_damage) {
+    _cleanup_json_ cJSON *json = read_json(EVICTED_FILE);
+    _cleanup_(history_done) History history = {0};
+    _cleanup_(pod_ref_done) PodRef ref = {0};
+
+    ck_assert(cJSON_ReplaceItemInObjectCaseSensitive(json, malformed[_i][0], cJSON_Parse(malformed[_i][1])));
+    ck_assert_int_eq(ledger_decode_pod(json, &ref, &history, &error), -EBADMSG);
+}
+
+START_TEST(missing_file_is_not_damage) {
+    _cleanup_json_ cJSON *json = NULL;
+
+    ck_assert_int_eq(record_read(FIXTURE "/pods/none", &json, &error), -ENOENT);
+}
+
+int main(void) {
+    TCase *tests = tcase_create("ledger");
+
+    tcase_add_test(tests, version_1_node_opens_whole);
+    tcase_add_test(tests, version_1_pod_with_an_eviction_opens_whole);
+    tcase_add_test(tests, version_1_pod_with_a_recycle_opens_whole);
+    tcase_add_test(tests, every_cut_and_every_changed_byte_is_damage);
+    tcase_add_loop_test(tests, newer_format_is_not_damage, 0, 2);
+    tcase_add_loop_test(tests, malformed_field_is_damage, 0, ELEMENTSOF(malformed));
+    tcase_add_test(tests, missing_file_is_not_damage);
+    return scratch_run("ledger", tests);
+}

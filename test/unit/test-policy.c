@@ -1,0 +1,105 @@
+/* Which policy a pod gets. */
+#include "test/unit/support/scene.h"
+#include "test/unit/support/scratch.h"
+
+static void add_section(PolicySection *section, const char *namespaces, const char *selector, const char *words) {
+    Error error;
+
+    strv_add_words(&section->namespaces, namespaces);
+    if (selector)
+        ck_assert_int_eq(selector_parse(selector, &section->selector, &error), 0);
+    section_assign(section, words);
+}
+
+START_TEST(defaults_only_report) {
+    look();
+    ck_assert_int_eq(scene.policy.recovery, RECOVERY_KUBELET);
+    ck_assert_int_eq(scene.policy.on_oom, ON_OOM_REPORT);
+    ck_assert_int_eq(scene.policy.on_drift, ON_DRIFT_REPORT);
+    ck_assert_uint_eq(scene.policy.failure_limit.span_usec, USEC_INFINITY);
+    ck_assert_uint_eq(scene.policy.start_deadline_usec, USEC_INFINITY);
+    ck_assert_uint_eq(scene.policy.unready_deadline_usec, USEC_INFINITY);
+    ck_assert_uint_eq(scene.policy.max_restart_delay_usec, USEC_INFINITY);
+    ck_assert_uint_eq(scene.policy.delete_owners.n, 4);
+    ck_assert_str_eq(scene.policy.origins[KEY_RECOVERY], "default");
+}
+
+START_TEST(matching_sections_apply_in_order_key_by_key) {
+    PolicySection sections[4] = {0};
+
+    labels_set(&scene.pod->labels, "tier", "web");
+    add_section(&sections[0], "", NULL, "Recovery=Delete OnOOM=Delete DeleteOwners=Job");
+    add_section(&sections[1], "bank sh*", "tier in (web)", "Recovery=none");
+    add_section(&sections[2], "bank", NULL, "OnOOM=Restart");
+    add_section(&sections[3], "shop", "tier=db", "DryRun=yes");
+    policy_resolve(sections, ELEMENTSOF(sections), scene.pod, &scene.policy);
+
+    ck_assert_int_eq(scene.policy.recovery, RECOVERY_NONE);
+    ck_assert_str_eq(scene.policy.origins[KEY_RECOVERY], "Recovery=none");
+    ck_assert_int_eq(scene.policy.on_oom, ON_OOM_DELETE);
+    ck_assert(!scene.policy.dry_run);
+    ck_assert_uint_eq(scene.policy.delete_owners.n, 5);
+    FOREACH(section, sections + 0, ELEMENTSOF(sections))
+        policy_section_done(section);
+}
+
+START_TEST(empty_value_clears_a_list_and_restores_a_default) {
+    configure("Recovery=Delete Recovery= DeleteOwners= DeleteOwners=Job");
+    look();
+    ck_assert_int_eq(scene.policy.recovery, RECOVERY_KUBELET);
+    ck_assert_uint_eq(scene.policy.delete_owners.n, 1);
+}
+
+START_TEST(only_allowed_annotations_apply) {
+    configure("Recovery=Delete AllowAnnotations=recovery");
+    annotate("podmend.io/recovery", "None");
+    annotate("podmend.io/on-oom", "Delete");
+    annotate(ANNOTATION_RESTART, "1");
+    look();
+    look();
+
+    ck_assert_int_eq(scene.policy.recovery, RECOVERY_NONE);
+    ck_assert_str_eq(scene.policy.origins[KEY_RECOVERY], "podmend.io/recovery");
+    ck_assert_int_eq(scene.policy.on_oom, ON_OOM_REPORT);
+    ck_assert_ptr_null(scene.policy.restart_token);
+    ck_assert(!scene.policy.invalid);
+    ck_assert_uint_eq(scene.said[EVENT_INVALID_POLICY], 1);
+}
+
+START_TEST(misspelt_annotation_names_the_nearest) {
+    configure("AllowAnnotations=yes");
+    annotate("podmend.io/recovry", "None");
+    look();
+    ck_assert(!scene.policy.invalid);
+    ck_assert_ptr_nonnull(strstr(scene.policy.complaints, "podmend.io/recovery?"));
+}
+
+static const char *const bad_values[][2] = {
+    {"podmend.io/on-oom", "Explode"},        {"podmend.io/failure-limit", "0/1min"},
+    {"podmend.io/start-deadline", "soon"},   {"podmend.io/max-restart-delay", "10ms"},
+    {"podmend.io/keep-volumes", "../etc"},   {ANNOTATION_RESTART, "a\nb"},
+    {ANNOTATION_RESTART_CONTAINERS, "none"},
+};
+
+START_TEST(bad_value_blocks_actions) {
+    configure("Recovery=Delete AllowAnnotations=yes");
+    annotate(bad_values[_i][0], bad_values[_i][1]);
+    start("app");
+    finish("app", 1);
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_INVALID_POLICY);
+    ck_assert_ptr_nonnull(strstr(scene.policy.complaints, bad_values[_i][0]));
+    ck_assert_uint_eq(scene.said[EVENT_INVALID_POLICY], 1);
+}
+
+int main(void) {
+    TCase *tests = scene_case();
+
+    tcase_add_test(tests, defaults_only_report);
+    tcase_add_test(tests, matching_sections_apply_in_order_key_by_key);
+    tcase_add_test(tests, empty_value_clears_a_list_and_restores_a_default);
+    tcase_add_test(tests, only_allowed_annotations_apply);
+    tcase_add_test(tests, misspelt_annotation_names_the_nearest);
+    tcase_add_loop_test(tests, bad_value_blocks_actions, 0, ELEMENTSOF(bad_values));
+    return scratch_run("policy", tests);
+}
