@@ -25,7 +25,7 @@ _podmend() {
   elif [[ $verb == explain && $current != -* ]]; then
     words=$(_podmend_pods)
   else
-    words="--help $(podmend "$verb" --help 2>/dev/null | grep -o -- '--[a-z-]*')"
+    words="--help $(podmend "$verb" --help 2>/dev/null | grep '^Usage:' | grep -o -- '--[a-z-]*')"
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
