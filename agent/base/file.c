@@ -8,9 +8,9 @@
 DEFINE_CLEANUP(DIR *, closedir)
 
 static int fail(Error *error, const char *verb, const char *path) {
-    int r = errno > 0 ? -errno : -EIO;
+    int r = -errno;
 
-    return error_set(error, r, "cannot %s %s: %s", verb, path, strerror(-r));
+    return error_set(error, r < 0 ? r : -EIO, "cannot %s %s: %s", verb, path, strerror(-r));
 }
 
 int file_read(const char *path, size_t max, char **ret, size_t *ret_size, Error *error) {

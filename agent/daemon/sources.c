@@ -92,7 +92,12 @@ static void on_exiting(void *userdata, const char *id) {
 }
 
 static void on_runtime_state(void *userdata, bool up, const char *detail) {
-    manager_set_source(userdata, SOURCE_RUNTIME, up, detail);
+    Manager *manager = userdata;
+
+    /* A container that went away while it was being looked up has had no answer. */
+    FOREACH(waiting, manager->pending_kills->items, manager->pending_kills->n)
+        runtime_look_up(manager->runtime, waiting->ids[0]);
+    manager_set_source(manager, SOURCE_RUNTIME, up, detail);
 }
 
 static const char *locate_runtime(void *userdata) {
