@@ -142,6 +142,8 @@ static int parse_assignment(Parser *parser, char *line, Error *error) {
         return error_set(error, -EINVAL, "%s=%.80s: a comment needs a line of its own", key, value);
 
     int r = home == SECTION_AGENT ? assign_agent(parser, key, value, error) : assign_policy(parser, key, value, error);
+    if (r < 0 && (*value == '"' || *value == '\''))
+        error_format(error, "%s; leave out the quotes", error->message);
     return r < 0 ? error_set(error, r, "%s=%.80s: %s", key, value, error->message) : 0;
 }
 

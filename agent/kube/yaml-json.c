@@ -31,7 +31,8 @@ static int refuse_syntax(const Reader *reader, const yaml_parser_t *parser) {
     if (is_indented_with_tab(reader->text, parser->problem_mark.line))
         return refuse(reader, parser->problem_mark, "the line is indented with a tab; YAML takes only spaces");
 
-    _cleanup_free_ char *why = xasprintf("not YAML: %s", problem);
+    const char *hint = strstr(reader->text, "\xc2\xa0") ? "; the file holds a no-break space (U+00A0)" : "";
+    _cleanup_free_ char *why = xasprintf("not YAML: %s%s", problem, hint);
     return refuse(reader, parser->problem_mark, why);
 }
 

@@ -118,6 +118,7 @@ static const char *const mistakes[][2] = {
     {"[Policy]\nRecovery=\xc2\xa0None", "no-break space"},
     {"[Policy]\nRecovery=\033[2J", "Recovery=\\x1b[2J"},
     {"[Agent]\nMetricsFile=/a.prom # for the exporter", "a comment needs a line of its own"},
+    {"[Policy]\nSelector=\"app=web\"", "leave out the quotes"},
     {"[Agent]\nKubeconfig=kubelet.conf", "expected an absolute path"},
     {"[Agent]\nRuntimeEndpoint=unix://", "expected an absolute path"},
     {"[Agent]\nNodeName=a/../b", "is not the name of a node"},

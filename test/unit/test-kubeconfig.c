@@ -76,6 +76,7 @@ static const char *const mistakes[][2] = {
     {"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "nested too deeply"},
     {"&a [*a, *a]", "aliases expand too far"},
     {"a: &a {b: c}\nd: {<<: *a}", "merge keys"},
+    {"a:\xc2\xa0x\nb: y", "no-break space"},
     {"[a]", "no current-context"},
     {"current-context: c", "there is no context \"c\""},
     {WITH("", TOKEN), "the cluster has no server"},
