@@ -33,10 +33,12 @@ def install(node):
         if result.returncode:
             raise CommandError(result)
         libraries = subprocess.run(["ldd", f"{staging}/usr/bin/podmend"], text=True, capture_output=True).stdout
+        drop_ins = Path(staging, "usr/lib/systemd/system/podmend.service.d")
+        drop_ins.mkdir(exist_ok=True)
         if "libasan" in libraries:
-            drop_in = Path(staging, "usr/lib/systemd/system/podmend.service.d/sanitizers.conf")
-            drop_in.parent.mkdir(exist_ok=True)
-            drop_in.write_text(SANITIZER_DROP_IN)
+            (drop_ins / "sanitizers.conf").write_text(SANITIZER_DROP_IN)
+        if os.environ.get("PODMEND_RUNTIME_WATCH") == "poll":
+            (drop_ins / "poll.conf").write_text("[Service]\nEnvironment=PODMEND_RUNTIME_WATCH=poll\n")
         archive = subprocess.check_output(["tar", "-C", staging, "-c", *os.listdir(staging)])
     node.sh("tar -C / -xm --keep-directory-symlink --no-overwrite-dir; systemctl daemon-reload; "
             "journalctl --update-catalog", input=archive)
