@@ -1,0 +1,59 @@
+"""The time from a release until a pool has a usable pod again, by recycling and by the two usual ways."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+from harness import Node, Pod, Workload, deployment, wait_for
+from harness.pool import POOL_POLICY, litter, pooled, release, wait_outcome
+
+import common
+
+POLL = 0.02
+USES = 3
+
+
+def seconds(action: Callable[[], object]) -> float:
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def recycle(pod: Pod) -> None:
+    assert wait_outcome(pod, release(pod), POLL) == "Cleaned"
+    wait_for(pod.ready, "the recycled pod to be ready", interval=POLL)
+
+
+def replace(node: Node, pool: Workload, pod: Pod) -> None:
+    pod.delete()
+    wait_for(lambda: node.pods(f"app={pool.name}", ready=True), "a new pod to be ready", interval=POLL)
+
+
+def restart(pod: Pod) -> None:
+    count = pod.restart_count()
+    pod.exec("kill 1", check=False)
+    wait_for(lambda: pod.restart_count() > count and pod.running() and pod.ready(), "the restart", interval=POLL)
+
+
+def measure(node: Node) -> list[common.Row]:
+    node.podmend.configure(POOL_POLICY).start()
+    # The other two do not wait for podmend to open a gate.
+    pools = [node.create(deployment("recycled", **pooled())),
+             *(node.create(deployment(name, **pooled(readinessGates=[]))) for name in ("replaced", "restarted"))]
+    recycled, _, restarted = (pool.wait_pods(ready=True)[0] for pool in pools)
+
+    ours, replacing = [], []
+    for _ in range(max(common.size.samples, USES)):
+        old, = pools[1].wait_pods(ready=True)
+        for used in recycled, old:
+            litter(used)
+        ours.append(seconds(lambda: recycle(recycled)))
+        replacing.append(seconds(lambda: replace(node, pools[1], old)))
+        wait_for(old.gone, "the replaced pod to go")
+    killing = [seconds(lambda: restart(restarted)) for _ in range(USES)][-1]
+
+    median, third, replaced = statistics.median(ours), ours[USES - 1], statistics.median(replacing)
+    return [("Release to reusable, median", f"{median:.2f} s", f"delete and recreate: {replaced:.2f} s",
+             f"{median / replaced:.2f}"),
+            ("Release to reusable, third use", f"{third:.2f} s", f"`kill 1`: {killing:.2f} s",
+             f"{third / killing:.2f}")]
