@@ -217,7 +217,7 @@ bool pod_has_ended(const SimPod *pod);
 bool pod_is_ready(const SimPod *pod);
 
 /* view.c: the truth as the API server and the runtime tell it. */
-Pod *view_pod(const SimPod *pod);
+Pod *view_pod(const SimPod *truth);
 RuntimeView view_runtime(const SimPod *pod);
 void view_policy(SimPod *pod);
 

@@ -117,6 +117,10 @@ void witness_tick(SimPod *pod) {
     witness->may_write |=
         policy->start_deadline_usec != USEC_INFINITY || policy->unready_deadline_usec != USEC_INFINITY;
 
+    /* A release that is forbidden for a while, and so goes unanswered, is a new one when it is allowed again. */
+    if (!policy->release_token)
+        witness->wiped_for[0] = '\0';
+
     if (witness_may_act(pod))
         note_restarts(pod, released);
     if (!witness_may_delete(pod))
