@@ -124,7 +124,7 @@ static void add_containers(cJSON *json, const History *history) {
             json_add_int(item, "exitCode", past->exit_code);
         else
             cJSON_AddNullToObject(item, "exitCode");
-        add_age(item, "exitSecondsAgo", past->exited_usec);
+        add_age(item, "exitSecondsAgo", past->exited ? past->exited_usec : 0);
         add_age(item, "oomSecondsAgo", past->oom_usec);
     }
 }

@@ -91,6 +91,9 @@ def test_status_and_explain(node):
     text = podmend.cli("explain", f"{node.namespace}/calm").stdout
     assert "podmend.io/recovery is ignored" in text and "A kubelet restart would kill it" in text
 
+    running, = explain(calm)["containers"]
+    assert (running["id"], running["exitCode"], running["exitSecondsAgo"]) == (calm.container_id(), None, None)
+
     status = podmend.status()
     assert (status["node"], status["paused"]) == (node.name, False)
     assert [(row["name"], row["state"], row["drifted"], row["failures"] > 0) for row in status["pods"]] == [
