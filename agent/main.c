@@ -28,15 +28,15 @@ static const Verb verbs[] = {
 };
 
 static void print_help(FILE *stream) {
-    fputs("Usage: podmend COMMAND [ARGUMENTS]\n\n"
-          "Sees this node's pods fail, and restarts or replaces them as its policy says.\n\n",
-          stream);
+    (void)fputs("Usage: podmend COMMAND [ARGUMENTS]\n\n"
+                "Sees this node's pods fail, and restarts or replaces them as its policy says.\n\n",
+                stream);
     FOREACH(verb, verbs, ELEMENTSOF(verbs))
-        fprintf(stream, "  %-15s %s\n", verb->name, verb->summary);
-    fputs("\n  -h, --help      Show this, or after a command its arguments\n"
-          "  --version       Show the version\n\n"
-          "See podmend(8) and podmend.conf(5).\n",
-          stream);
+        (void)fprintf(stream, "  %-15s %s\n", verb->name, verb->summary);
+    (void)fputs("\n  -h, --help      Show this, or after a command its arguments\n"
+                "  --version       Show the version\n\n"
+                "See podmend(8) and podmend.conf(5).\n",
+                stream);
 }
 
 static bool asks_for_help(const char *argument) {
@@ -75,8 +75,8 @@ static int dispatch(int argc, char **argv) {
     }
 
     _cleanup_free_ char *typed = text_escape(argv[1], 80);
-    fprintf(stderr, "podmend: there is no command \"%s\"; did you mean %s? See podmend --help.\n", typed,
-            spelling.nearest);
+    (void)fprintf(stderr, "podmend: there is no command \"%s\"; did you mean %s? See podmend --help.\n", typed,
+                  spelling.nearest);
     return EX_USAGE;
 }
 
@@ -88,7 +88,7 @@ int main(int argc, char **argv) {
 
     /* Output that was cut short must not pass for whole, but `podmend status | head` is no fault. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status == EXIT_SUCCESS) {
-        fprintf(stderr, "podmend: cannot write the output: %s\n", strerror(errno));
+        (void)fprintf(stderr, "podmend: cannot write the output: %s\n", strerror(errno));
         return EX_IOERR;
     }
     return status;

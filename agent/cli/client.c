@@ -68,7 +68,7 @@ bool client_parse_arguments(int argc, char **argv, bool *ret_json, const char **
         else {
             _cleanup_free_ char *typed = text_escape(argv[i], 80);
 
-            fprintf(stderr, "podmend: %s does not take \"%s\"; see podmend %s --help\n", argv[0], typed, argv[0]);
+            (void)fprintf(stderr, "podmend: %s does not take \"%s\"; see podmend %s --help\n", argv[0], typed, argv[0]);
             return false;
         }
     }
@@ -76,7 +76,7 @@ bool client_parse_arguments(int argc, char **argv, bool *ret_json, const char **
 }
 
 int client_fail(const Error *error, int status) {
-    fprintf(stderr, "podmend: %s\n", error->message);
+    (void)fprintf(stderr, "podmend: %s\n", error->message);
     return status;
 }
 

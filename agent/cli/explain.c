@@ -121,7 +121,8 @@ static int explain(const char *word, const char *namespace, const char *name, bo
         status = client_fail(&error, EXIT_FAILURE);
     if (!present && !json_first(entries)) {
         if (status == EXIT_SUCCESS)
-            fprintf(stderr, "podmend: there is no pod %s on this node, and the journal has nothing on it\n", word);
+            (void)fprintf(stderr, "podmend: there is no pod %s on this node, and the journal has nothing on it\n",
+                          word);
         return EXIT_FAILURE;
     }
 
@@ -142,7 +143,8 @@ int verb_explain(int argc, char **argv) {
     const char *slash = word ? strchr(word, '/') : NULL;
     _cleanup_free_ char *namespace = slash ? xstrndup(word, (size_t)(slash - word)) : NULL;
     if (!slash || !object_name_is_valid(namespace) || !object_name_is_valid(slash + 1)) {
-        fputs("podmend: explain takes NAMESPACE/POD, as in default/web-0; podmend status lists the pods\n", stderr);
+        (void)fputs("podmend: explain takes NAMESPACE/POD, as in default/web-0; podmend status lists the pods\n",
+                    stderr);
         return EX_USAGE;
     }
     return explain(word, namespace, slash + 1, json);
