@@ -58,8 +58,8 @@ static void report_lost(Holder *holder) {
             continue;
 
         _cleanup_free_ char *pods = name_some(&lost);
-        holder_report(holder, EVENT_HOLD_FAILED, fate_names[fate], "No hold saves %s%s: %s.",
-                      lost.n > 1 ? "any of " : "", pods, fate_phrases[fate]);
+        holder_report(holder, EVENT_HOLD_FAILED, fate_names[fate], "No hold saves %s: %s%s.", pods,
+                      lost.n > 1 ? "in each case " : "", fate_phrases[fate]);
     }
 }
 

@@ -95,10 +95,13 @@ def assert_untouched(node, pods):
         assert (each.phase(), each.container_id(), container_id in running) == ("Running", container_id, True), each
 
 
-def wait_failed(victim):
-    """Returns the reason."""
-    wait_for(lambda: victim.phase() == "Failed", f"the kubelet to fail {victim}")
-    return victim.status()["reason"]
+def wait_killed(victim):
+    """Returns the kubelet's reason, from its Event: a pod that exits with 0 may end up Succeeded, and without one."""
+    def refusals():
+        return [event["reason"] for event in victim.events() if event["message"].startswith("Predicate ")]
+
+    wait_for(lambda: victim.phase() in ("Failed", "Succeeded"), f"the kubelet to kill {victim}")
+    return wait_for(refusals, f"the kubelet to say why it killed {victim}")[0]
 
 
 @contextlib.contextmanager
