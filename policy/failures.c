@@ -6,6 +6,7 @@
 #define OOM_EXIT_WINDOW_USEC (5 * USEC_PER_SEC)
 /* The kernel's report comes before the exit that it may cause. */
 #define OOM_SURVIVAL_USEC (2 * USEC_PER_SEC)
+#define EXIT_CODE_SIGTERM 143
 
 bool container_is_finished(const Container *container, const History *history) {
     const ContainerHistory *past = history_container(history, container->name);
@@ -171,6 +172,16 @@ static bool is_newer(const Instance *instance, const ContainerHistory *past) {
     return !past->id || instance->attempt > past->attempt || instance->created_at > past->created_at;
 }
 
+/* The kubelet may know of a deletion that a blind agent does not. So an exit that looks like an answer to SIGTERM is
+ * judged only once the pod can be seen again, or the kubelet has restarted the container. */
+static bool exit_awaits_news(const Pass *pass, const Container *container, const Instance *instance) {
+    /* A success needs no excuse, and explains why the sidecars are stopped next. */
+    if (container->restart_policy != RESTART_ALWAYS && instance->exit_code == 0)
+        return false;
+    return pass->facts->node.blind && (instance->exit_code == 0 || instance->exit_code == EXIT_CODE_SIGTERM) &&
+           instance == runtime_view_newest(pass->runtime, instance->name) && pass->history->restart.cause == CAUSE_NONE;
+}
+
 static void observe_container(Pass *pass, const Container *container) {
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
         if (!streq(instance->name, container->name))
@@ -189,7 +200,7 @@ static void observe_container(Pass *pass, const Container *container) {
             past->exited = false;
             past->restart_cause = CAUSE_NONE;
         }
-        if (instance->state == INSTANCE_EXITED && !past->exited)
+        if (instance->state == INSTANCE_EXITED && !past->exited && !exit_awaits_news(pass, container, instance))
             note_exit(pass, container, past, instance);
         else if (!past->exited) /* it is alive, so its exit will be ours to judge */
             past->exited_usec = MAX(past->exited_usec, pass->history->counts_from_usec);

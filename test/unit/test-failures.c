@@ -47,10 +47,11 @@ START_TEST(exit_for_a_new_image_is_none) {
 START_TEST(sidecar_stopped_after_the_main_containers_is_none) {
     container_named("app")->restart_policy = RESTART_NEVER;
     add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    scene.facts.node.blind = _i == 1;
     start("proxy");
     start("app");
     finish("app", 0);
-    finish("proxy", 143);
+    finish("proxy", 137);
     look();
     ck_assert_uint_eq(scene.history.n_failures, 0);
 }
@@ -160,7 +161,7 @@ int main(void) {
     tcase_add_loop_test(tests, unintended_exit_counts_once, 0, ELEMENTSOF(exits));
     tcase_add_test(tests, exit_in_a_terminating_pod_is_none);
     tcase_add_test(tests, exit_for_a_new_image_is_none);
-    tcase_add_test(tests, sidecar_stopped_after_the_main_containers_is_none);
+    tcase_add_loop_test(tests, sidecar_stopped_after_the_main_containers_is_none, 0, 2);
     tcase_add_test(tests, exit_before_the_ledger_is_none);
     tcase_add_test(tests, exit_by_a_reboot_is_none);
     tcase_add_test(tests, missing_record_is_no_exit);
