@@ -86,10 +86,18 @@ static void observe_deadline(Pass *pass) {
     notice->dry_run = policy->dry_run;
 }
 
+/* A pod that a starting kubelet refuses and kills also ends as Succeeded, if its containers exit with 0. */
+static bool pod_has_completed(const Pod *pod) {
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (container->kind == CONTAINER_MAIN && container->restart_policy == RESTART_ALWAYS)
+            return false;
+    return pod->phase == PHASE_SUCCEEDED && !pod->terminating;
+}
+
 void health_observe(Pass *pass) {
     History *history = pass->history;
 
-    if (pass->pod->phase == PHASE_SUCCEEDED && !pass->pod->terminating)
+    if (pod_has_completed(pass->pod))
         become_healthy(pass);
     if (pod_is_ending(pass)) {
         history->healthy &= history->trouble == CAUSE_NONE;

@@ -115,6 +115,7 @@ def test_preflight_names_exactly_the_pods_that_no_hold_saves(node):
     wait_released(node, operators)
     assert [wait_killed(each) for each in lost] == ["NodeAffinity"] * 3
     assert_untouched(node, saved)
+    assert not node.podmend.journal(PODMEND_EVENT="Recovered")
     assert "/role" in node.podmend.wait_journal(PODMEND_EVENT="HoldFailed", PODMEND_REASON="RestrictedLabel")["MESSAGE"]
 
 
