@@ -54,7 +54,7 @@ class Puppets:
 
     def crash(self, *pods: Pod) -> None:
         for pod in pods:
-            self.order(pod, f"exit {EXIT_CODE}")
+            self.order(pod, f": >$fifo.crashed; exit {EXIT_CODE}")
             self.crashes[pod.uid] += 1
 
     def ask(self, pod: Pod, script: str, timeout: float = 120) -> str:

@@ -6,6 +6,7 @@ import http.client
 import itertools
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from harness import ApiError, Node, Pod, wait_for
 
@@ -26,6 +27,13 @@ STRICT = {"role": "strict"}
 WATCHDOG = "[Service]\nWatchdogSec=8"
 
 
+def doomed_puppet(name: str) -> dict[str, Any]:
+    """After a crash it never gets ready again, since a deletion that had to wait is dropped for a pod that recovers."""
+    probe = {"exec": {"command": ["sh", "-c", "[ ! -e /orders/$HOSTNAME.crashed ]"]},
+             "periodSeconds": 1, "timeoutSeconds": 60, "failureThreshold": 1000000}
+    return puppet(name, labels=STRICT, app={"startupProbe": probe})
+
+
 class Scene(Puppets):
     """bystanders  would be deleted at the first failure, and never fail
     counted     are only reported on
@@ -36,7 +44,7 @@ class Scene(Puppets):
         super().__init__(node)
         self.podmend = node.podmend.configure(POLICY).drop_in(WATCHDOG, "watchdog")
         pods = self.start(puppet("bystander", 2, labels=STRICT), puppet("counted", counted),
-                          *(puppet(f"doomed-{number}", labels=STRICT) for number in range(doomed)))
+                          *(doomed_puppet(f"doomed-{number}") for number in range(doomed)))
         self.bystanders, self.counted, self.doomed = pods[:2], pods[2:2 + counted], pods[2 + counted:]
         self._containers = [pod.container_id() for pod in self.bystanders]
 

@@ -1,0 +1,146 @@
+"""Watches that expire or go silent, and an API server that is busy or slow."""
+
+import time
+
+import pytest
+
+from faults.apiproxy import ApiProxy, Reply, too_many_requests
+from faults.puppets import puppet
+from faults.relay import Relay
+from faults.scene import STRICT, Scene, doomed_puppet
+from harness import wait_for
+
+RETRY_AFTER = 4
+
+
+def test_an_expired_watch_is_listed_anew_and_nothing_in_the_gap_is_lost(node):
+    scene = Scene(node, counted=2)
+    podmend = scene.podmend
+    leaving = scene.counted.pop()
+
+    def hold_back(request):
+        if request.is_watch:
+            wait_for(lambda: gap_is_over, "the end of the gap")
+
+    def note(line):
+        refusals.extend([line] if b'"code":410' in line else [])
+        return line
+
+    with ApiProxy(node) as proxy:
+        scene.start_podmend()
+        wait_for(lambda: sum(request.is_watch for request in proxy.requests) == 2, "both watches")
+        wait_for(lambda: node.exists(f"/var/lib/podmend/pods/{leaving.uid}"), "the pod to be in the ledger")
+
+        # The kubelet stops a deleted pod while podmend cannot learn of the deletion. That is no failure.
+        proxy.intercept = lambda request: Reply(503, [])
+        proxy.drop_connections()
+        podmend.wait_journal(PODMEND_EVENT="Degraded", PODMEND_REASON="pods")
+        leaving.delete()
+        wait_for(leaving.gone, "the pod to go")
+
+        gap_is_over, refusals = False, []
+        proxy.intercept, proxy.rewrite = hold_back, note
+        wait_for(lambda: sum(request.is_watch for request in proxy.requests) == 4, "both watches to be held back")
+        newcomer, = scene.start(doomed_puppet("newcomer"))
+        scene.doomed.append(newcomer)
+        scene.crash(newcomer, *scene.counted)
+        # A new server knows no earlier versions. It refuses them with status 200 and then an ERROR event.
+        node.annotate({"changed": "in the gap"})
+        node.service("kube-apiserver").restart()
+        wait_for(node.api.ready, "the API server")
+        gap_is_over = True
+
+        scene.wait_handled(*scene.counted, newcomer)
+        wait_for(lambda: len(refusals) == 2, "both watches to expire")
+        wait_for(lambda: not node.exists(f"/var/lib/podmend/pods/{leaving.uid}"), "the pod that left to be forgotten")
+        node.annotate({"podmend.io/paused": "yes"})
+        podmend.wait_journal(PODMEND_EVENT="Paused")
+        assert len(node.audit(verb="list", resource="pods", code=200)) <= 3
+        scene.check()
+
+
+def test_retry_after_is_honoured_and_slow_replies_repeat_nothing(node):
+    scene = Scene(node, counted=2, doomed=2)
+    refused = {}
+
+    def kind(request):
+        return request.method, request.path, request.is_watch
+
+    def refuse_once(request):
+        return too_many_requests(RETRY_AFTER) if refused.setdefault(kind(request), request) is request else None
+
+    def answer_slowly(request):
+        reply = proxy.forward(request)
+        time.sleep(1.5)
+        return reply
+
+    with ApiProxy(node) as proxy:
+        proxy.intercept = refuse_once
+        scene.start_podmend()
+        scene.crash(scene.counted[0], scene.doomed[0])
+        scene.wait_handled(scene.counted[0], scene.doomed[0])
+        assert {method for method, _, _ in refused} == {"GET", "PATCH", "POST"}
+        # Events share one path, so a later request there need not be a retry.
+        early = [request for request in proxy.requests if not request.path.endswith("/events")
+                 and 0.5 < request.arrived - refused[kind(request)].arrived < RETRY_AFTER]
+        assert not early
+        assert not scene.podmend.journal(PODMEND_REASON="DisruptionBudget"), "a busy server is no budget"
+
+        proxy.intercept = answer_slowly
+        scene.crash(scene.counted[1], scene.doomed[1])
+        scene.wait_handled(scene.counted[1], scene.doomed[1])
+        assert len(node.audit(subresource="eviction")) == 2
+        assert len(proxy.requests) < 80
+        scene.check()
+
+
+@pytest.mark.full
+def test_an_eviction_whose_reply_never_comes_is_one_deletion(node):
+    scene = Scene(node)
+
+    def swallow_reply(request):
+        if request.path.endswith("/eviction"):
+            proxy.intercept = lambda request: None
+            proxy.forward(request)
+            proxy.closed.wait()
+            raise EOFError
+
+    with ApiProxy(node) as proxy:
+        proxy.intercept = swallow_reply
+        scene.start_podmend()
+        scene.crash(*scene.counted, *scene.doomed)
+        scene.wait_handled(*scene.counted, *scene.doomed)
+        scene.podmend.wait_journal(PODMEND_EVENT="Recovered", POD_UID=scene.counted[0].uid)
+        scene.check()
+
+
+@pytest.mark.full
+def test_a_silent_watch_is_noticed_and_no_deletion_rests_on_the_stale_view(node):
+    scene = Scene(node)
+    spared, = scene.start(puppet("spared", labels=STRICT))
+
+    with Relay(node) as relay:
+        scene.start_podmend()
+        wait_for(lambda: len(node.audit(verb="watch")) == 2, "both watches")
+        relay.silence()
+        spared.label({"role": "lenient"})
+        scene.crash(spared, *scene.counted, *scene.doomed)
+        scene.podmend.wait_journal(PODMEND_EVENT="ActionBlocked", PODMEND_REASON="StaleEvidence", POD_UID=spared.uid)
+        scene.podmend.wait_journal(PODMEND_EVENT="Deleted", POD_UID=scene.doomed[0].uid, timeout=200)
+        scene.podmend.wait_journal(PODMEND_EVENT="Recovered", POD_UID=spared.uid, timeout=200)
+        assert spared.alive()
+        scene.check()
+
+
+@pytest.mark.full
+def test_an_idle_daemon_notices_a_silent_watch_within_the_stated_time(node):
+    scene = Scene(node)
+
+    with Relay(node) as relay:
+        scene.start_podmend()
+        wait_for(lambda: len(node.audit(verb="watch")) == 2, "both watches")
+        relay.silence()
+        node.annotate({"podmend.io/paused": "yes"})
+        # A watch lasts at most 140 s and is given up 10 s later. The rest is room for a busy machine.
+        scene.podmend.wait_journal(PODMEND_EVENT="Paused", timeout=170)
+        scene.check()
