@@ -103,7 +103,8 @@ static bool exit_is_intended(const Pass *pass, const Container *container, const
         return past->exit_code <= 0 || !container_rule_matches(container, (int32_t)past->exit_code);
     if (container->kind == CONTAINER_SIDECAR)
         return pod_is_finished(pass->pod, pass->history);
-    return container->restart_policy != RESTART_ALWAYS && past->exit_code == 0;
+    /* A pod whose container is always restarted ends only because the kubelet has rejected or evicted it. */
+    return container->restart_policy == RESTART_ALWAYS ? pod_phase_is_final(pass->pod) : past->exit_code == 0;
 }
 
 /* An exit whose record is gone. Its time is unknown, so it is dated as early as can be. */
