@@ -51,8 +51,10 @@ static void want_status(Pass *pass) {
 
     health_want_condition(pass);
     recycle_want_condition(pass);
+    /* The answer follows the record, so that a restart that is answered is not reported again after a crash. */
     if (token && streq(token, history->restart_done) &&
-        !streq(token, labels_get(&pod->annotations, ANNOTATION_RESTARTED)))
+        !streq(token, labels_get(&pod->annotations, ANNOTATION_RESTARTED)) &&
+        (pass_is_recorded(pass) || !pass->facts->node.state_writable))
         patch->restarted = xstrdup(token);
     patch->remove_sync = history->restart.cause == CAUSE_NONE && labels_get(&pod->annotations, ANNOTATION_SYNC);
 }

@@ -113,6 +113,7 @@ static void restart_finish(Pass *pass, bool replaced) {
     if (restart->cause == CAUSE_REQUEST) {
         string_set(&history->restart_done, restart->token);
         history->unhealthy_since_usec = 0;
+        history->revision++;
     } else if (restart->cause != CAUSE_MAX_RESTART_DELAY) {
         bool quiet =
             history->restarted_usec == 0 || history->restarted_usec + BACKOFF_RESET_USEC <= restart->began_usec;
