@@ -203,7 +203,7 @@ static void observe_container(Pass *pass, const Container *container) {
         }
         if (instance->state == INSTANCE_EXITED && !past->exited && !exit_awaits_news(pass, container, instance))
             note_exit(pass, container, past, instance);
-        else if (!past->exited) /* it is alive, so its exit will be ours to judge */
+        else if (!past->exited && instance->state != INSTANCE_EXITED) /* its exit will be ours to judge */
             past->exited_usec = MAX(past->exited_usec, pass->history->counts_from_usec);
     }
 }
