@@ -6,6 +6,8 @@
 #define EVICTION_RETRY_MAX_USEC (30 * USEC_PER_SEC)
 /* A pod that is still in place this long after an eviction without an answer was not evicted. */
 #define EVICTION_FORGET_USEC (2 * USEC_PER_MINUTE)
+/* Longer than a silent watch can hide it. */
+#define DELETION_SHOWS_USEC (5 * USEC_PER_MINUTE)
 
 /* Of several causes, the one that falls due first. */
 static void consider(Intent *intent, Cause cause, const char *rule, usec_t since, usec_t delay) {
@@ -171,6 +173,18 @@ static void settle_open_eviction(Pass *pass) {
         eviction_done(eviction); /* the charge stays, in case the view is wrong */
 }
 
+/* A pod that was missing from a stale list can be taken for deleted. It must not be ignored for ever. */
+static void doubt_deletion(Pass *pass) {
+    History *history = pass->history;
+
+    if (!history->deleted || pass->pod->terminating || pass->facts->node.blind)
+        history->undeleted_since_usec = 0;
+    else if (history->undeleted_since_usec == 0)
+        history->undeleted_since_usec = pass->now;
+    if (history->undeleted_since_usec != 0 && pass_reached(pass, history->undeleted_since_usec + DELETION_SHOWS_USEC))
+        history->deleted = false;
+}
+
 void delete_decide(Pass *pass) {
     History *history = pass->history;
     Intent *intent = &pass->outcome->deletion;
@@ -178,6 +192,7 @@ void delete_decide(Pass *pass) {
     bool on_its_way = false;
 
     settle_open_eviction(pass);
+    doubt_deletion(pass);
     budget_leave_queue(pass->budget, &pass->pod->ref);
 
     if (!pod_is_ending(pass)) {
@@ -229,7 +244,8 @@ void delete_finished(Pass *pass, StepResult result, const char *message) {
         return;
     }
 
-    if (result == STEP_FAILED && (history->n_eviction_tries == 0 || history->eviction_refused))
+    if ((result == STEP_FAILED || result == STEP_DENIED) &&
+        (history->n_eviction_tries == 0 || history->eviction_refused))
         notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
                                          "The eviction failed, and will be tried again: %s", message),
                           ACTION_DELETE, eviction->cause, eviction->rule);

@@ -71,8 +71,13 @@ static void observe_deadline(Pass *pass) {
         history->overdue = CAUSE_NONE;
         return;
     }
-    if (history->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline) ||
-        history->restart.token)
+    if (history->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline))
+        return;
+    /* The pod is not to blame for a restart that was asked for, unless it never ends. A recycle has its own time-out.
+     */
+    if (history->restart.cause == CAUSE_RELEASE ||
+        (history->restart.cause == CAUSE_REQUEST &&
+         !pass_reached(pass, history->restart.began_usec + BACKOFF_MAX_USEC)))
         return;
 
     history->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;

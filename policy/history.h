@@ -105,7 +105,7 @@ typedef struct History {
     Blocked blocked_delete, blocked_restart;
     uint64_t complaints_hash;
 
-    usec_t unconfirmed_since_usec; /* volatile */
+    usec_t unconfirmed_since_usec, undeleted_since_usec; /* volatile */
 } History;
 
 void history_done(History *history);

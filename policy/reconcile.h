@@ -65,6 +65,7 @@ typedef enum StepResult {
     STEP_DONE,
     STEP_FAILED,  /* it may or may not have taken effect */
     STEP_REFUSED, /* by a disruption budget */
+    STEP_DENIED,  /* for another reason, such as a webhook; it took no effect */
     STEP_GONE,    /* the pod was not there to evict */
 } StepResult;
 

@@ -50,7 +50,11 @@ void restart_remove_record(Pass *pass, const Instance *instance) {
 static void stop_target(Pass *pass, const Container *container, Target *target) {
     const Restart *restart = &pass->history->restart;
     usec_t grace = pass->pod->grace_usec;
+    Block block = gate_check(pass, BLOCK_NONE);
 
+    /* Until the signal is sent, a pause still holds, and so does a kubelet that would not start the container again. */
+    if (target->kill_usec == 0 && block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
+        return;
     if (target->hook_due) {
         pass_step(pass, STEP_HOOK, target->id, grace);
         return;
@@ -63,7 +67,8 @@ static void stop_target(Pass *pass, const Container *container, Target *target) 
         usec_t spent_on_hook = container->pre_stop.kind == HOOK_NONE ? 0 : pass->now - restart->began_usec;
         target->kill_usec = pass->now + MAX(usec_sub(grace, spent_on_hook), GRACE_MIN_USEC);
     }
-    pass_step(pass, STEP_STOP, target->id, usec_sub(target->kill_usec, pass->now));
+    /* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
+    pass_step(pass, STEP_STOP, target->id, MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC));
 }
 
 typedef enum Progress {
@@ -233,7 +238,8 @@ static Intent automatic_restart(const Pass *pass) {
  */
 static void drop_outdated_wishes(Pass *pass) {
     const Policy *policy = pass->policy;
-    bool moot = pass->history->healthy && pass->history->blocked_restart.block != BLOCK_NONE;
+    const Blocked *blocked = &pass->history->blocked_restart;
+    bool moot = pass->history->healthy && blocked->block != BLOCK_NONE && blocked->cause != CAUSE_REQUEST;
 
     FOREACH(past, pass->history->containers, pass->history->n_containers) {
         bool asked = past->restart_cause == CAUSE_OOM
@@ -245,8 +251,15 @@ static void drop_outdated_wishes(Pass *pass) {
     }
 }
 
+static Block restart_policy_block(const Pass *pass, Cause cause) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (container->restart_policy != RESTART_ALWAYS && is_concerned(pass, cause, container))
+            return BLOCK_RESTART_POLICY;
+    return BLOCK_NONE;
+}
+
 static void try_restart(Pass *pass, Intent *intent) {
-    Block specific = BLOCK_NONE;
+    Block specific = restart_policy_block(pass, intent->cause);
     bool any = false, hides_exit = false;
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
@@ -256,8 +269,6 @@ static void try_restart(Pass *pass, Intent *intent) {
             any |= past && past->id;
             hides_exit |= past && past->exited && runtime_view_find(pass->runtime, past->id) &&
                           !streq(container->exited_id, past->id);
-            if (container->restart_policy != RESTART_ALWAYS)
-                specific = BLOCK_RESTART_POLICY;
         }
     if (!any && specific == BLOCK_NONE)
         return;
@@ -300,13 +311,14 @@ void restart_decide(Pass *pass, bool may_begin) {
         return;
     }
 
+    /* A request that can never be met stays pending, and must not stand in the way of the pod's recovery. */
+    *intent = automatic_restart(pass);
     if (release_is_pending(pass) && pass->policy->on_release == ON_RELEASE_RESTART &&
         pass->outcome->deletion.cause != CAUSE_RELEASE)
         *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
-    else if (request_is_pending(pass))
+    else if (request_is_pending(pass) &&
+             (intent->cause == CAUSE_NONE || restart_policy_block(pass, CAUSE_REQUEST) == BLOCK_NONE))
         *intent = (Intent){.cause = CAUSE_REQUEST, .rule = ANNOTATION_RESTART};
-    else
-        *intent = automatic_restart(pass);
 
     if (intent->cause != CAUSE_NONE && pass_reached(pass, intent->due_usec) && may_begin && !pass->pod->all_restarting)
         (intent->cause == CAUSE_RELEASE ? try_recycle : try_restart)(pass, intent);

@@ -48,13 +48,14 @@ static StepResult eviction_result(const ApiReply *reply) {
 
     if (reply->ok)
         return STEP_DONE;
-    if (reply->status == 404 || reply->status == 409)
+    /* A conflict may also be over the budget's status. */
+    if (reply->status == 404 || (reply->status == 409 && strstr(message, "UID")))
         return STEP_GONE;
     /* A budget that is still being computed, and two budgets for one pod, refuse without a cause. */
     if (api_reply_has_cause(reply, "DisruptionBudget") || strcasestr(message, "disruption budget") ||
         strcasestr(message, "PodDisruptionBudget"))
         return STEP_REFUSED;
-    return STEP_FAILED;
+    return reply->status / 100 == 4 ? STEP_DENIED : STEP_FAILED;
 }
 
 static void on_evicted(void *userdata, const ApiReply *reply) {

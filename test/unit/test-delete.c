@@ -87,6 +87,26 @@ START_TEST(refusal_is_refunded_and_retried) {
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
 }
 
+START_TEST(denial_is_reported_and_costs_nothing) {
+    crash_under_recovery_delete();
+    decide();
+    complete(STEP_EVICT, STEP_DENIED);
+    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    elapse(SECONDS(2));
+    complete(STEP_EVICT, STEP_DENIED);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_FAILED], 1);
+}
+
+START_TEST(pod_that_outlives_its_deletion_is_judged_again) {
+    crash_under_recovery_delete();
+    decide();
+    complete(STEP_EVICT, STEP_DONE);
+    elapse(4 * USEC_PER_MINUTE);
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(USEC_PER_MINUTE);
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
 START_TEST(eviction_whose_reply_was_lost_stays_charged) {
     crash_under_recovery_delete();
     decide();
@@ -186,6 +206,8 @@ int main(void) {
     tcase_add_loop_test(tests, mirror_and_finished_pods_are_kept, 0, 2);
     tcase_add_loop_test(tests, delay_is_dropped_on_recovery, 0, 2);
     tcase_add_test(tests, refusal_is_refunded_and_retried);
+    tcase_add_test(tests, denial_is_reported_and_costs_nothing);
+    tcase_add_test(tests, pod_that_outlives_its_deletion_is_judged_again);
     tcase_add_test(tests, eviction_whose_reply_was_lost_stays_charged);
     tcase_add_test(tests, eviction_that_was_never_sent_is_not_claimed);
     tcase_add_test(tests, eviction_is_charged_again_if_a_crash_lost_the_charge);

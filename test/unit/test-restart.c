@@ -48,6 +48,29 @@ START_TEST(hook_is_not_run_again_after_a_crash) {
     ck_assert(!wanted(STEP_HOOK) && wanted(STEP_STOP));
 }
 
+START_TEST(pause_during_the_hook_holds_the_stop_back) {
+    container_named("app")->pre_stop.kind = HOOK_EXEC;
+    request_restart();
+    scene.facts.node.paused = true;
+    complete(STEP_HOOK, STEP_DONE);
+    ck_assert_ptr_null(wanted(STEP_STOP));
+    scene.facts.node.paused = false;
+    decide();
+    see_restart_through("app");
+}
+
+START_TEST(refused_request_does_not_hold_up_recovery) {
+    add_container("setup", CONTAINER_INIT, RESTART_ON_FAILURE);
+    configure("OnOOM=Restart");
+    annotate(ANNOTATION_RESTART_CONTAINERS, "setup");
+    request_restart();
+    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_RESTART_POLICY);
+    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    decide();
+    elapse(SECONDS(2));
+    see_restart_through("app");
+}
+
 START_TEST(stop_is_reissued_with_the_remaining_grace) {
     request_restart();
     scene.facts.now += SECONDS(20);
@@ -152,6 +175,8 @@ int main(void) {
 
     tcase_add_test(tests, request_runs_the_hook_stops_and_is_answered);
     tcase_add_test(tests, hook_is_not_run_again_after_a_crash);
+    tcase_add_test(tests, pause_during_the_hook_holds_the_stop_back);
+    tcase_add_test(tests, refused_request_does_not_hold_up_recovery);
     tcase_add_test(tests, stop_is_reissued_with_the_remaining_grace);
     tcase_add_loop_test(tests, request_is_refused_unless_always_restarted, 0, 2);
     tcase_add_test(tests, token_before_the_first_container_is_only_answered);
