@@ -9,6 +9,7 @@
 #include "cri/grpc.h"
 
 #define RUNTIME "/runtime.v1.RuntimeService/"
+#define EXEC_REPLY_MAX ((size_t)64 * 1024)
 #define LABEL_POD_UID "io.kubernetes.pod.uid"
 /* protobuf-c's structs are not const, but packing only reads them. */
 #define BORROW(text) ((char *)((text) ? (text) : ""))
@@ -165,7 +166,10 @@ void cri_call_finish(CriCall *call, int grpc_status, const char *message) {
         (void)snprintf(text, sizeof text, "%s: %.300s", strrchr(call->method->path, '/') + 1,
                        message && *message ? message : "the call ended without a result");
         reply.message = text;
-        reply.error = grpc_status == GRPC_NOT_FOUND ? -ENOENT : grpc_status == GRPC_UNIMPLEMENTED ? -EOPNOTSUPP : -EIO;
+        reply.error = grpc_status == GRPC_NOT_FOUND       ? -ENOENT
+                      : grpc_status == GRPC_UNIMPLEMENTED ? -EOPNOTSUPP
+                      : grpc_status > 0                   ? -EREMOTEIO
+                                                          : -EIO;
     } else if (call->method->decode)
         call->method->decode(call->message, &reply, &memory);
 
@@ -189,7 +193,11 @@ void cri_call_receive(CriCall *call, const uint8_t *data, size_t size) {
             call_drop_message(call);
         }
     }
-    if (r != 0) {
+    /* Every container of a pod can answer at once with all that its hook has printed. */
+    if (r == 0 && call->method->reply_type == &pb__exec_reply__descriptor && call->reader.size > EXEC_REPLY_MAX) {
+        call->request.transport->close(call->stream);
+        cri_call_finish(call, -1, "the command has ended, but its output of over 64 KiB hides the exit code");
+    } else if (r != 0) {
         call->request.transport->close(call->stream);
         cri_call_finish(call, -1, r == -EFBIG ? "the reply is larger than 16 MiB" : "the reply is malformed");
     }

@@ -64,7 +64,7 @@ typedef enum CriEventKind {
 
 /* Only the members for its call are set. Lists leave out what the kubelet did not make. */
 typedef struct CriReply {
-    int error; /* 0, -ENOENT, -EOPNOTSUPP or -EIO */
+    int error; /* 0; -ENOENT, -EOPNOTSUPP or -EREMOTEIO from the runtime; -EIO without an answer */
     const char *message;
 
     const char *runtime_name, *runtime_version;

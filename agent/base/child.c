@@ -7,6 +7,8 @@
 #include "agent/base/file.h"
 #include "agent/base/loop.h"
 
+#define REAP_PATIENCE_MSEC 50
+
 struct Child {
     Child **slot;
     ChildJob job;
@@ -89,9 +91,19 @@ static _Noreturn void child_main(const ChildJob *job, int output) {
     _exit(job->run(job->argument));
 }
 
+static int on_late_exit(_unused_ sd_event_source *source, _unused_ const siginfo_t *info, _unused_ void *userdata) {
+    return 0;
+}
+
+/* One that is stuck in the kernel is left to the loop. It runs no code of ours again. */
 static void kill_and_reap(pid_t pid) {
     (void)kill(pid, SIGKILL);
-    (void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    for (int i = 0; i < REAP_PATIENCE_MSEC; i++) {
+        if (waitpid(pid, NULL, WNOHANG) != 0)
+            return;
+        (void)usleep(USEC_PER_MSEC);
+    }
+    (void)sd_event_add_child(loop_get(), NULL, pid, WEXITED, on_late_exit, NULL);
 }
 
 int child_start(Child **slot, const ChildJob *job) {
@@ -133,6 +145,7 @@ void child_cancel(Child **slot) {
 
     if (!child)
         return;
-    kill_and_reap(child->pid);
+    pid_t pid = child->pid;
     child_free(child);
+    kill_and_reap(pid);
 }

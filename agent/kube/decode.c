@@ -60,6 +60,14 @@ static void decode_annotations(const cJSON *annotations, Pod *pod) {
     }
 }
 
+/* The API server does not limit these, and they go into the ledger. */
+static void decode_owner_field(char **slot, const cJSON *owner, const char *key) {
+    const char *text = json_string(owner, key);
+
+    free(*slot);
+    *slot = text ? xstrndup(text, 253) : NULL;
+}
+
 static void decode_metadata(const cJSON *metadata, Pod *pod) {
     const cJSON *annotations = json_get(metadata, "annotations");
     const char *hash = json_string(item_at(annotations, "kubernetes.io/config.hash"), "");
@@ -73,10 +81,10 @@ static void decode_metadata(const cJSON *metadata, Pod *pod) {
 
     JSON_FOREACH(owner, json_get(metadata, "ownerReferences"))
         if (json_true(owner, "controller")) {
-            string_set(&ref->owner_api_version, json_string(owner, "apiVersion"));
-            string_set(&ref->owner_kind, json_string(owner, "kind"));
-            string_set(&ref->owner_name, json_string(owner, "name"));
-            string_set(&ref->owner_uid, json_string(owner, "uid"));
+            decode_owner_field(&ref->owner_api_version, owner, "apiVersion");
+            decode_owner_field(&ref->owner_kind, owner, "kind");
+            decode_owner_field(&ref->owner_name, owner, "name");
+            decode_owner_field(&ref->owner_uid, owner, "uid");
         }
 
     pod->created_usec = decode_time(json_string(metadata, "creationTimestamp"));

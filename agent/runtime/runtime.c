@@ -180,9 +180,11 @@ static void on_status(void *userdata, const CriReply *reply) {
     Runtime *runtime = userdata;
     RuntimePod *pod = runtime->cursor;
 
-    if (reply->error < 0 && reply->error != -ENOENT)
+    /* One record that the runtime cannot read must not hide all others. It is asked for again at the next reading. */
+    const CriStatus *status = reply->error == 0 ? &reply->status : &(CriStatus){.state = CRI_UNKNOWN};
+    if (reply->error == -EIO)
         fail(runtime, reply->message);
-    else if (!pod_settle(pod, pod_next_unsettled(pod), reply->error < 0 ? NULL : &reply->status))
+    else if (!pod_settle(pod, pod_next_unsettled(pod), reply->error == -ENOENT ? NULL : status))
         fail(runtime, "its list leaves out a container that is still running");
     else
         settle_next(runtime);

@@ -12,7 +12,7 @@
 /* The timeline starts well above 0, so that there is room on it for what happened before. */
 #define TIMELINE_START_USEC (365 * USEC_PER_DAY)
 #define RETRY_USEC (2 * USEC_PER_SEC)
-#define WRITE_TIMEOUT_USEC (60 * USEC_PER_SEC)
+#define WRITE_TIMEOUT_USEC (60 * USEC_PER_SEC) /* per file */
 
 struct Store {
     char *directory;
@@ -101,7 +101,7 @@ static void on_timer(void *userdata) {
                                            .run = child_write,
                                            .argument = store,
                                            .output_max = sizeof(Error),
-                                           .timeout_usec = WRITE_TIMEOUT_USEC,
+                                           .timeout_usec = WRITE_TIMEOUT_USEC * store->writing.n,
                                            .finish_on_stop = true,
                                            .done = on_written,
                                            .userdata = store,
