@@ -85,7 +85,11 @@ void manager_set_source(Manager *manager, SourceKind kind, bool up, const char *
 
     _cleanup_free_ char *message = up ? xasprintf("The source %s works again.", source_names[kind])
                                       : xasprintf("%s, so actions wait: %s", source_troubles[kind], detail);
-    if (!up || source->reported_down)
+    bool is_news = !up || source->reported_down;
+    /* An API server that has just come back can do without an Event about its outage from every node. */
+    if (is_news && (kind == SOURCE_PODS || kind == SOURCE_NODE))
+        journal_event(up ? EVENT_RESTORED : EVENT_DEGRADED, source_names[kind], "%s", message);
+    else if (is_news)
         report_node(manager, up ? EVENT_RESTORED : EVENT_DEGRADED, source_names[kind], message);
 
     source->up = up;

@@ -25,6 +25,8 @@ struct Watch {
     Splitter splitter;
     Timer timer;
     uint64_t version, n_retries;
+    /* Watches that ended badly since the last list, or the last that ended well. */
+    uint64_t n_breaks;
     bool is_current; /* nothing has been missed up to version */
     usec_t began_usec, complaint_pace_usec;
 };
@@ -91,7 +93,11 @@ static void on_watched(void *userdata, const ApiReply *reply) {
     if (reply->status == 410)
         watch->is_current = false;
 
-    if (!reply->ok && reply->status != 410)
+    /* One broken connection is no reason for every node to list again: the watch gets one try to go on where it was. */
+    watch->n_breaks = reply->ok ? 0 : watch->n_breaks + 1;
+    if (reply->status == 0 && watch->n_breaks == 1)
+        retry(watch, 0);
+    else if (!reply->ok && reply->status != 410)
         fail(watch, reply->message, reply->retry_after_usec);
     else if (steady && watch->is_current)
         timer_set(&watch->timer, 0);
@@ -115,6 +121,7 @@ static void on_listed(void *userdata, const ApiReply *reply) {
     else {
         watch->version = object_version(list);
         watch->is_current = true;
+        watch->n_breaks = 0;
         timer_set(&watch->timer, 0);
         watch->handlers.listed(watch->handlers.userdata);
     }
