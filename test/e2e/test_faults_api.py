@@ -20,6 +20,7 @@ def test_an_expired_watch_is_listed_anew_and_nothing_in_the_gap_is_lost(node):
 
     def hold_back(request):
         if request.is_watch:
+            held.add(request.path)
             wait_for(lambda: gap_is_over, "the end of the gap")
 
     def note(line):
@@ -31,6 +32,10 @@ def test_an_expired_watch_is_listed_anew_and_nothing_in_the_gap_is_lost(node):
         wait_for(lambda: sum(request.is_watch for request in proxy.requests) == 2, "both watches")
         wait_for(lambda: node.exists(f"/var/lib/podmend/pods/{leaving.uid}"), "the pod to be in the ledger")
 
+        proxy.drop_connections()
+        wait_for(lambda: sum(request.is_watch for request in proxy.requests) == 4, "both watches to be resumed")
+        assert len(node.audit(verb="list")) == 2, "a broken connection alone costs no list"
+
         # The kubelet stops a deleted pod while podmend cannot learn of the deletion. That is no failure.
         proxy.intercept = lambda request: Reply(503, [])
         proxy.drop_connections()
@@ -38,9 +43,9 @@ def test_an_expired_watch_is_listed_anew_and_nothing_in_the_gap_is_lost(node):
         leaving.delete()
         wait_for(leaving.gone, "the pod to go")
 
-        gap_is_over, refusals = False, []
+        gap_is_over, refusals, held = False, [], set()
         proxy.intercept, proxy.rewrite = hold_back, note
-        wait_for(lambda: sum(request.is_watch for request in proxy.requests) == 4, "both watches to be held back")
+        wait_for(lambda: len(held) == 2, "both watches to be held back")
         newcomer, = scene.start(doomed_puppet("newcomer"))
         scene.doomed.append(newcomer)
         scene.crash(newcomer, *scene.counted)
@@ -56,6 +61,7 @@ def test_an_expired_watch_is_listed_anew_and_nothing_in_the_gap_is_lost(node):
         node.annotate({"podmend.io/paused": "yes"})
         podmend.wait_journal(PODMEND_EVENT="Paused")
         assert len(node.audit(verb="list", resource="pods", code=200)) <= 3
+        assert not node.object.events("Degraded")
         scene.check()
 
 
