@@ -1,0 +1,84 @@
+"""What the benchmark's sections share: the crowd of pods, and ways to read the daemon's use of the machine."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from faults.puppets import puppet
+from harness import REPOSITORY, Node, Pod, wait_for
+
+Row = tuple[str, str, str, str]
+
+BUILD = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release")
+CROWD = "/apis/apps/v1/namespaces/default/deployments/crowd"
+
+
+@dataclass
+class Size:
+    pods: int = 110
+    samples: int = 15
+    idle: int = 120  # as long as a watch lasts on average
+
+
+size = Size()
+
+
+def crowd(node: Node) -> list[Pod]:
+    return node.pods("app=crowd", "default", ready=True)
+
+
+def fill(node: Node, count: int) -> None:
+    """The crowd stays from one section to the next."""
+    if node.api.find(CROWD):
+        node.api.patch(CROWD, {"spec": {"replicas": count}})
+    else:
+        node.api.post(CROWD.rpartition("/")[0], puppet("crowd", count, memory="32Mi"))
+    wait_for(lambda: len(crowd(node)) == count, f"{count} pods to be ready", 900, interval=1)
+
+
+def wait_empty(node: Node) -> None:
+    wait_for(lambda: not node.api.list(f"/api/v1/namespaces/{node.namespace}/pods"), "the section's pods to go")
+
+
+def unharmed(node: Node) -> list[Pod]:
+    """As many pods as there are samples to take, none of which the kubelet would make wait for a restart."""
+    return [pod for pod in crowd(node) if pod.restart_count() == 0][:size.samples]
+
+
+def install_program(node: Node, name: str) -> str:
+    node.write(f"/usr/local/bin/{name}", (BUILD / name).read_bytes(), 0o755)
+    return name
+
+
+def start(node: Node, pods: int, settle: bool = True) -> None:
+    """Returns once podmend has written down all the pods, and with `settle` as healthy, so that it is at rest."""
+    starts = len(node.podmend.journal(PODMEND_EVENT="Started"))
+    node.podmend.start().wait_journal(starts + 1, PODMEND_EVENT="Started")
+    word = '"was_healthy":true' if settle else ""
+    wait_for(lambda: int(node.sh('grep -rl "$1" /var/lib/podmend/pods | wc -l', word)) >= pods,
+             "podmend to have taken in every pod", interval=1)
+
+
+def cpu_clock(node: Node) -> Callable[[], float]:
+    """Returns a clock for the milliseconds of CPU of podmend's unit, with the children that write its state."""
+    root = "/sys/fs/cgroup/unified" if node.exists("/sys/fs/cgroup/unified") else "/sys/fs/cgroup"
+    path = f"{root}{node.podmend.show('ControlGroup')['ControlGroup']}/cpu.stat"
+    return lambda: int(dict(map(str.split, node.read(path).splitlines()))["usage_usec"]) / 1e3
+
+
+def cpu_per_event(node: Node, subjects: Iterable[Any], event: Callable[[Any], None]) -> float:
+    """The median, which leaves out the periodic work that falls into a few samples: that counts as idle CPU."""
+    clock, costs = cpu_clock(node), []
+    for subject in subjects:
+        before = clock()
+        event(subject)
+        time.sleep(0.1)  # for the state file and the Event, which come last
+        costs.append(clock() - before)
+    return statistics.median(costs)
+
+
+def ratio(ours: float, theirs: float) -> str:
+    return f"{ours / theirs:.2g}" if ours < theirs else f"{ours / theirs:.2f}"

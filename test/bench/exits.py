@@ -1,0 +1,55 @@
+"""From a SIGKILL of a container to the journal, beside the time until a watch on the API server shows the same exit."""
+
+import json
+import statistics
+import subprocess
+import time
+
+import common
+from common import Row, ratio
+from faults.apiproxy import Request, ask_api_server
+from harness import Node, Pod
+
+# It stays until the exit has been dealt with, since its own end would compete for the processor.
+KILL = """import os, sys, time
+pid = int(open(f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{sys.argv[1]}/init.pid").read())
+now = time.monotonic()
+os.kill(pid, 9)
+time.sleep(0.1)
+print(now)"""
+
+cpu_per_exit: dict[int, float] = {}  # by the number of pods
+
+
+def kill(node: Node, pod: Pod) -> tuple[float, float]:
+    """Returns the milliseconds until the journal has the exit, and until the API server has it."""
+    container = pod.container_id()
+    query = {"watch": "1", "fieldSelector": f"spec.nodeName={node.name},metadata.name={pod.name}",
+             "resourceVersion": "0", "timeoutSeconds": "120"}
+    watch = ask_api_server(node, Request("GET", f"/api/v1/namespaces/{pod.namespace}/pods", query, {}, b"")).chunks
+    with node.popen("python3", "-ISc", KILL, container, stdout=subprocess.PIPE) as killer:
+        statuses = (json.loads(line)["object"]["status"]["containerStatuses"][0] for line in watch)
+        next(status for status in statuses if status["restartCount"] or "terminated" in status["state"])
+        shown = time.monotonic()
+        killed = float(killer.stdout.read())
+    entry = node.podmend.wait_journal(PODMEND_EVENT="ContainerFailed", CONTAINER_ID_FULL=container)
+    pod.wait_ready()
+    return int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed * 1e3, (shown - killed) * 1e3
+
+
+def sample(node: Node, pods: int) -> tuple[list[tuple[float, float]], float]:
+    """Returns the latencies of some kills, and the CPU per kill."""
+    common.start(node, pods)
+    latencies: list[tuple[float, float]] = []
+    cpu_per_exit[pods] = common.cpu_per_event(
+        node, common.unharmed(node), lambda pod: latencies.append(kill(node, pod)))
+    return latencies, cpu_per_exit[pods]
+
+
+def measure(node: Node) -> list[Row]:
+    pods = common.size.pods
+    latencies, cpu = sample(node, pods)
+    ours, api = map(statistics.median, zip(*latencies))
+    return [(f"Container killed to journal entry, {pods} pods, median", f"{ours:.0f} ms",
+             f"{api:.0f} ms until the API server shows it; target ratio 0.125", ratio(ours, api)),
+            (f"CPU per exit, {pods} pods", f"{cpu:.1f} ms", "", "")]
