@@ -97,7 +97,8 @@ def test_a_terminating_pod_is_never_answered(node):
     lingering = {"script": "exec sleep 9999", "terminationGracePeriodSeconds": 600}
     before, noop, midway, control = ready_pods(
         node, before=pooled(**lingering), noop=pooled(annotations={"podmend.io/on-release": "Noop"}, **lingering),
-        midway=pooled([KEPT_VOLUME], SLOW_RETURN, annotations=KEEP, **lingering), control=pooled())
+        midway=pooled([KEPT_VOLUME], SLOW_RETURN, annotations=KEEP, terminationGracePeriodSeconds=10),
+        control=pooled())
 
     for each in before, noop:
         each.delete()
@@ -112,6 +113,8 @@ def test_a_terminating_pod_is_never_answered(node):
     assert [entry["POD_NAME"] for entry in node.podmend.journal(PODMEND_EVENT="Recycled")] in ([], ["control"])
     for each in before, noop:
         each.kill()
+    for each in before, noop, midway:
+        wait_for(each.gone, f"{each} to go")
 
 
 def test_a_token_in_the_template_causes_no_loop(node):
@@ -133,7 +136,9 @@ def test_a_token_in_the_template_causes_no_loop(node):
 
 
 def test_a_hundred_releases_through_the_example_driver(node):
-    node.podmend.configure(POOL_POLICY).start()
+    # The kubelet's back-off would pass this deadline at a pod's sixth use, and the pod would be replaced. Its BackOff
+    # events say nothing: it sends one when it sees a dead container's record, even as it removes that record itself.
+    node.podmend.configure(POOL_POLICY + "StartDeadlineSec=2min\n").start()
     pool = node.create(deployment("pool", replicas=10, **pooled(init="echo fresh >/disk/seed")))
     pods = pool.wait_pods(10, ready=True)
     tenant = (f"echo $(cat /disk/seed; find {PLACES} -name marker; pidof yes); echo used >/disk/seed; "
@@ -146,4 +151,3 @@ def test_a_hundred_releases_through_the_example_driver(node):
     node.podmend.wait_journal(100, PODMEND_EVENT="Recycled")
     assert set(pool.wait_pods(10, ready=True)) == set(pods)
     assert node.podmend.journal(PODMEND_EVENT="ContainerFailed") == []
-    assert [event["message"] for event in node.events("BackOff")] == []
