@@ -97,8 +97,10 @@ cJSON *forecast_pod(const Entry *entry) {
 
     if (history->healthy)
         return list;
-    add_deadline(list, entry);
-    if (history->ready_since_usec != 0)
+    /* A pod that is ready when its deadline falls still gets its settling time. */
+    if (history->ready_since_usec == 0)
+        add_deadline(list, entry);
+    else
         add_prospect(list, &(Prospect){.what = "healthy", .at_usec = history->ready_since_usec + SETTLE_USEC},
                      "The pod counts as healthy, if it stays ready.");
     return list;
