@@ -60,9 +60,10 @@ HOOK_RUNS = {"before-hook": {0, 1}, "during-hook": {0, 1}}
     "before-hook during-hook after-hook", "before-stop during-stop after-stop", "before-remove after-remove",
     "before-sync after-sync", "before-answer after-answer"], ids=lambda points: points.rpartition("-")[2])
 def test_a_requested_restart_is_made_once(node, points):
-    # After a crash the kubelet backs off, so every step is needed. Ignoring SIGTERM, it ends only if the stop is
-    # seen through.
-    hook = {"lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "echo hook >>/shared/$HOSTNAME"]}}}}
+    # After a crash the kubelet backs off, so every step is needed. The step under test lasts long enough to be
+    # interrupted, and a container that ignores SIGTERM ends only if its stop is seen through.
+    command = "echo hook >>/shared/$HOSTNAME" + "; sleep 2" * ("hook" in points)
+    hook = {"lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", command]}}}}
     script = runs(CRASH, "exec sleep 9999" if "stop" in points else IDLE)
     pods = {point: launch(node, pod(point, script, app=hook, terminationGracePeriodSeconds=4))
             for point in points.split()}
@@ -85,9 +86,10 @@ def test_a_requested_restart_is_made_once(node, points):
         assert len(said(each, "Restarted")) == 1 and not said(each, "ContainerFailed"), point
 
 
+@pytest.mark.full
 def test_an_automatic_restart_is_made_once(node):
     """Were podmend's own stop taken for a failure after the crash, RestartPod would go round in circles."""
-    pods = {point: node.create(pod(point, containers=[container("app"), container("helper")],
+    pods = {point: node.create(pod(point, containers=[container("app"), container("helper", "exec sleep 9999")],
                                    annotations=policy(recovery="RestartPod")))
             for point in ("before-stop", "during-stop", "after-stop")}
     for point, each in pods.items():

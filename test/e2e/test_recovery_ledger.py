@@ -63,7 +63,8 @@ def test_failures_while_podmend_is_down_count_once(node):
     assert evicted(node) == [doomed.uid]
 
 
-@pytest.mark.parametrize("node_file_too", [False, True], ids=["pod-files", "all-files"])
+@pytest.mark.parametrize("node_file_too", [pytest.param(False, marks=pytest.mark.full), True],
+                         ids=["pod-files", "all-files"])
 def test_damaged_files_are_set_aside_with_no_burst(node, node_file_too):
     start(node)
     damages = [lambda data: data[:len(data) // 2], lambda data: data[:-9] + b"#" + data[-8:], lambda data: b""]
@@ -91,7 +92,7 @@ def test_damaged_files_are_set_aside_with_no_burst(node, node_file_too):
     assert [len(said(each, "ContainerFailed")) for each in pods] == [2, 1, 1]
 
 
-@pytest.mark.parametrize("which", ["node", "pod"])
+@pytest.mark.parametrize("which", ["node", pytest.param("pod", marks=pytest.mark.full)])
 def test_a_newer_format_is_never_overwritten(node, which):
     start(node, DELETE)
     victim, = node.create(deployment("web", app=NEVER_READY)).wait_pods()
