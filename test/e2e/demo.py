@@ -1,5 +1,6 @@
 """The play that test/demo runs. Each scene checks what it narrates, so a demo that ends well is also a test."""
 
+import json
 import sys
 import textwrap
 from typing import Any
@@ -8,8 +9,7 @@ from harness import HOG, IDLE, Node, Pod, Workload, deployment, pod, wait_for
 
 AGENT = "[Agent]\nHoldLabels=yes"
 POLICIES = {
-    "api": "FailureLimit=2/10min",
-    "worker": "OnOOM=Restart",
+    "model": "Recovery=None",
     "web": "StartDeadlineSec=20s",
     "sandbox": "AllowAnnotations=release\nOnRelease=Restart",
 }
@@ -43,7 +43,7 @@ class Act:
         node.namespace = namespace
         node.label({"disk": "ssd"})
 
-        self.api: Workload = node.create(workload("api", f"[ ! -e /work/corrupt ] || exit 1; {IDLE}"))
+        self.model: Pod = node.create(pod("model", labels={"app": "model"}))
         self.worker: Workload = node.create(workload(
             "worker", f"until rm /work/job 2>/dev/null; do sleep 0.2; done; {HOG}; {IDLE}"))
         self.web: Workload = node.create(self._web())
@@ -51,8 +51,9 @@ class Act:
         self.db: Pod = node.create(pod("db", labels={"app": "db"}, nodeSelector={"disk": "ssd"}))
 
     def _web(self) -> dict[str, Any]:
-        """The second pod to start hangs."""
-        script = f"mkdir /starts/1 || ! mkdir /starts/2 && touch /tmp/ready; {IDLE}"
+        """The second pod to start crashes, every time."""
+        script = f"[ -e /starts/1 ] || hostname >/starts/1; grep -qx $(hostname) /starts/1 || [ -e /starts/2 ] || " \
+                 f"hostname >/starts/2; ! grep -qsx $(hostname) /starts/2 || exit 1; touch /tmp/ready; {IDLE}"
         starts = {"path": f"/var/tmp/{self.node.namespace}", "type": "DirectoryOrCreate"}
         return deployment("web", script, volumes=[{"name": "starts", "hostPath": starts}], app={
             "volumeMounts": [{"name": "starts", "mountPath": "/starts"}],
@@ -64,50 +65,63 @@ class Act:
     def show_pods(self, app: str) -> None:
         self.run("kubectl", "-n", self.node.namespace, "get", "pods", "-l", f"app={app}")
 
+    def show_condition(self, subject: Pod, name: str) -> None:
+        condition = subject.condition(name)
+        quote(f"{name}: {condition['status']} ({condition['reason']})")
+
     def show_journal(self, subject: Pod, last_event: str) -> None:
         self.node.podmend.wait_journal(PODMEND_EVENT=last_event, POD_UID=subject.uid)
         self.run("journalctl", "-o", "cat", f"POD_NAME={subject.name}")
 
-    def crash(self) -> None:
-        heading("1. A crash that no restart mends")
-        say("A file in the pod's emptyDir goes bad, and the container crashes on it at every start.")
-        victim, = self.api.wait_pods(ready=True)
-        victim.exec("touch /work/corrupt")
-        victim.kill()
+    def hands_off(self) -> None:
+        heading("1. A policy that means do nothing")
+        say("The container of the pod model crashes once. The pod has no controller that would recreate it.")
+        first = self.model.wait_ready().container_id()
+        self.model.kill()
         if self.mended:
-            self.show_journal(victim, "Deleted")
-            wait_for(victim.gone, "the pod to go")
-            self.api.wait_pods(ready=True)
-            say("The second failure replaced the pod, and the new one has a new emptyDir.")
+            self.show_journal(self.model, "ContainerFailed")
+            wait_for(lambda: self.model.container_id() != first and self.model.ready(), "a new container")
+            assert self.model.alive()
+            say("Recovery=None is hands off: the kubelet has restarted the container, in the same pod.")
         else:
-            wait_for(lambda: victim.restart_count() >= 2 and not victim.ready(), "a crash loop")
-            say("The kubelet restarts it in the same pod, ever more slowly, for ever.")
-        self.show_pods("api")
+            say("The demo plays a recovery controller whose policy None recreates nothing, but still deletes.")
+            wait_for(self.model.restart_count, "the restart that the controller reacts to")
+            self.run("kubectl", "-n", self.model.namespace, "delete", "pod", self.model.name)
+            assert self.model.gone()
+            say("The pod is gone for good.")
+        self.show_pods("model")
 
     def oom(self) -> None:
-        heading("2. An OOM kill that nobody sees")
-        say("A child process in the container runs out of memory.")
+        heading("4. A health condition that stays False")
+        say("A process in the pod runs out of memory, once.")
         victim, = self.worker.wait_pods(ready=True)
-        first = victim.container_id()
         victim.exec("touch /work/job", check=False)
         if self.mended:
-            wait_for(lambda: victim.container_id() not in (first, None) and victim.ready(), "a new container")
-            restarted = self.node.podmend.journal(PODMEND_EVENT="Restarted", POD_UID=victim.uid)
-            self.show_journal(victim, "Restarted" if restarted else "OOMKilled")
-            say("The journal names the pod and the process, and the container is whole again.")
+            condition = "podmend.io/ContainerHealthy"
+            wait_for(lambda: victim.condition(condition, status="False", reason="OOMKilled"), "the condition")
+            self.show_condition(victim, condition)
+            self.show_journal(victim, "Recovered")
+            wait_for(lambda: victim.condition(condition, status="True"), "the condition to clear")
+            say("The journal names the pod and the process, and the condition has cleared itself.")
         else:
+            condition = "example.com/ContainerHealthy"
             wait_for(lambda: victim.restart_count() or "Killed" in victim.logs(), "the kill")
-            say("On this node the kernel kills the whole container, and nothing records which process was at fault."
-                if victim.restart_count() else "The child is dead, and Kubernetes calls the pod ready and unharmed.")
-        self.show_pods("worker")
+            say("The demo plays a health reporter that sets a condition on an OOM, and never looks again.")
+            conditions = [{"type": condition, "status": "False", "reason": "OOMKilled"}]
+            self.node.kubectl("patch", "pod", victim.name, "--subresource", "status",
+                              "-p", json.dumps({"status": {"conditions": conditions}}))
+            victim.wait_ready()
+            assert victim.condition(condition, status="False")
+            say("The pod is ready and well, and nothing in Kubernetes will ever clear the condition.")
+        self.show_condition(victim, condition)
 
     def late_start(self) -> None:
         heading("3. A later replica that never starts")
-        say("The Deployment rolled out well. It is scaled up, and the new pod hangs while it starts.")
+        say("The Deployment rolled out well. It is scaled up, and the new pod crashes at every start.")
         first, = self.web.wait_pods(ready=True)
         self.web.scale(2)
         stuck, = set(self.web.wait_pods(2)) - {first}
-        stuck.wait_running()
+        wait_for(stuck.restart_count, "a crash loop")
         if self.mended:
             self.run("podmend", "explain", f"{stuck.namespace}/{stuck.name}")
             self.show_journal(stuck, "Deleted")
@@ -120,7 +134,7 @@ class Act:
         self.show_pods("web")
 
     def pool(self) -> None:
-        heading("4. A pooled pod that is dirty")
+        heading("2. A pooled pod that is dirty")
         sandbox, = self.sandbox.wait_pods(ready=True)
         first = sandbox.container_id()
         sandbox.exec(f"touch {TENANT_FILES}")
@@ -158,11 +172,11 @@ class Act:
         self.show_pods("db")
 
     def play(self) -> None:
-        for scene in (self.crash, self.oom, self.late_start, self.pool, self.drift):
+        for scene in (self.hands_off, self.pool, self.late_start, self.oom, self.drift):
             scene()
 
     def clear(self) -> None:
-        for each in (self.api, self.worker, self.web, self.sandbox, self.db):
+        for each in (self.worker, self.web, self.sandbox, self.db):
             each.delete()
         wait_for(lambda: not self.node.api.list("/api/v1/pods"), "the pods to go")
 
