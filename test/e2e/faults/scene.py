@@ -5,7 +5,7 @@ import contextlib
 import http.client
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness import ApiError, Node, Pod, wait_for
@@ -25,6 +25,23 @@ STRICT = {"role": "strict"}
 
 # Below the time-out of any call, so a daemon that blocks on a frozen peer misses it.
 WATCHDOG = "[Service]\nWatchdogSec=8"
+
+
+@contextlib.contextmanager
+def repeating(action: Callable[[int], object], interval: float) -> Iterator[None]:
+    """Calls the action with 0, 1, 2 and so on, beside the block."""
+    def work() -> None:
+        for number in itertools.takewhile(lambda _: not done.wait(interval), itertools.count()):
+            action(number)
+
+    done = threading.Event()
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+    thread.join()
 
 
 def doomed_puppet(name: str) -> dict[str, Any]:
@@ -70,24 +87,13 @@ class Scene(Puppets):
 
         wait_for(lambda: sources("Degraded") == sources("Restored"), "each degraded source to be restored")
 
-    @contextlib.contextmanager
-    def load(self) -> Iterator[None]:
+    def load(self) -> contextlib.AbstractContextManager[None]:
         """Keeps the pod watch busy, whenever the API server lets it."""
-        def work() -> None:
-            for number, pod in enumerate(itertools.cycle(self.bystanders)):
-                if done.wait(0.2):
-                    return
-                with contextlib.suppress(OSError, http.client.HTTPException, ApiError):
-                    pod.annotate({"load": str(number)})
+        def annotate(number: int) -> None:
+            with contextlib.suppress(OSError, http.client.HTTPException, ApiError):
+                self.bystanders[number % 2].annotate({"load": str(number)})
 
-        done = threading.Event()
-        thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-        thread.join()
+        return repeating(annotate, 0.2)
 
     def check(self) -> None:
         """No wrong action, no miscount, and no end of the daemon."""
