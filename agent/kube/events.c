@@ -18,7 +18,7 @@
 /* All that has been said of one subject for one reason. It is one Event object. */
 typedef struct Series {
     char *key, *namespace, *name, *message;
-    cJSON *object; /* the parts that never change */
+    char *object; /* the parts that never change, as text, which is far smaller than a tree */
     uint64_t count, sent_count;
     bool created;
     usec_t due_usec, seen_usec;
@@ -50,7 +50,7 @@ static void series_free(Events *events, Series *series) {
     free(series->namespace);
     free(series->name);
     free(series->message);
-    cJSON_Delete(series->object);
+    free(series->object);
     free(series);
 }
 
@@ -77,7 +77,7 @@ static void on_sent(void *userdata, const ApiReply *reply) {
 }
 
 static void send_series(Events *events, Series *series) {
-    _cleanup_json_ cJSON *body = series->created ? cJSON_CreateObject() : cJSON_Duplicate(series->object, true);
+    _cleanup_json_ cJSON *body = series->created ? cJSON_CreateObject() : cJSON_Parse(series->object);
     _cleanup_free_ char *path = xasprintf("/api/v1/namespaces/%s/events", series->namespace);
 
     json_add_int(body, "count", (int64_t)MIN(series->count, INT32_MAX));
@@ -143,20 +143,21 @@ static Series *series_new(Events *events, const EventSubject *subject, const cha
     bool usable = object_name_is_valid(subject->name) && strlen(subject->name) < 200;
     series->name = xasprintf("%s.%" PRIx64 "%" PRIx64, usable ? subject->name : "podmend", clock_wall(), jitter(0xfff));
     series->namespace = xstrdup(string_or(subject->namespace, "default"));
-    series->object = cJSON_CreateObject();
 
-    cJSON *involved = json_object_at(series->object, "involvedObject");
+    _cleanup_json_ cJSON *object = cJSON_CreateObject();
+    cJSON *involved = json_object_at(object, "involvedObject");
     json_add_string(involved, "apiVersion", subject->api_version);
     json_add_string(involved, "kind", subject->kind);
     json_add_string(involved, "namespace", subject->namespace);
     json_add_string(involved, "name", subject->name);
     json_add_string(involved, "uid", subject->uid);
-    json_add_string(json_object_at(series->object, "metadata"), "name", series->name);
-    json_add_string(json_object_at(series->object, "source"), "component", "podmend");
-    json_add_string(series->object, "reportingComponent", "podmend");
-    json_add_string(series->object, "reason", reason);
-    json_add_string(series->object, "type", warning ? "Warning" : "Normal");
-    json_add_now(series->object, "firstTimestamp");
+    json_add_string(json_object_at(object, "metadata"), "name", series->name);
+    json_add_string(json_object_at(object, "source"), "component", "podmend");
+    json_add_string(object, "reportingComponent", "podmend");
+    json_add_string(object, "reason", reason);
+    json_add_string(object, "type", warning ? "Warning" : "Normal");
+    json_add_now(object, "firstTimestamp");
+    series->object = json_print(object);
     return series;
 }
 
