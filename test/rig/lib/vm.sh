@@ -19,10 +19,8 @@ write_disk() {
   rm -r "$root"
 }
 
-kvm_works() { # KERNEL: inside another VM, /dev/kvm can be there and still fail to run a kernel
-  [[ -w /dev/kvm && $(timeout 5 qemu-system-x86_64 -accel kvm -cpu host -m 256 -nodefaults -display none -no-reboot \
-    -serial stdio -kernel "$1" -append 'console=ttyS0 quiet panic=-1' </dev/null 2>&1) == *'Unable to mount root'* ]]
-}
+# Inside another VM, /dev/kvm can be there and still fail to run a kernel, so it is not even tried.
+kvm_is_native() { [[ -w /dev/kvm ]] && ! grep -qw hypervisor /proc/cpuinfo; }
 
 vm_create() {
   local kernel processor='-accel tcg -cpu qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt'
@@ -31,7 +29,7 @@ vm_create() {
   cp "$kernel/vmlinuz" "$here/files/vm/channel.py" "$RIG_DIR/"
   write_initramfs "$kernel"
   write_disk
-  ! kvm_works "$kernel/vmlinuz" || processor='-accel kvm -cpu host'
+  ! kvm_is_native || processor='-accel kvm -cpu host'
   echo "PROCESSOR=$processor" >"$RIG_DIR/vm.env"
   vm_start
 }
