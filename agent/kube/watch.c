@@ -95,11 +95,11 @@ static void on_watched(void *userdata, const ApiReply *reply) {
 
     /* One broken connection is no reason for every node to list again: the watch gets one try to go on where it was. */
     watch->n_breaks = reply->ok ? 0 : watch->n_breaks + 1;
-    if (reply->status == 0 && watch->n_breaks == 1)
-        retry(watch, 0);
-    else if (!reply->ok && reply->status != 410)
+    bool first_break = reply->status == 0 && watch->n_breaks == 1;
+
+    if (!reply->ok && !first_break && reply->status != 410)
         fail(watch, reply->message, reply->retry_after_usec);
-    else if (steady && watch->is_current)
+    else if (steady && watch->is_current && !first_break)
         timer_set(&watch->timer, 0);
     else
         retry(watch, 0);
