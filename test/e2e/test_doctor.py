@@ -41,7 +41,7 @@ def test_faults_in_the_configuration(node):
     for text, *words in [
         ("Kubecnfig=/x", "configuration:", "test.conf:2"),
         ("RuntimeEndpoint=/run/wrong.sock", "runtime:", "/run/wrong.sock", "No such file", "RuntimeEndpoint="),
-        ("RuntimeEndpoint=/var/lib/kubelet/pod-resources/kubelet.sock", "runtime:", "unknown service"),
+        ("RuntimeEndpoint=/var/lib/kubelet/pod-resources/kubelet.sock", "runtime:", "no CRI runtime answers at /var/"),
         ("Kubeconfig=/etc/wrong", "credentials:", "no kubeconfig at /etc/wrong"),
         ("NodeName=node2", "node:", "Set NodeName=node1"),
         ("KubeletRoot=/mnt\nHoldLabels=yes", "kubelet-root:", "/mnt/pods", "--root-dir"),
