@@ -129,6 +129,9 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
     if (past->exited_usec < pass->history->counts_from_usec || exit_is_intended(pass, container, past) ||
         streq(instance->sandbox_id, string_or(pass->history->restart.sandbox_id, "")))
         return;
+    /* A start that fails has a code. This one was cut short by a restart of the runtime. */
+    if (!instance->ran && instance->exit_code == 0)
+        return;
 
     bool oom = streq(past->oom_id, past->id) && past->oom_usec + OOM_EXIT_WINDOW_USEC > past->exited_usec;
     note_failure(pass, oom ? CAUSE_OOM : CAUSE_FAILURE, past->exited_usec, past->exited_usec);

@@ -76,6 +76,14 @@ START_TEST(exit_by_a_reboot_is_none) {
     ck_assert_uint_eq(scene.history.n_failures, 0);
 }
 
+START_TEST(start_counts_if_it_fails_but_not_if_the_runtime_loses_it) {
+    start("app");
+    finish("app", _i == 0 ? 0 : 128);
+    scene.runtime.instances[0].ran = false;
+    look();
+    ck_assert_uint_eq(scene.history.n_failures, (uint64_t)_i);
+}
+
 START_TEST(missing_record_is_no_exit) {
     start("app");
     look();
@@ -164,6 +172,7 @@ int main(void) {
     tcase_add_loop_test(tests, sidecar_stopped_after_the_main_containers_is_none, 0, 2);
     tcase_add_test(tests, exit_before_the_ledger_is_none);
     tcase_add_test(tests, exit_by_a_reboot_is_none);
+    tcase_add_loop_test(tests, start_counts_if_it_fails_but_not_if_the_runtime_loses_it, 0, 2);
     tcase_add_test(tests, missing_record_is_no_exit);
     tcase_add_test(tests, exit_code_137_is_no_oom);
     tcase_add_loop_test(tests, failures_while_away_count_but_prove_a_rate_only_within_the_span, 0, 2);
