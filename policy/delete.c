@@ -162,13 +162,18 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     return true;
 }
 
+static void accept_eviction(Pass *pass) {
+    delete_accepted(&pass->pod->ref, pass->history, pass->budget, pass->facts->node.delete_limit, pass->now,
+                    pass->outcome);
+}
+
 static void settle_open_eviction(Pass *pass) {
     Eviction *eviction = &pass->history->eviction;
 
     if (eviction->cause == CAUSE_NONE || was_never_sent(eviction))
         return;
     if (pass->pod->terminating)
-        delete_accepted(pass->history, pass->outcome);
+        accept_eviction(pass);
     else if (!pass->facts->node.blind && pass_reached(pass, eviction->recorded_usec + EVICTION_FORGET_USEC))
         eviction_done(eviction); /* the charge stays, in case the view is wrong */
 }
@@ -218,13 +223,16 @@ void delete_decide(Pass *pass) {
     gate_report(pass, ACTION_DELETE, intent, &history->blocked_delete, detail);
 }
 
-void delete_accepted(History *history, Outcome *outcome) {
+/* The charge is dated anew, since the eviction took effect at some time up to now. */
+void delete_accepted(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
     Eviction *eviction = &history->eviction;
     _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
     Notice *notice = outcome_notice(outcome, EVENT_DELETED, "Deleted the pod because %s%s.",
                                     cause_phrases[eviction->cause], string_or(detail, ""));
 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
+    if (eviction->cause != CAUSE_RELEASE)
+        budget_charge(budget, limit, pod, now);
     history->deleted = true;
     eviction_done(eviction);
 }
@@ -238,9 +246,7 @@ void delete_finished(Pass *pass, StepResult result, const char *message) {
         return;
 
     if (result == STEP_DONE || (result == STEP_GONE && !eviction->only_try)) {
-        if (eviction->cause != CAUSE_RELEASE)
-            budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
-        delete_accepted(history, pass->outcome);
+        accept_eviction(pass);
         return;
     }
 

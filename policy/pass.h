@@ -52,7 +52,7 @@ void drift_observe(Pass *pass);
 /* delete.c */
 void delete_decide(Pass *pass);
 void delete_finished(Pass *pass, StepResult result, const char *message);
-void delete_accepted(History *history, Outcome *outcome);
+void delete_accepted(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);
 
 /* restart.c */
 void restart_advance(Pass *pass);

@@ -124,11 +124,11 @@ void policy_step_finished(const Facts *facts, History *history, Budget *budget, 
         restart_step_finished(&pass, step, result == STEP_DONE, message);
 }
 
-void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Outcome *outcome) {
+void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
     if (history->eviction.unrecorded && history->eviction.only_try)
         budget_refund(budget, pod);
     else if (history->eviction.cause != CAUSE_NONE)
-        delete_accepted(history, outcome);
+        delete_accepted(pod, history, budget, limit, now, outcome);
     history->blocked_delete = history->blocked_restart = (Blocked){0};
     if (pod->uid)
         budget_leave_queue(budget, pod);

@@ -111,4 +111,4 @@ void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, 
 void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome);
 void policy_step_finished(const Facts *facts, History *history, Budget *budget, const Step *step, StepResult result,
                           const char *message, Outcome *outcome);
-void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Outcome *outcome);
+void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);

@@ -116,7 +116,8 @@ static void see_off(Entry *entry) {
     if (!manager->sources[SOURCE_PODS].up)
         return;
 
-    policy_pod_gone(&entry->ref, &entry->history, &manager->budget, &outcome);
+    policy_pod_gone(&entry->ref, &entry->history, &manager->budget, manager->config->delete_limit, clock_now(),
+                    &outcome);
     report_outcome(entry, &outcome);
     if (outcome.n_notices > 0)
         entry_save(entry);

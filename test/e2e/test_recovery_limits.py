@@ -48,7 +48,7 @@ def test_deletions_slow_down_per_owner_across_a_restart(node):
 
 
 def test_the_node_limit_holds_across_owners_and_none_starves(node):
-    start(node, "[Agent]\nDeleteLimit=3/6s\n[Policy]\nRecovery=Delete\n")
+    start(node, "[Agent]\nDeleteLimit=3/10s\n[Policy]\nRecovery=Delete\n")
     node.podmend.cli("pause")  # so that all ten are in the queue before any replacement
     workloads = [node.create(deployment(f"web{n}", CRASH)) for n in range(10)]
     originals = [first_pod(workload) for workload in workloads]
@@ -59,7 +59,7 @@ def test_the_node_limit_holds_across_owners_and_none_starves(node):
     wait_for(lambda: len(evicted(node)) >= 12, "twelve evictions")
     assert set(evicted(node)[:9]) < {each.uid for each in originals} < set(evicted(node)[:12])
     times = [seconds(request) for request in evictions(node, code=201)]
-    assert min(fourth - first for first, fourth in zip(times, times[3:])) >= 6
+    assert min(fourth - first for first, fourth in zip(times, times[3:])) >= 10
     assert "DeleteLimit=" in node.podmend.journal(PODMEND_REASON="DeleteLimit")[0]["MESSAGE"]
 
 

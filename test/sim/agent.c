@@ -177,7 +177,7 @@ static void watch_pod(Slot *slot) {
     } else if (!entry_truth(slot)) {
         _cleanup_(outcome_done) Outcome outcome = {0};
 
-        policy_pod_gone(&entry->pod->ref, &entry->history, &sim.agent.budget, &outcome);
+        policy_pod_gone(&entry->pod->ref, &entry->history, &sim.agent.budget, sim.delete_limit, sim.now, &outcome);
         report(slot, &outcome);
         entry_close(slot);
     } else if (!entry->next_pod && entry->pod->version != slot->pod->version) {

@@ -119,6 +119,16 @@ START_TEST(eviction_whose_reply_was_lost_stays_charged) {
     ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
 }
 
+START_TEST(slow_eviction_is_charged_when_the_watch_shows_it) {
+    crash_under_recovery_delete();
+    decide();
+    scene.facts.now += SECONDS(3);
+    scene.pod->terminating = true;
+    look();
+    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.budget.charges[0].at_usec, scene.facts.now);
+}
+
 START_TEST(eviction_that_was_never_sent_is_not_claimed) {
     crash_under_recovery_delete();
     scene.facts.confirmed_usec = scene.facts.now;
@@ -209,6 +219,7 @@ int main(void) {
     tcase_add_test(tests, denial_is_reported_and_costs_nothing);
     tcase_add_test(tests, pod_that_outlives_its_deletion_is_judged_again);
     tcase_add_test(tests, eviction_whose_reply_was_lost_stays_charged);
+    tcase_add_test(tests, slow_eviction_is_charged_when_the_watch_shows_it);
     tcase_add_test(tests, eviction_that_was_never_sent_is_not_claimed);
     tcase_add_test(tests, eviction_is_charged_again_if_a_crash_lost_the_charge);
     tcase_add_test(tests, owner_spacing_doubles_and_resets);
