@@ -11,7 +11,7 @@ from harness import Node
 
 def measure(node: Node) -> list[Row]:
     common.start(node, common.size.pods, settle=False)
-    puppets, ours, bare = Puppets(node), [], []
+    puppets, sent, stored, bare = Puppets(node), [], [], []
     victims = common.unharmed(node)
     command = common.install_program(node, "bench-ring-reader")
     with node.popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as reader:
@@ -23,8 +23,11 @@ def measure(node: Node) -> list[Row]:
             killed, read = next(map(int, line.split()[:2]) for line in reader.stdout
                                 if entry["CONTAINER_ID_FULL"] in line)
             bare.append((read - killed) / 1e6)
-            ours.append(int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed / 1e6)
+            stored.append(int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed / 1e6)
+            in_journald = int(entry["__REALTIME_TIMESTAMP"]) - int(entry["_SOURCE_REALTIME_TIMESTAMP"])
+            sent.append(stored[-1] - in_journald / 1e3)
 
-    mine, floor = statistics.median(ours), statistics.median(bare)
+    mine, handed, floor = map(statistics.median, (stored, sent, bare))
     return [(f"OOM kill to journal entry, {common.size.pods} pods, median", f"{mine:.2f} ms",
-             f"{floor:.2f} ms, a bare ring-buffer reader; target {2 * floor + 2:.2f} ms", ratio(mine, floor))]
+             f"{floor:.2f} ms, a bare ring-buffer reader; target {2 * floor + 2:.2f} ms", ratio(mine, floor)),
+            ("Of that, until journald has been sent the entry", f"{handed:.2f} ms", "", ratio(handed, floor))]
