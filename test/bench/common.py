@@ -20,7 +20,7 @@ CROWD = "/apis/apps/v1/namespaces/default/deployments/crowd"
 class Size:
     pods: int = 110
     samples: int = 15
-    idle: int = 120  # as long as a watch lasts on average
+    idle: int = 300  # long enough for each watch to be renewed twice
 
 
 size = Size()

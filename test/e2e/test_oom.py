@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import HOG, IDLE, container, pod, wait_for
+from harness import HOG, IDLE, Node, container, pod, wait_for
 
 HEALTHY = "podmend.io/ContainerHealthy"
 ON_VM = [pytest.mark.vm, pytest.mark.full]
@@ -76,6 +76,20 @@ def test_an_oom_is_reported_and_the_pod_recovers(any_node, source):
     assert (wait_failure(node, main)["PODMEND_REASON"], main.restart_count()) == ("OOMKilled", 1)
     assert (ooms(node, child)[0]["CONTAINER_ID_FULL"], child.restart_count("app")) == (child.container_id("app"), 0)
     assert node.podmend.journal(PODMEND_EVENT="ContainerFailed", POD_UID=child.uid) == []
+
+
+@pytest.mark.vm
+@pytest.mark.full
+def test_a_kernel_with_the_old_tracepoint_falls_back_by_itself():
+    with Node.boot(RIG_KIND="vm", KERNEL_VERSION="5.10") as node:
+        node.podmend.start().wait_journal(PODMEND_EVENT="Started")
+        degraded, = node.podmend.journal(PODMEND_EVENT="Degraded", PODMEND_REASON="oom")
+        assert "gives only a thread ID" in degraded["MESSAGE"]
+
+        hog = node.create(pod("hog", f"sleep 5; exec {HOG}", restartPolicy="Never"))
+        assert wait_failure(node, hog)["PODMEND_REASON"] == "OOMKilled"
+        entry, = ooms(node, hog)
+        assert (entry["POD_CONTAINER"], entry["OOM_COUNT"]) == ("app", "1")
 
 
 @both_sources

@@ -3,13 +3,15 @@
 
 vm_modules=(virtio_pci virtio_blk virtio_net virtio_rng 9pnet_virtio 9p crc32c_generic ext4 overlay bridge veth loop)
 
-unpack_kernel() {
-  local package version module
+unpack_kernel() { # SUITE [PACKAGE]
+  local package=${2:-} version module
   [[ $(dpkg --print-architecture) == amd64 ]] || die "the VM needs an amd64 machine"
-  apt-get update -qq || true # kernels leave the mirror quickly
-  package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && !found++ { print $2 }')
+  if [[ -z $package ]]; then
+    apt-get update -qq || true # kernels leave the mirror quickly
+    package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && !found++ { print $2 }')
+  fi
   version=${package#linux-image-}
-  unpack_packages "$(debian_suite)" "$package"
+  unpack_packages "$1" "$package"
   ln -s usr/lib lib
   depmod -b . "$version"
   mkdir modules
@@ -23,7 +25,13 @@ unpack_kernel() {
   rm -r boot lib usr needed
 }
 
-vm_kernel() { cached "kernel-$(debian_suite)" unpack_kernel; }
+vm_kernel() {
+  case ${KERNEL_VERSION:-} in
+    '') cached "kernel-$(debian_suite)" unpack_kernel "$(debian_suite)" ;;
+    5.10) cached kernel-5.10 unpack_kernel bullseye linux-image-5.10.0-32-amd64 ;;
+    *) die "KERNEL_VERSION is 5.10 or unset, not '$KERNEL_VERSION'" ;;
+  esac
+}
 
 write_initramfs() ( # KERNEL_DIR
   base=$(base_programs)
