@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from faults.apiproxy import ApiProxy, Request, ask_api_server
 from faults.puppets import puppet
 from faults.scene import STRICT, Scene
@@ -22,6 +24,7 @@ def size_as_sent(node, pod):
     return sum(map(len, ask_api_server(node, Request("GET", pod.path, {}, {}, b"")).chunks))
 
 
+@pytest.mark.full
 def test_a_large_pod_is_handled_and_one_past_the_limit_hides_no_other(node):
     scene = Scene(node, counted=2, doomed=2)
     podmend = scene.podmend
@@ -45,7 +48,7 @@ def test_a_large_pod_is_handled_and_one_past_the_limit_hides_no_other(node):
     podmend.wait_journal(PODMEND_EVENT="Deleted", POD_UID=large.uid)
 
     assert giant.alive(), "a pod that cannot be read is left alone"
-    assert len(complaints()) <= 4
+    assert len(complaints()) <= 2 * 3, "each of the two daemons says it three times at most"
     assert len(node.audit(verb="list", resource="pods")) <= 4
     scene.check()
 

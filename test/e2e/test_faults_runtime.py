@@ -61,7 +61,8 @@ def test_polling_alone_sees_exits_and_ooms(node):
         scene.check()
 
 
-@pytest.mark.parametrize("source", ["ebpf", pytest.param("cgroup", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["ebpf", "cgroup"])
 def test_a_thousand_oom_kills_are_counted_exactly_and_reported_briefly(node, source):
     scene = Scene(node)
     podmend = scene.podmend.environment(PODMEND_OOM_SOURCE=source)

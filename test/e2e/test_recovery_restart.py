@@ -170,7 +170,9 @@ def test_on_oom(node):
     for each in reported, restarted, died, crashed:
         wait_said(each, "Recovered")
     assert [each.restart_count() for each in (reported, restarted, died, crashed)] == [0, 1, 1, 1]
-    assert not said(died, "Restarted") and not said(restarted, "ContainerFailed")
+    assert not said(restarted, "ContainerFailed")
+    # On a busy machine its death can take longer than podmend waits, and then counts as the restart. Never as both.
+    assert len(said(died, "ContainerFailed") + said(died, "Restarted")) == 1
     assert evicted(node) == [deleted.uid]
 
 

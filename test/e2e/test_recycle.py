@@ -1,5 +1,7 @@
 """What a release leads to: nothing, a deletion, or a clean pod."""
 
+import pytest
+
 from harness import REPOSITORY, deployment, pod, wait_for
 from harness.pool import (PLACES, POOL_POLICY, RECYCLED, RELEASE, RELEASED, litter, outcome, pooled, release, traces,
                           wait_outcome)
@@ -135,19 +137,20 @@ def test_a_token_in_the_template_causes_no_loop(node):
     assert wait_outcome(first[0], release(first[0])) == "Cleaned"
 
 
-def test_a_hundred_releases_through_the_example_driver(node):
+@pytest.mark.parametrize("size, releases", [(2, 6), pytest.param(10, 100, marks=pytest.mark.full)])
+def test_releases_through_the_example_driver(node, size, releases):
     # The kubelet's back-off would pass this deadline at a pod's sixth use, and the pod would be replaced. Its BackOff
     # events say nothing: it sends one when it sees a dead container's record, even as it removes that record itself.
     node.podmend.configure(POOL_POLICY + "StartDeadlineSec=2min\n").start()
-    pool = node.create(deployment("pool", replicas=10, **pooled(init="echo fresh >/disk/seed")))
-    pods = pool.wait_pods(10, ready=True)
+    pool = node.create(deployment("pool", replicas=size, **pooled(init="echo fresh >/disk/seed")))
+    pods = pool.wait_pods(size, ready=True)
     tenant = (f"echo $(cat /disk/seed; find {PLACES} -name marker; pidof yes); echo used >/disk/seed; "
               f"for place in {PLACES}; do touch $place/marker; done; (yes | sleep 9999) >/dev/null 2>&1 &")
 
-    result = node.control_plane.run("/usr/bin/python3", "-", node.namespace, "app=pool", *[tenant] * 100,
+    result = node.control_plane.run("/usr/bin/python3", "-", node.namespace, "app=pool", *[tenant] * releases,
                                     input=(REPOSITORY / "examples/pool-driver.py").read_text(), timeout=900)
 
-    assert result.stdout.splitlines() == ["fresh"] * 100
-    node.podmend.wait_journal(100, PODMEND_EVENT="Recycled")
-    assert set(pool.wait_pods(10, ready=True)) == set(pods)
+    assert result.stdout.splitlines() == ["fresh"] * releases
+    node.podmend.wait_journal(releases, PODMEND_EVENT="Recycled")
+    assert set(pool.wait_pods(size, ready=True)) == set(pods)
     assert node.podmend.journal(PODMEND_EVENT="ContainerFailed") == []
