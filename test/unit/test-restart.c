@@ -125,6 +125,21 @@ START_TEST(automatic_restarts_are_spaced) {
     }
 }
 
+START_TEST(a_container_that_dies_of_its_oom_has_failed_and_is_not_restarted) {
+    configure("OnOOM=Restart");
+    start("app");
+    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    elapse(SECONDS(2) - 1);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    finish("app", 137);
+    decide();
+    start("app");
+    elapse(USEC_PER_MINUTE);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 1);
+    ck_assert_uint_eq(scene.said[EVENT_RESTARTED], 0);
+}
+
 START_TEST(recovery_none_means_hands_off) {
     configure("Recovery=None OnOOM=Restart FailureLimit=1/1min StartDeadlineSec=20s MaxRestartDelaySec=1s");
     start("app");
@@ -182,6 +197,7 @@ int main(void) {
     tcase_add_test(tests, token_before_the_first_container_is_only_answered);
     tcase_add_test(tests, restart_pod_restarts_the_others);
     tcase_add_loop_test(tests, automatic_restarts_are_spaced, 0, 2);
+    tcase_add_test(tests, a_container_that_dies_of_its_oom_has_failed_and_is_not_restarted);
     tcase_add_test(tests, recovery_none_means_hands_off);
     tcase_add_loop_test(tests, records_go_oldest_first_once_the_crash_shows_in_the_status, 0, 2);
     tcase_add_test(tests, delete_beats_restart);
