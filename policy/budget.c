@@ -1,5 +1,8 @@
 #include "policy/budget.h"
 
+/* An eviction without an answer after this long is taken to have happened. */
+#define ANSWER_PATIENCE_USEC (10 * USEC_PER_SEC)
+
 static void charge_done(Charge *charge) {
     free(charge->pod_uid);
     free(charge->owner_uid);
@@ -24,10 +27,22 @@ static const Charge *last_of_owner(const Budget *budget, const PodRef *pod) {
     return last;
 }
 
-usec_t budget_owner_ready(const Budget *budget, const PodRef *pod) {
+static bool may_be_refunded(const Charge *charge, usec_t now) {
+    return charge->unanswered && now < charge->at_usec + ANSWER_PATIENCE_USEC;
+}
+
+static Turn ask_again(usec_t now) {
+    return (Turn){.usec = now + USEC_PER_SEC, .tentative = true};
+}
+
+Turn budget_owner_turn(const Budget *budget, const PodRef *pod, usec_t now) {
     const Charge *last = last_of_owner(budget, pod);
 
-    return last ? last->at_usec + usec_doubled(BACKOFF_FIRST_USEC, last->streak, BACKOFF_MAX_USEC) : 0;
+    if (!last)
+        return (Turn){0};
+    if (may_be_refunded(last, now))
+        return ask_again(now);
+    return (Turn){.usec = last->at_usec + usec_doubled(BACKOFF_FIRST_USEC, last->streak, BACKOFF_MAX_USEC)};
 }
 
 static bool is_ahead(const Waiter *waiter, const PodRef *pod, usec_t since) {
@@ -36,14 +51,14 @@ static bool is_ahead(const Waiter *waiter, const PodRef *pod, usec_t since) {
     return order != 0 && (waiter->since_usec < since || (waiter->since_usec == since && order < 0));
 }
 
-usec_t budget_limit_ready(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now) {
+Turn budget_limit_turn(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now) {
     usec_t next_free = USEC_INFINITY;
     uint64_t used = 0, ahead = 0;
 
     if (limit.span_usec == USEC_INFINITY)
-        return 0;
+        return (Turn){0};
     if (budget->lost_usec != 0 && now < usec_add(budget->lost_usec, limit.span_usec))
-        return usec_add(budget->lost_usec, limit.span_usec);
+        return (Turn){.usec = usec_add(budget->lost_usec, limit.span_usec)};
 
     FOREACH(charge, budget->charges, budget->n_charges) {
         usec_t expires = usec_add(charge->at_usec, limit.span_usec);
@@ -52,18 +67,20 @@ usec_t budget_limit_ready(const Budget *budget, Rate limit, const PodRef *pod, u
             continue;
         if (streq(charge->pod_uid, pod->uid))
             since = 0; /* it has had its turn, and only has to finish */
+        else if (may_be_refunded(charge, now))
+            ahead++;
         else {
             used++;
             next_free = MIN(next_free, expires);
         }
     }
     if (used >= limit.count)
-        return next_free;
+        return (Turn){.usec = next_free};
 
     FOREACH(waiter, budget->waiters, budget->n_waiters)
         ahead += is_ahead(waiter, pod, since);
-    /* Those ahead are about to take their turn or to leave the queue. */
-    return used + ahead < limit.count ? 0 : now + USEC_PER_SEC;
+    /* Those ahead are about to use their turn or to give it up. */
+    return used + ahead < limit.count ? (Turn){0} : ask_again(now);
 }
 
 static void drop_charge(Budget *budget, Charge *charge) {
@@ -101,8 +118,14 @@ void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now) {
     const Charge *last = last_of_owner(budget, pod);
     uint64_t streak = last && now < last->at_usec + BACKOFF_RESET_USEC ? last->streak + 1 : 0;
 
-    *APPEND(budget->charges, budget->n_charges) = (Charge){xstrdup(pod->uid), xstrdup(pod->owner_uid), now, streak};
+    *APPEND(budget->charges, budget->n_charges) =
+        (Charge){.pod_uid = xstrdup(pod->uid), .owner_uid = xstrdup(pod->owner_uid), .at_usec = now, .streak = streak};
     budget->revision++;
+}
+
+void budget_reserve(Budget *budget, Rate limit, const PodRef *pod, usec_t now) {
+    budget_charge(budget, limit, pod, now);
+    budget->charges[budget->n_charges - 1].unanswered = true;
 }
 
 void budget_leave_queue(Budget *budget, const PodRef *pod) {

@@ -16,6 +16,7 @@ typedef struct Charge {
     char *pod_uid, *owner_uid;
     usec_t at_usec;
     uint64_t streak; /* the owner's deletions just before this one */
+    bool unanswered; /* volatile */
 } Charge;
 
 typedef struct Waiter {
@@ -33,13 +34,20 @@ typedef struct Budget {
     size_t n_waiters;
 } Budget;
 
+/* When a pod may be deleted. Its own charge does not count. */
+typedef struct Turn {
+    usec_t usec;    /* may be in the past */
+    bool tentative; /* it waits only for evictions that may yet be refused, and usec is when to ask again */
+} Turn;
+
 void budget_done(Budget *budget);
 
-/* These give the earliest time for the pod's deletion, which may be in the past. A pod's own charge does not count. */
-usec_t budget_owner_ready(const Budget *budget, const PodRef *pod);
+Turn budget_owner_turn(const Budget *budget, const PodRef *pod, usec_t now);
 /* Pods that have waited longer go first, so that no owner starves. */
-usec_t budget_limit_ready(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now);
+Turn budget_limit_turn(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now);
 
+/* For an eviction that is about to be sent, and for one that was accepted. */
+void budget_reserve(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
 void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
 bool budget_has_charge(const Budget *budget, const PodRef *pod);
 void budget_refund(Budget *budget, const PodRef *pod);

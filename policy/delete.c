@@ -80,19 +80,30 @@ static Block specific_block(const Pass *pass, Cause cause) {
     return BLOCK_NONE;
 }
 
-static Block budget_block(Pass *pass, const Intent *intent) {
+/* A tentative wait is no news: a pod that was waiting for its turn keeps its reason, and any other gets none. */
+static bool turn_has_come(Pass *pass, Intent *intent, Turn turn, Block block) {
+    Block said = pass->history->blocked_delete.block;
+
+    if (pass_reached(pass, turn.usec))
+        return true;
+    if (!turn.tentative)
+        intent->block = block;
+    else if (said == BLOCK_OWNER_BACKOFF || said == BLOCK_DELETE_LIMIT || said == BLOCK_DISRUPTION_BUDGET)
+        intent->block = said;
+    return false;
+}
+
+static bool budget_allows(Pass *pass, Intent *intent) {
     const PodRef *ref = &pass->pod->ref;
 
     if (intent->cause == CAUSE_RELEASE)
-        return BLOCK_NONE;
-    if (!pass_reached(pass, budget_owner_ready(pass->budget, ref)))
-        return BLOCK_OWNER_BACKOFF;
+        return true;
+    if (!turn_has_come(pass, intent, budget_owner_turn(pass->budget, ref, pass->now), BLOCK_OWNER_BACKOFF))
+        return false;
 
     budget_join_queue(pass->budget, ref, intent->due_usec);
-    if (!pass_reached(
-            pass, budget_limit_ready(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now)))
-        return BLOCK_DELETE_LIMIT;
-    return BLOCK_NONE;
+    Turn turn = budget_limit_turn(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now);
+    return turn_has_come(pass, intent, turn, BLOCK_DELETE_LIMIT);
 }
 
 static bool was_never_sent(const Eviction *eviction) {
@@ -122,7 +133,7 @@ static void record_eviction(Pass *pass, const Intent *intent, const char *detail
         .only_try = only_try,
     };
     if (intent->cause != CAUSE_RELEASE)
-        budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+        budget_reserve(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     history->revision++;
 }
 
@@ -142,9 +153,7 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
         intent->block = history->eviction_refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
         return false;
     }
-
-    intent->block = budget_block(pass, intent);
-    if (intent->block != BLOCK_NONE)
+    if (!budget_allows(pass, intent))
         return false;
 
     bool confirmed = gate_confirm(pass, intent, is_deadline(intent->cause));

@@ -31,6 +31,8 @@ static void add_prospect(cJSON *list, const Prospect *prospect, const char *form
 
 static usec_t next_try(const Entry *entry, const Intent *intent) {
     const Manager *manager = entry->manager;
+    const PodRef *ref = &entry->pod->ref;
+    usec_t now = clock_now();
 
     switch (intent->block) {
     case BLOCK_NONE:
@@ -39,10 +41,9 @@ static usec_t next_try(const Entry *entry, const Intent *intent) {
     case BLOCK_DISRUPTION_BUDGET:
         return entry->history.eviction_retry_usec;
     case BLOCK_OWNER_BACKOFF:
-        return budget_owner_ready(&manager->budget, &entry->pod->ref);
+        return budget_owner_turn(&manager->budget, ref, now).usec;
     case BLOCK_DELETE_LIMIT:
-        return budget_limit_ready(&manager->budget, manager->config->delete_limit, &entry->pod->ref, intent->due_usec,
-                                  clock_now());
+        return budget_limit_turn(&manager->budget, manager->config->delete_limit, ref, intent->due_usec, now).usec;
     default:
         return USEC_INFINITY;
     }

@@ -116,18 +116,25 @@ def test_a_bad_annotation_blocks_and_a_forbidden_one_is_ignored(node):
 
 def test_a_disruption_budget_is_never_bypassed(node):
     budget = node.create(pdb("web", minAvailable=2))
-    web = launch(node, deployment("web", f"test -e /shared/mended || exit 1; {IDLE}", replicas=2, app=NEVER_READY))
+    script = "until test -e /shared/broken; do sleep 0.2; done; exit 1"
+    web = launch(node, deployment("web", script, replicas=2, app=NEVER_READY))
     replicas = web.wait_pods(2)
     # The API server lets a pod that is still pending go, whatever its budget.
     wait_for(lambda: all(each.phase() == "Running" for each in replicas), "the pods to have run")
     start(node, DELETE)
+    node.podmend.cli("pause")  # so that one eviction is under way when the other falls due
+    node.write(shared_path(node, "broken"), "")
+    for each in replicas:
+        wait_blocked(each, "Paused")
+    node.podmend.cli("resume")
     for each in replicas:
         assert "unhealthyPodEvictionPolicy: AlwaysAllow" in wait_blocked(each, "DisruptionBudget")["MESSAGE"]
     wait_for(lambda: all(len(evictions(node, name=each.name, code=429)) >= 2 for each in replicas), "second tries")
     assert all(each.alive() for each in replicas) and not node.podmend.journal(PODMEND_EVENT="Deleted")
-    assert [len(said(each, "ActionBlocked", PODMEND_REASON="DisruptionBudget")) for each in replicas] == [1, 1]
+    for each in replicas:
+        assert [entry["PODMEND_REASON"] for entry in said(each, "ActionBlocked")] == ["Paused", "DisruptionBudget"]
 
-    node.write(shared_path(node, "mended"), "")  # so that the replacements do not join the queue
+    node.sh(f"rm {shared_path(node, 'broken')}")  # so that the replacements do not join the queue
     budget.patch({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
     for each in replicas:
         wait_evicted(each)

@@ -161,11 +161,11 @@ START_TEST(owner_spacing_doubles_and_resets) {
         charge(uid, "owner", now);
         restart_agent();
         now += SECONDS(*gap);
-        ck_assert_uint_eq(budget_owner_ready(&scene.budget, &scene.pod->ref), now);
+        ck_assert_uint_eq(budget_owner_turn(&scene.budget, &scene.pod->ref, now).usec, now);
     }
     now += SECONDS(300);
     charge("after-ten-quiet-minutes", "owner", now);
-    ck_assert_uint_eq(budget_owner_ready(&scene.budget, &scene.pod->ref), now + SECONDS(10));
+    ck_assert_uint_eq(budget_owner_turn(&scene.budget, &scene.pod->ref, now).usec, now + SECONDS(10));
 }
 
 START_TEST(limit_holds_across_owners_restarts_and_steps_of_the_wall_clock) {
@@ -189,14 +189,76 @@ START_TEST(longest_waiter_goes_first) {
     budget_join_queue(&scene.budget, &earlier, scene.facts.now - 1);
     crash_under_recovery_delete();
     decide();
-    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DELETE_LIMIT);
-    ck_assert_uint_eq(budget_limit_ready(&scene.budget, scene.facts.node.delete_limit, &earlier, scene.facts.now - 1,
-                                         scene.facts.now),
-                      0);
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    usec_t now = scene.facts.now;
+    ck_assert_uint_eq(budget_limit_turn(&scene.budget, scene.facts.node.delete_limit, &earlier, now - 1, now).usec, 0);
 
     budget_leave_queue(&scene.budget, &earlier);
     elapse(SECONDS(1));
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+/* Another pod's eviction is under way. It has the same owner, or takes the last place of the node's limit. */
+static Block crash_behind(PodRef *other, bool same_owner) {
+    *other = (PodRef){.uid = xstrdup("other"), .owner_uid = xstrdup(same_owner ? "owner" : "stranger")};
+    scene.facts.node.delete_limit.count = same_owner ? 5 : 1;
+    if (same_owner) /* so that the spacing is 20 s */
+        charge("earlier", "owner", scene.facts.now - SECONDS(30));
+    budget_reserve(&scene.budget, scene.facts.node.delete_limit, other, scene.facts.now);
+    crash_under_recovery_delete();
+    elapse(SECONDS(3));
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 0);
+    return same_owner ? BLOCK_OWNER_BACKOFF : BLOCK_DELETE_LIMIT;
+}
+
+START_TEST(refused_eviction_of_another_pod_is_no_obstacle) {
+    _cleanup_(pod_ref_done) PodRef other = {0};
+
+    crash_behind(&other, _i);
+    budget_refund(&scene.budget, &other);
+    ck_assert_uint_eq(scene.outcome.wake_usec, scene.facts.now + SECONDS(1));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 0);
+}
+
+START_TEST(accepted_eviction_of_another_pod_is_an_obstacle) {
+    _cleanup_(pod_ref_done) PodRef other = {0};
+    Block block = crash_behind(&other, _i);
+
+    budget_charge(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    elapse(SECONDS(1));
+    ck_assert_int_eq(scene.outcome.deletion.block, block);
+
+    budget_reserve(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.block, block);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+}
+
+START_TEST(unanswered_eviction_of_another_pod_becomes_an_obstacle) {
+    _cleanup_(pod_ref_done) PodRef other = {0};
+    Block block = crash_behind(&other, _i);
+
+    elapse(SECONDS(7));
+    ck_assert_int_eq(scene.outcome.deletion.block, block);
+}
+
+START_TEST(refusal_is_not_reported_again_after_another_pods_try) {
+    _cleanup_(pod_ref_done) PodRef other = {.uid = xstrdup("other"), .owner_uid = xstrdup("owner")};
+
+    crash_under_recovery_delete();
+    decide();
+    ck_assert(scene.budget.charges[0].unanswered);
+    complete(STEP_EVICT, STEP_REFUSED);
+    budget_reserve(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    elapse(SECONDS(2));
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DISRUPTION_BUDGET);
+    budget_refund(&scene.budget, &other);
+    elapse(SECONDS(1));
+    complete(STEP_EVICT, STEP_REFUSED);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
 }
 
 START_TEST(lost_budget_counts_as_used_up) {
@@ -225,6 +287,10 @@ int main(void) {
     tcase_add_test(tests, owner_spacing_doubles_and_resets);
     tcase_add_test(tests, limit_holds_across_owners_restarts_and_steps_of_the_wall_clock);
     tcase_add_test(tests, longest_waiter_goes_first);
+    tcase_add_loop_test(tests, refused_eviction_of_another_pod_is_no_obstacle, 0, 2);
+    tcase_add_loop_test(tests, accepted_eviction_of_another_pod_is_an_obstacle, 0, 2);
+    tcase_add_loop_test(tests, unanswered_eviction_of_another_pod_becomes_an_obstacle, 0, 2);
+    tcase_add_test(tests, refusal_is_not_reported_again_after_another_pods_try);
     tcase_add_test(tests, lost_budget_counts_as_used_up);
     return scratch_run("delete", tests);
 }
