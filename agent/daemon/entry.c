@@ -83,7 +83,7 @@ static bool can_be_judged(const Entry *entry) {
 
 static void reconcile(Entry *entry) {
     _cleanup_(outcome_done) Outcome outcome = {0};
-    Block was_blocked[] = {entry->history.blocked_delete.block, entry->history.blocked_restart.block};
+    Block was_blocked[] = {entry->deletion.block, entry->restart.block};
 
     if (!can_be_judged(entry)) {
         report_ooms(entry, NULL);
@@ -101,7 +101,7 @@ static void reconcile(Entry *entry) {
     report_ooms(entry, &outcome);
     report_outcome(entry, &outcome);
     entry_save(entry);
-    if (was_blocked[0] != entry->history.blocked_delete.block || was_blocked[1] != entry->history.blocked_restart.block)
+    if (was_blocked[0] != entry->deletion.block || was_blocked[1] != entry->restart.block)
         metrics_touch(entry->manager->metrics);
 
     status_write(entry, &outcome.patch);

@@ -1,5 +1,7 @@
 """Watches that expire or go silent, and an API server that is busy or slow."""
 
+import re
+import threading
 import time
 
 import pytest
@@ -8,7 +10,9 @@ from faults.apiproxy import ApiProxy, Reply, too_many_requests
 from faults.puppets import puppet
 from faults.relay import Relay
 from faults.scene import STRICT, Scene, doomed_puppet
-from harness import wait_for
+from harness import deployment, pdb, wait_for
+from harness.recovery import NEVER_READY, start
+from harness.waiting import TIMEOUT
 
 RETRY_AFTER = 4
 
@@ -98,6 +102,27 @@ def test_retry_after_is_honoured_and_slow_replies_repeat_nothing(node):
         assert len(node.audit(subresource="eviction")) == 2
         assert len(proxy.requests) < 80
         scene.check()
+
+
+def test_the_metrics_show_a_block_again_after_a_slow_try(node):
+    def blocked_seconds():
+        text = node.read(path) if node.exists(path) else ""
+        return sum(map(int, re.findall(r'podmend_blocked_oldest_seconds{reason="DisruptionBudget"} (\d+)', text)))
+
+    def hold_evictions(request):
+        if request.path.endswith("/eviction"):
+            released.wait(TIMEOUT)
+
+    path, released = "/run/podmend/podmend.prom", threading.Event()
+    node.create(pdb("web", minAvailable=1))
+    node.create(deployment("web", app=NEVER_READY)).wait_pods()[0].wait_running()
+    with ApiProxy(node) as proxy:
+        start(node, f"[Agent]\nMetricsFile={path}\n[Policy]\nStartDeadlineSec=1s\n")
+        wait_for(blocked_seconds, "the block to show")
+        proxy.intercept = hold_evictions
+        wait_for(lambda: blocked_seconds() == 0, "the file to be written during a try")
+        released.set()
+        wait_for(blocked_seconds, "the block to show again")
 
 
 @pytest.mark.full
