@@ -70,5 +70,3 @@ def test_failures_count_once_while_a_service_is_restarted_stopped_and_frozen(nod
     scene.check()
     assert len(scene.podmend.journal(SYSLOG_IDENTIFIER="podmend")) < 60
     assert len(node.audit()) < 150
-    if name == "kube-apiserver":
-        node.service("kubelet").restart()  # by now its own watches back off for up to a minute

@@ -46,6 +46,7 @@ class Baseline:
     def __init__(self, node):
         self.node = node
         self._metadata = node.object.get()["metadata"]
+        self._api_server = self._api_server_life()
 
     def begin(self):
         self.node.namespace = self.node.create_namespace()
@@ -63,12 +64,24 @@ class Baseline:
         node.control_plane.sh(RESTORE_SERVICES, *CONTROL_PLANE)
         wait_for(node.api.ready, "the API server")
         node.sh(RESTORE_NODE + RESTORE_SERVICES, "containerd", "kubelet")
+        self._reconnect_clients()
         self._delete_objects()
         wait_for(self._no_pods_left, "the test's pods to go", interval=0.2)
         wait_for(self._node_object_restored, "the node to be ready and untainted", interval=0.2)
         node.api.delete("/api/v1/namespaces/default/events")
         if node.installed_podmend:
             node.podmend.log.forget()
+
+    def _api_server_life(self):
+        return self.node.service("kube-apiserver").show("InvocationID")
+
+    def _reconnect_clients(self):
+        # After an outage each of their watches backs off by itself, for up to a minute. A controller that hears of
+        # deleted pods, but not that their owner is gone too, replaces them as fast as they are deleted.
+        if (life := self._api_server_life()) != self._api_server:
+            self._api_server = life
+            for name in "kube-controller-manager", "kube-scheduler", "kubelet":
+                self.node.service(name).restart()
 
     def _delete_objects(self):
         # The namespace itself stays: deleting one costs the controllers some hundred requests.
