@@ -1,5 +1,6 @@
 """A pod that no longer matches the node is reported, and deleted only where the policy asks for that."""
 
+from faults.usage import ledger
 from harness import deployment, wait_for
 from holding import HOLD, assert_untouched, label_for_kubelet, preflight, run_pods, start_podmend, wait_killed
 
@@ -15,6 +16,7 @@ def test_drift_is_reported_once_across_a_kill_and_the_pod_runs_on(node):
     message = podmend.wait_journal(PODMEND_EVENT="AffinityDrift", POD_UID=seen.uid)["MESSAGE"]
     assert "kubelet restart will kill it" in message and "HoldLabels=yes" in message
     wait_for(lambda: seen.events("AffinityDrift"), "the Event")
+    wait_for(lambda: ledger(node, seen.uid).get("drift_since_usec"), "the drift to be on disk")
 
     podmend.freeze()
     node.label({"disk": None})

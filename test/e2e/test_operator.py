@@ -5,6 +5,7 @@ import re
 import socket
 
 from harness import HOG, IDLE, REPOSITORY, deployment, holds_for, pod, wait_for
+from holding import label_for_kubelet
 
 DROP_IN = "/etc/podmend/podmend.conf.d/test.conf"
 SOCKET = "/run/podmend/control"
@@ -56,6 +57,7 @@ def test_the_unit_is_valid_and_hardened(node):
 
 
 def test_status_and_explain(node):
+    label_for_kubelet(node, {"disk": "ssd"})
     podmend = start(node, """
         [Policy]
         AllowAnnotations=delete-delay
@@ -64,7 +66,6 @@ def test_status_and_explain(node):
         Selector=app=slow
         StartDeadlineSec=1h
     """)
-    node.label({"disk": "ssd"})
     calm = node.create(pod("calm", nodeSelector={"disk": "ssd"}, annotations={"podmend.io/recovery": "None"}))
     bare = node.create(pod("bare", "exit 3"))
     slow = node.create(pod("slow", labels={"app": "slow"}, app={"readinessProbe": {"exec": {"command": ["false"]}}}))

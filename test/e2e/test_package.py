@@ -10,6 +10,7 @@ import pytest
 from harness import HOG, REPOSITORY, Node, deployment, pod, wait_for
 from harness.journal import Journal
 from harness.podmend import matching
+from holding import label_for_kubelet
 
 CONFIGURATION = """
 [Agent]
@@ -75,7 +76,7 @@ def test_install_upgrade_remove_and_purge(package, own_node):
         assert node.sh("man -w podmend podmend.conf").split() == [
             "/usr/share/man/man8/podmend.8.gz", "/usr/share/man/man5/podmend.conf.5.gz"]
 
-        node.label({"disk": "ssd"})
+        label_for_kubelet(node, {"disk": "ssd"})
         hog = node.create(pod("hog", HOG, restartPolicy="Never"))
         db = node.create(pod("db", nodeSelector={"disk": "ssd"}))
         sandbox, = node.create(deployment("sandbox")).wait_pods(ready=True)

@@ -7,6 +7,7 @@ from harness.recovery import (
     ANNOTATIONS_RULE, CRASH, NEVER_READY, answer, crash_once, evicted, evictions, first_pod, kill, launch, policy,
     request_restart, runs, said, seconds, shared_lines, spare_oom_survivors, start, wait_answer, wait_blocked,
     wait_evicted, wait_said)
+from holding import label_for_kubelet
 
 
 def test_a_pod_restarts_in_place_until_its_failure_limit_and_is_replaced_once(node):
@@ -76,7 +77,7 @@ EVERY_RULE = "[Agent]\nDeleteLimit=off\n" + "".join(
 
 def provoke_every_action(node):
     """Returns the pods by the names of their workloads. None of them recovers by itself."""
-    node.label({"color": "red"})
+    label_for_kubelet(node, {"color": "red"})
     child_oom = runs(f"{HOG}; {IDLE}", IDLE)
     workloads = [launch(node, manifest) for manifest in [
         deployment("unready", runs(CRASH, IDLE, CRASH)),
