@@ -1,7 +1,6 @@
 """Watches that expire or go silent, and an API server that is busy or slow."""
 
 import re
-import threading
 import time
 
 import pytest
@@ -12,7 +11,6 @@ from faults.relay import Relay
 from faults.scene import STRICT, Scene, doomed_puppet
 from harness import deployment, pdb, wait_for
 from harness.recovery import NEVER_READY, start
-from harness.waiting import TIMEOUT
 
 RETRY_AFTER = 4
 
@@ -111,9 +109,9 @@ def test_the_metrics_show_a_block_again_after_a_slow_try(node):
 
     def hold_evictions(request):
         if request.path.endswith("/eviction"):
-            released.wait(TIMEOUT)
+            wait_for(lambda: released, "the eviction to be let through")
 
-    path, released = "/run/podmend/podmend.prom", threading.Event()
+    path, released = "/run/podmend/podmend.prom", False
     node.create(pdb("web", minAvailable=1))
     node.create(deployment("web", app=NEVER_READY)).wait_pods()[0].wait_running()
     with ApiProxy(node) as proxy:
@@ -121,7 +119,7 @@ def test_the_metrics_show_a_block_again_after_a_slow_try(node):
         wait_for(blocked_seconds, "the block to show")
         proxy.intercept = hold_evictions
         wait_for(lambda: blocked_seconds() == 0, "the file to be written during a try")
-        released.set()
+        released = True
         wait_for(blocked_seconds, "the block to show again")
 
 

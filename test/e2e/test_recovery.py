@@ -134,7 +134,7 @@ def test_a_disruption_budget_is_never_bypassed(node):
     for each in replicas:
         assert [entry["PODMEND_REASON"] for entry in said(each, "ActionBlocked")] == ["Paused", "DisruptionBudget"]
 
-    node.sh(f"rm {shared_path(node, 'broken')}")  # so that the replacements do not join the queue
+    node.remove(shared_path(node, "broken"))  # so that the replacements do not join the queue
     budget.patch({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
     for each in replicas:
         wait_evicted(each)

@@ -190,6 +190,7 @@ START_TEST(longest_waiter_goes_first) {
     crash_under_recovery_delete();
     decide();
     ck_assert_ptr_null(wanted(STEP_EVICT));
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_NONE);
     usec_t now = scene.facts.now;
     ck_assert_uint_eq(budget_limit_turn(&scene.budget, scene.facts.node.delete_limit, &earlier, now - 1, now).usec, 0);
 
