@@ -31,7 +31,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(AGENT_LIBS REQUIRED IMPORTED_TARGET libsystemd libcurl libcrypto libcjson libbpf>=1.0 yaml-0.1)
 
-file(GLOB POLICY_SOURCES CONFIGURE_DEPENDS policy/*.c)
+file(GLOB POLICY_SOURCES CONFIGURE_DEPENDS basic/*.c policy/*.c)
 add_library(podmend-policy STATIC ${POLICY_SOURCES})
 
 include(cmake/cri.cmake)

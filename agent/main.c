@@ -3,7 +3,7 @@
 #include <sysexits.h>
 
 #include "agent/cli/verbs.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 typedef struct Verb {
     const char *name;

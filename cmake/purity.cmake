@@ -1,4 +1,4 @@
-# policy/ may use memory and strings, and nothing else. It is linked once more with no library at all and only these
+# basic/ and policy/ may use memory and strings, and nothing else. They are linked once more with no library and these
 # names defined, so a call to a clock, a file or the agent is an undefined reference.
 set(POLICY_MAY_CALL
   __errno_location abort calloc fnmatch free memcmp memcpy memmove memset qsort realloc reallocarray snprintf
@@ -6,11 +6,11 @@ set(POLICY_MAY_CALL
   strtoull __isoc23_strtoll __isoc23_strtoull vasprintf vsnprintf)
 list(TRANSFORM POLICY_MAY_CALL REPLACE ".+" "-Wl,--defsym=\\0=0")
 
-file(GLOB POLICY_HEADERS CONFIGURE_DEPENDS policy/*.h)
+file(GLOB POLICY_HEADERS CONFIGURE_DEPENDS basic/*.h policy/*.h)
 add_custom_command(
   OUTPUT policy-purity.so
   COMMAND ${CMAKE_C_COMPILER} -std=gnu11 -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} -O0 -fno-builtin -fno-stack-protector
           -fPIC -shared -nostdlib -Wl,--no-undefined ${POLICY_MAY_CALL} ${POLICY_SOURCES} -o policy-purity.so
   DEPENDS ${POLICY_SOURCES} ${POLICY_HEADERS}
-  COMMENT "Checking that policy/ does no I/O")
+  COMMENT "Checking that basic/ and policy/ do no I/O")
 add_custom_target(policy-purity ALL DEPENDS policy-purity.so)

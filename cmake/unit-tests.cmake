@@ -1,7 +1,7 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 file(GLOB TEST_SUPPORT CONFIGURE_DEPENDS test/unit/support/*.c)
-add_library(test-support STATIC ${TEST_SUPPORT} policy/base.c)
+add_library(test-support STATIC ${TEST_SUPPORT} basic/base.c)
 target_link_libraries(test-support PUBLIC podmend-agent PkgConfig::CHECK)
 target_compile_definitions(test-support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # check's own macros pass a spare argument to their format.

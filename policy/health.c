@@ -1,6 +1,6 @@
 /* Whether a pod is healthy, its two deadlines, and the condition that says so. */
+#include "basic/timespan.h"
 #include "policy/pass.h"
-#include "policy/timespan.h"
 
 /* The status may still call an instance ready that the runtime has seen die. */
 static bool container_is_ready(const Container *container, const History *history) {

@@ -2,7 +2,7 @@
  * values, of which value 0 is today's. A goal is a pod: its base clause must hold, and any one of its other clauses. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 #define SEARCH_VARIABLES_MAX 64
 #define SEARCH_VALUES_MAX 64

@@ -1,6 +1,6 @@
 #include "policy/policy.h"
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define COMPLAINTS_MAX (2 * KIB)
 

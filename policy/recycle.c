@@ -1,6 +1,6 @@
 /* Releases of pooled pods. A pod is called reusable only on proof; every doubt ends in deletion. */
+#include "basic/timespan.h"
 #include "policy/pass.h"
-#include "policy/timespan.h"
 
 #define RECYCLE_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
 

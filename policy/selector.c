@@ -1,6 +1,6 @@
 #include "policy/selector.h"
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 void selector_done(Selector *selector) {
     FOREACH(requirement, selector->items, selector->n) {

@@ -1,8 +1,8 @@
 /* Label selectors: requirements that must all hold, and the text form that `kubectl -l` takes. */
 #pragma once
 
-#include "policy/labels.h"
-#include "policy/strv.h"
+#include "basic/labels.h"
+#include "basic/strv.h"
 
 typedef enum Operator {
     OPERATOR_INVALID,

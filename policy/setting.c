@@ -1,7 +1,7 @@
 #include "policy/setting.h"
 
-#include "policy/text.h"
-#include "policy/timespan.h"
+#include "basic/text.h"
+#include "basic/timespan.h"
 
 int boolean_parse(const char *text) {
     static const char *const words[] = {"0", "1", "no", "yes", "n", "y", "false", "true", "f", "t", "off", "on"};

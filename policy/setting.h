@@ -2,7 +2,7 @@
  * check-config and explain. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 #define SETTING_VALUE_MAX (4 * KIB)
 #define SETTING_LIST_MAX 256

@@ -1,7 +1,7 @@
 /* The words that podmend reports in and stores. The spellings are public interface. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef enum Event {
     EVENT_CONTAINER_FAILED,

@@ -4,7 +4,7 @@
 #include "agent/act/operation.h"
 #include "agent/base/crash.h"
 #include "agent/runtime/runtime.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 /* On top of the time that the call is meant to take. containerd never sends SIGKILL for a stop that is cancelled. */
 #define CALL_MARGIN_USEC (30 * USEC_PER_SEC)

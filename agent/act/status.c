@@ -4,7 +4,7 @@
 #include "agent/daemon/manager.h"
 #include "agent/kube/decode.h"
 #include "agent/report/report.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define RETRY_FIRST_USEC (50 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)

@@ -7,7 +7,7 @@
 
 #include "agent/base/cgroup.h"
 #include "agent/base/loop.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define FREEZE_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define CGROUPS_MAX 4096

@@ -1,7 +1,7 @@
 /* Holding a pod's processes still, and ending them before they run again. Paths are in cgroup_freezer_root(). */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 /* Returns once every process has stopped. After a failure, too, the cgroup must be thawed. */
 int freezer_freeze(const char *path, Error *error);

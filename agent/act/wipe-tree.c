@@ -10,7 +10,7 @@
 #include <sys/xattr.h>
 
 #include "agent/base/file.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 /* One pass empties a tree that is at rest, and a second proves it. */
 #define PASSES_MAX 8

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 /* Removes all that is in the folder. It follows no link and enters no other mount, even while the tree is being
  * changed, and it needs three descriptors and no stack, however deep the tree is. */

@@ -12,7 +12,7 @@
 #include "agent/base/cgroup.h"
 #include "agent/base/crash.h"
 #include "agent/base/file.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define VOLUME_NAME_MAX 63

@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "agent/base/file.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* How far down the kubelet's cgroupRoot is looked for, and among how many cgroups. */

@@ -1,7 +1,7 @@
 /* Finding the cgroups of pods and containers, on v1 and v2 and under either cgroup driver. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 #define CONTAINER_ID_LENGTH 64
 

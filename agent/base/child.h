@@ -1,7 +1,7 @@
 /* Work that may block, done in a child process. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct Child Child;
 

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 #define STATE_DIR "/var/lib/podmend"
 #define RUNTIME_DIR "/run/podmend"

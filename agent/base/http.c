@@ -3,7 +3,7 @@
 #include <sys/queue.h>
 
 #include "agent/base/loop.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define CONNECT_TIMEOUT_MSEC 10000L
 

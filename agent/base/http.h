@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct Http Http;
 

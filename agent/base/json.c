@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 /* A double holds whole numbers exactly up to here. */
 #define JSON_INT_MAX 9007199254740992.0

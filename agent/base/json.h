@@ -4,8 +4,8 @@
 
 #include <cjson/cJSON.h>
 
-#include "policy/labels.h"
-#include "policy/strv.h"
+#include "basic/labels.h"
+#include "basic/strv.h"
 
 DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 #define _cleanup_json_ _cleanup_(cJSON_Deletep)

@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef void (*Callback)(void *userdata);
 

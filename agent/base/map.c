@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct Pair {
     const char *key;

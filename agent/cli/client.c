@@ -4,8 +4,8 @@
 #include <sys/time.h>
 
 #include "agent/daemon/protocol.h"
-#include "policy/text.h"
-#include "policy/timespan.h"
+#include "basic/text.h"
+#include "basic/timespan.h"
 
 #define PATIENCE_SEC 20
 #define CHUNK (64 * KIB)

@@ -6,7 +6,7 @@
 #include "agent/cli/verbs.h"
 #include "agent/daemon/protocol.h"
 #include "agent/kube/decode.h"
-#include "policy/timespan.h"
+#include "basic/timespan.h"
 
 #define VALUE_COLUMN_MAX 24
 

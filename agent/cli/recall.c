@@ -3,7 +3,7 @@
 #include <systemd/sd-journal.h>
 #include <time.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define FIELD_MAX (4 * KIB)
 

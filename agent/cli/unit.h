@@ -1,7 +1,7 @@
 /* What systemd says of a service, and what that lets the service do. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 typedef struct Unit {
     uint32_t pid;          /* 0 unless it runs */

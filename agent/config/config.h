@@ -1,8 +1,8 @@
 /* podmend.conf and its drop-ins. */
 #pragma once
 
+#include "basic/text.h"
 #include "policy/policy.h"
-#include "policy/text.h"
 
 #define CONFIG_FILE_MAX (256 * KIB)
 #define CONFIG_FILES_MAX 256

@@ -3,7 +3,7 @@
 #include "agent/config/discover.h"
 #include "agent/hold/holder.h"
 #include "agent/runtime/probe.h"
-#include "policy/timespan.h"
+#include "basic/timespan.h"
 
 #define RUNTIME_TIMEOUT_USEC (2 * USEC_PER_SEC)
 #define PODS_NAMED_MAX 8

@@ -1,7 +1,7 @@
 /* What the daemon needs to know of label holds, which the commands make and end without it. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 /* The UIDs of pods that were admitted during a hold. */
 Strv hold_read_intruders(void);

@@ -1,7 +1,7 @@
 /* A survey from saved kubectl output. A mix-up of files must not read as "no pod is at risk". */
 #include "agent/hold/survey.h"
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 static size_t line_of_flaw(const char *text) {
     const char *end = text;

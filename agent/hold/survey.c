@@ -4,7 +4,7 @@
 #include "agent/hold/hold.h"
 #include "agent/kube/decode.h"
 #include "agent/store/ledger.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define PAGE_PODS 128
 #define CONTINUE_TOKEN_MAX (4 * KIB)

@@ -9,7 +9,7 @@
 #include "agent/config/discover.h"
 #include "agent/kube/credentials.h"
 #include "agent/kube/decode.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define TIMEOUT_DEFAULT_USEC (15 * USEC_PER_SEC)
 #define CONCURRENT_MAX 4

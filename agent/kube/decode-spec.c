@@ -1,6 +1,6 @@
 #include "agent/kube/decode-spec.h"
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define CONTAINERS_MAX 256
 #define VOLUMES_MAX 1024

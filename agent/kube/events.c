@@ -5,7 +5,7 @@
 #include "agent/base/loop.h"
 #include "agent/base/pace.h"
 #include "agent/kube/decode.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define SERIES_MAX 256
 #define MESSAGE_MAX 900

@@ -2,8 +2,8 @@
 
 #include "agent/kube/pem.h"
 #include "agent/kube/yaml-json.h"
+#include "basic/text.h"
 #include "policy/setting.h"
-#include "policy/text.h"
 
 static void material_done(Material *material) {
     free(material->text);

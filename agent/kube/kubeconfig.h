@@ -1,8 +1,8 @@
 /* The current context of a kubeconfig. No message holds a credential. */
 #pragma once
 
-#include "policy/labels.h"
-#include "policy/strv.h"
+#include "basic/labels.h"
+#include "basic/strv.h"
 
 #define KUBECONFIG_MAX (1 * MIB)
 

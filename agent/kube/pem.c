@@ -5,7 +5,7 @@
 #include <openssl/pem.h>
 #include <time.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define TOKEN_SIZE_MAX (64 * KIB)
 

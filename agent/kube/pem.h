@@ -1,7 +1,7 @@
 /* Certificates, keys and tokens, checked before libcurl sees them so that a fault has a name. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 /* Who we are to the API server. It has a certificate with its key, a token, or both. */
 typedef struct Identity {

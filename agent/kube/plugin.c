@@ -5,8 +5,8 @@
 
 #include "agent/base/child.h"
 #include "agent/base/json.h"
-#include "policy/text.h"
-#include "policy/timespan.h"
+#include "basic/text.h"
+#include "basic/timespan.h"
 
 #define RUN_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define PAUSE_MIN_USEC (2 * USEC_PER_SEC)

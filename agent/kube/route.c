@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 

@@ -2,7 +2,7 @@
  * one object that is too large costs only itself. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct Buffer {
     char *data;

@@ -1,7 +1,7 @@
 #include "agent/report/inspect.h"
 
 #include "agent/report/forecast.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define TEXT_MAX (4 * KIB)
 

@@ -8,7 +8,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define VALUE_MAX (4 * KIB)
 

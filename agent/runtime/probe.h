@@ -1,7 +1,7 @@
 /* For commands: single questions to the runtime and the kubelet. Each runs the loop until it has its answer. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 /* "containerd 1.7.24"; the caller frees it. */
 int probe_runtime_version(const char *socket, usec_t timeout_usec, char **ret, Error *error);

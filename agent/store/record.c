@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "agent/base/file.h"
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define MAGIC "podmend-state "
 

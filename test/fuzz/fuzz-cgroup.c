@@ -1,6 +1,6 @@
 /* The ID from a cgroup's name is 64 hexadecimal digits out of that name. */
 #include "agent/base/cgroup.h"
-#include "policy/text.h"
+#include "basic/text.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

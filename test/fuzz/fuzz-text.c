@@ -1,5 +1,5 @@
 /* Escaped text has no control character, and nothing left to escape. The first byte is the limit. */
-#include "policy/text.h"
+#include "basic/text.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

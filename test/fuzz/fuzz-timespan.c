@@ -1,5 +1,5 @@
 /* A span reads back as it is printed. */
-#include "policy/timespan.h"
+#include "basic/timespan.h"
 #include "test/fuzz/fuzz.h"
 
 /* As with systemd, whole years are read only if one more would fit. */

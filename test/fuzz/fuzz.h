@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

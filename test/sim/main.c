@@ -1,7 +1,7 @@
 /* Usage: podmend-sim [FIRST [COUNT]]. A single seed is traced. */
 #include <stdio.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 #include "test/sim/sim.h"
 
 #define DEFAULT_SEEDS 150

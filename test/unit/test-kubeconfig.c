@@ -2,7 +2,7 @@
 #include "agent/kube/credentials.h"
 #include "agent/kube/plugin.h"
 #include "agent/kube/route.h"
-#include "policy/text.h"
+#include "basic/text.h"
 #include "test/unit/support/scratch.h"
 
 #define PATH "/mnt/kube/config"

@@ -1,4 +1,4 @@
-#include "policy/text.h"
+#include "basic/text.h"
 #include "test/unit/support/scratch.h"
 
 static const struct {

@@ -1,8 +1,8 @@
 #include "agent/base/child.h"
 #include "agent/base/file.h"
 #include "agent/base/loop.h"
-#include "policy/text.h"
-#include "policy/timespan.h"
+#include "basic/text.h"
+#include "basic/timespan.h"
 #include "test/unit/support/scratch.h"
 
 #define N_RANDOM_SPANS 300

@@ -3,7 +3,7 @@
 
 #include <check.h>
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 /* The folder is a tmpfs in a mount namespace of the test's own, so it goes with the test's process, and the test may
  * mount more. Without root that takes a user namespace. */

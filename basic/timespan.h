@@ -1,7 +1,7 @@
 /* Time spans as systemd.time(7) writes them. libsystemd does not export its parser. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct SpanText {
     char text[80];

@@ -1,4 +1,4 @@
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 #include <fnmatch.h>
 

@@ -1,8 +1,8 @@
-#include "policy/timespan.h"
+#include "basic/timespan.h"
 
 #include <stdio.h>
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define USEC_PER_MONTH (2629800 * USEC_PER_SEC)
 #define USEC_PER_YEAR (12 * USEC_PER_MONTH)

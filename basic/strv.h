@@ -1,7 +1,7 @@
 /* A list of strings that owns them. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 typedef struct Strv {
     char **items;

@@ -1,7 +1,7 @@
 /* A map from string to string that owns both, for labels and annotations, and Kubernetes' rules for label syntax. */
 #pragma once
 
-#include "policy/strv.h"
+#include "basic/strv.h"
 
 typedef struct Label {
     char *key;

@@ -1,6 +1,6 @@
-#include "policy/labels.h"
+#include "basic/labels.h"
 
-#include "policy/text.h"
+#include "basic/text.h"
 
 #define LABEL_NAME_MAX 63
 #define LABEL_PREFIX_MAX 253

@@ -1,4 +1,4 @@
-#include "policy/base.h"
+#include "basic/base.h"
 
 #include <stdio.h>
 

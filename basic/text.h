@@ -1,7 +1,7 @@
 /* Reading what people type, and showing what pods wrote. */
 #pragma once
 
-#include "policy/base.h"
+#include "basic/base.h"
 
 #define WHITESPACE " \t\r\n"
 #define DIGITS "0123456789"

@@ -1,4 +1,4 @@
-#include "policy/text.h"
+#include "basic/text.h"
 
 #include <stdio.h>
 
