@@ -2,7 +2,7 @@
 find_program(BPF_CLANG NAMES clang REQUIRED)
 find_program(BPFTOOL NAMES bpftool PATHS /usr/sbin /sbin REQUIRED)
 
-set(bpf_source ${PROJECT_SOURCE_DIR}/agent/oom/victim.bpf.c)
+set(bpf_source ${PROJECT_SOURCE_DIR}/agent/kernel/victim.bpf.c)
 set(bpf_dir ${PROJECT_BINARY_DIR}/bpf)
 file(MAKE_DIRECTORY ${bpf_dir})
 
@@ -17,7 +17,7 @@ add_custom_command(
   COMMAND ${BPFTOOL} gen object victim.o victim.debug.o
   COMMAND ${BPFTOOL} gen skeleton victim.o name victim_bpf > victim.skel.tmp
   COMMAND ${CMAKE_COMMAND} -E rename victim.skel.tmp victim.skel.h
-  DEPENDS ${bpf_source} ${PROJECT_SOURCE_DIR}/agent/oom/victim.h
+  DEPENDS ${bpf_source} ${PROJECT_SOURCE_DIR}/agent/kernel/victim.h
   WORKING_DIRECTORY ${bpf_dir}
   COMMENT "Building the eBPF skeleton"
   VERBATIM)

@@ -8,7 +8,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/config/discover.h"
-#include "agent/oom/oom.h"
+#include "agent/kernel/oom.h"
 #include "agent/runtime/probe.h"
 
 #define DETAIL_MAX (2 * KIB)

@@ -5,7 +5,7 @@
 
 #include "agent/base/json.h"
 #include "agent/base/loop.h"
-#include "agent/oom/oom.h"
+#include "agent/kernel/oom.h"
 #include "policy/hold.h"
 #include "policy/reconcile.h"
 

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <victim.skel.h>
 
-#include "agent/oom/victim.h"
+#include "agent/kernel/victim.h"
 
 static int on_victim(void *userdata, void *data, size_t size) {
     const Victim *victim = data;

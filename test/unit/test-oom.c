@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/oom/counters.h"
-#include "agent/oom/sieve.h"
-#include "agent/oom/tracer.h"
+#include "agent/kernel/counters.h"
+#include "agent/kernel/sieve.h"
+#include "agent/kernel/tracer.h"
 #include "test/unit/support/scratch.h"
 
 #define EIGHT(text) text text text text text text text text

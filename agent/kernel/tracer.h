@@ -1,7 +1,7 @@
 /* OOM kills from the kernel's mark_victim tracepoint. */
 #pragma once
 
-#include "agent/oom/oom.h"
+#include "agent/kernel/oom.h"
 
 struct btf;
 typedef struct Tracer Tracer;

@@ -1,4 +1,4 @@
-#include "agent/oom/sieve.h"
+#include "agent/kernel/sieve.h"
 
 /* The marks of one kill come within this span. After it, a process ID may be another's. */
 #define SAME_KILL_NSEC (5 * USEC_PER_SEC * 1000)

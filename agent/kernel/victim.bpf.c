@@ -5,7 +5,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "agent/oom/victim.h"
+#include "agent/kernel/victim.h"
 
 #define ANCESTORS_MAX 32
 #define ID_SIZE 65

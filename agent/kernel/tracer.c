@@ -1,11 +1,11 @@
-#include "agent/oom/tracer.h"
+#include "agent/kernel/tracer.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <victim.skel.h>
 
 #include "agent/base/loop.h"
-#include "agent/oom/sieve.h"
+#include "agent/kernel/sieve.h"
 
 struct Tracer {
     const OomHandlers *handlers;

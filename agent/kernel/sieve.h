@@ -2,8 +2,8 @@
  * memory, a task that was ending anyway, and each member of a group. */
 #pragma once
 
-#include "agent/oom/oom.h"
-#include "agent/oom/victim.h"
+#include "agent/kernel/oom.h"
+#include "agent/kernel/victim.h"
 
 #define SIEVE_SIZE 64
 

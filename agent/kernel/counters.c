@@ -1,6 +1,6 @@
 /* A container's cgroup goes within milliseconds of its exit, so the last read often comes too late. What was missed is
  * then taken from the pod's cgroup on v2, where counts add up the tree, and from the runtime's word on v1. */
-#include "agent/oom/counters.h"
+#include "agent/kernel/counters.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "agent/oom/oom.h"
+#include "agent/kernel/oom.h"
 
 #include <malloc.h>
 
-#include "agent/oom/counters.h"
-#include "agent/oom/tracer.h"
+#include "agent/kernel/counters.h"
+#include "agent/kernel/tracer.h"
 
 struct Oom {
     OomHandlers handlers;

@@ -1,7 +1,7 @@
 /* OOM kills from the memory cgroups' counters, for kernels where eBPF cannot be used. */
 #pragma once
 
-#include "agent/oom/oom.h"
+#include "agent/kernel/oom.h"
 
 typedef struct Counters Counters;
 
