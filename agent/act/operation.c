@@ -1,8 +1,8 @@
 #include "agent/act/operation.h"
 
-#include "agent/act/wipe.h"
 #include "agent/base/crash.h"
 #include "agent/runtime/runtime.h"
+#include "agent/wipe/wipe.h"
 
 #define RETRY_FIRST_USEC (100 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (10 * USEC_PER_SEC)

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "agent/act/operation.h"
-#include "agent/act/wipe.h"
 #include "agent/config/discover.h"
+#include "agent/wipe/wipe.h"
 
 #define WIPE_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 

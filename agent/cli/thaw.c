@@ -1,11 +1,11 @@
 /* podmend thaw: runs whenever the daemon has stopped, so that no pod is left frozen however that came about. */
 #include <sysexits.h>
 
-#include "agent/act/wipe.h"
 #include "agent/base/file.h"
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/store/ledger.h"
+#include "agent/wipe/wipe.h"
 
 #define PODS_DIR STATE_DIR "/" LEDGER_PODS_DIR
 

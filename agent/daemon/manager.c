@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/act/wipe.h"
 #include "agent/base/file.h"
 #include "agent/daemon/control.h"
 #include "agent/daemon/risk.h"
@@ -13,6 +12,7 @@
 #include "agent/report/metrics.h"
 #include "agent/report/report.h"
 #include "agent/store/store.h"
+#include "agent/wipe/wipe.h"
 
 const char *const source_names[N_SOURCES] = {
     [SOURCE_RUNTIME] = "runtime", [SOURCE_PODS] = "pods",   [SOURCE_NODE] = "node",

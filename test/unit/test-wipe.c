@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-#include "agent/act/wipe-tree.h"
 #include "agent/base/file.h"
+#include "agent/wipe/tree.h"
 #include "test/unit/support/scratch.h"
 
 #define N_SWAPPED 16

@@ -1,4 +1,4 @@
-#include "agent/act/wipe-freezer.h"
+#include "agent/wipe/freezer.h"
 
 #include <limits.h>
 #include <signal.h>

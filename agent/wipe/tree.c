@@ -1,6 +1,6 @@
 /* Nothing descends more than one level. The subfolders of a folder are moved up into the root under serial numbers,
  * and wait there as a queue. So no path grows, and ".." is never trusted. */
-#include "agent/act/wipe-tree.h"
+#include "agent/wipe/tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>

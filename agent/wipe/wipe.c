@@ -1,17 +1,17 @@
 /* The pod stays frozen from before the first file goes until each of its processes has a SIGKILL pending. So no tenant
  * code runs after the wipe, and the kubelet, which sees no exit until then, starts nothing during it. */
-#include "agent/act/wipe.h"
+#include "agent/wipe/wipe.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "agent/act/wipe-freezer.h"
-#include "agent/act/wipe-tree.h"
 #include "agent/base/cgroup.h"
 #include "agent/base/crash.h"
 #include "agent/base/file.h"
+#include "agent/wipe/freezer.h"
+#include "agent/wipe/tree.h"
 #include "basic/text.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
