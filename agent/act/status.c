@@ -2,8 +2,8 @@
 
 #include "agent/base/crash.h"
 #include "agent/daemon/manager.h"
+#include "agent/daemon/report.h"
 #include "agent/kube/decode.h"
-#include "agent/report/report.h"
 #include "basic/text.h"
 
 #define RETRY_FIRST_USEC (50 * USEC_PER_MSEC)

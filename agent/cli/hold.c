@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <sysexits.h>
 
+#include "agent/base/journal.h"
 #include "agent/cli/verbs.h"
 #include "agent/hold/holder.h"
-#include "agent/report/journal.h"
 
 /* The kubelet waits for these commands. The work stops in time to report; the alarm is for a disk that hangs. */
 #define WORK_USEC (8 * USEC_PER_SEC)

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "agent/daemon/inspect.h"
 #include "agent/daemon/protocol.h"
-#include "agent/report/inspect.h"
 
 #define CLIENTS_MAX 8
 #define CLIENT_TIMEOUT_USEC (5 * USEC_PER_SEC)

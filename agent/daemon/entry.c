@@ -3,10 +3,10 @@
 #include "agent/act/operation.h"
 #include "agent/act/status.h"
 #include "agent/daemon/manager.h"
+#include "agent/daemon/metrics.h"
+#include "agent/daemon/report.h"
 #include "agent/daemon/risk.h"
 #include "agent/kube/decode.h"
-#include "agent/report/metrics.h"
-#include "agent/report/report.h"
 #include "agent/runtime/runtime.h"
 #include "agent/store/store.h"
 

@@ -4,13 +4,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/base/file.h"
+#include "agent/base/journal.h"
 #include "agent/daemon/control.h"
+#include "agent/daemon/metrics.h"
+#include "agent/daemon/report.h"
 #include "agent/daemon/risk.h"
 #include "agent/daemon/sources.h"
 #include "agent/hold/hold.h"
-#include "agent/report/journal.h"
-#include "agent/report/metrics.h"
-#include "agent/report/report.h"
 #include "agent/store/store.h"
 #include "agent/wipe/wipe.h"
 

@@ -1,8 +1,8 @@
 #include "agent/daemon/risk.h"
 
+#include "agent/daemon/metrics.h"
+#include "agent/daemon/report.h"
 #include "agent/hold/hold.h"
-#include "agent/report/metrics.h"
-#include "agent/report/report.h"
 
 void risk_touch(Manager *manager) {
     timer_advance(&manager->risk_timer, 500 * USEC_PER_MSEC);

@@ -1,11 +1,11 @@
 #include "agent/daemon/sources.h"
 
+#include "agent/base/journal.h"
 #include "agent/base/pace.h"
 #include "agent/config/discover.h"
 #include "agent/daemon/risk.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/watch.h"
-#include "agent/report/journal.h"
 #include "agent/runtime/runtime.h"
 
 #define PENDING_KILLS_MAX 256

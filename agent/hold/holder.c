@@ -1,7 +1,7 @@
 #include "agent/hold/holder.h"
 
+#include "agent/base/journal.h"
 #include "agent/base/loop.h"
-#include "agent/report/journal.h"
 
 #define EVENTS_FLUSH_USEC (800 * USEC_PER_MSEC)
 #define RETRY_USEC (500 * USEC_PER_MSEC)

@@ -1,10 +1,10 @@
 #include "agent/kube/watch.h"
 
+#include "agent/base/journal.h"
 #include "agent/base/loop.h"
 #include "agent/base/pace.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/splitter.h"
-#include "agent/report/journal.h"
 
 /* The server ends each watch after 100 to 140 s. Silence before that proves nothing: in a quiet cluster there are not
  * even bookmarks. A watch that has not ended shortly after its time is dead. */

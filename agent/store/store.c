@@ -5,8 +5,8 @@
 
 #include "agent/base/child.h"
 #include "agent/base/file.h"
+#include "agent/base/journal.h"
 #include "agent/base/loop.h"
-#include "agent/report/journal.h"
 
 #define DAMAGED_SUFFIX ".damaged"
 /* The timeline starts well above 0, so that there is room on it for what happened before. */

@@ -57,7 +57,7 @@ def keys():
 
 
 def metrics():
-    return set(found(r'"(podmend_\w+)"', read("agent/report/exposition.c")))
+    return set(found(r'"(podmend_\w+)"', read("agent/daemon/exposition.c")))
 
 
 def verbs():
@@ -90,13 +90,13 @@ def test_every_event_reason_field_and_metric_is_in_the_manual():
     assert rows("docs/reference.md", "Causes") == words("CAUSE", "cause_names")
     assert rows("docs/recovery.md", "Blocked actions") == words("BLOCK", "block_names") - {"DryRun"}
     assert rows("docs/reference.md", "Metrics") == metrics()
-    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER)_[A-Z_]+)[="]', read("agent/report/*.c", "agent/daemon/*.c"))
+    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER)_[A-Z_]+)[="]', read("agent/base/*.c", "agent/daemon/*.c"))
     switches = re.findall(r'getenv\("(\w+)"\)', read("agent/**/*.c"))
     assert set(fields) - set(switches) <= rows("docs/reference.md", "Journal fields")
 
 
 def test_every_event_has_a_catalog_text():
-    ids = found(r'\{"([0-9a-f]{32})", LOG_', read("agent/report/journal.c"))
+    ids = found(r'\{"([0-9a-f]{32})", LOG_', read("agent/base/journal.c"))
     assert len(set(ids)) == len(words("EVENT", "event_names"))
     assert sorted(found(r"^-- (\w+)\nSubject: ", read("systemd/podmend.catalog"))) == sorted(ids)
 

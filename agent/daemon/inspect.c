@@ -1,6 +1,6 @@
-#include "agent/report/inspect.h"
+#include "agent/daemon/inspect.h"
 
-#include "agent/report/forecast.h"
+#include "agent/daemon/forecast.h"
 #include "basic/text.h"
 
 #define TEXT_MAX (4 * KIB)

@@ -1,4 +1,4 @@
-#include "agent/report/forecast.h"
+#include "agent/daemon/forecast.h"
 
 typedef struct Prospect {
     const char *what;

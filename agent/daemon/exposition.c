@@ -1,4 +1,4 @@
-#include "agent/report/exposition.h"
+#include "agent/daemon/exposition.h"
 
 #define COUNTER "counter"
 #define GAUGE "gauge"

@@ -1,11 +1,11 @@
-#include "agent/report/metrics.h"
+#include "agent/daemon/metrics.h"
 
 #include <stdio.h>
 
 #include "agent/base/child.h"
 #include "agent/base/file.h"
-#include "agent/report/exposition.h"
-#include "agent/report/journal.h"
+#include "agent/base/journal.h"
+#include "agent/daemon/exposition.h"
 
 #define COALESCE_USEC USEC_PER_SEC
 /* While a figure grows by itself, or the file cannot be written. */

@@ -1,4 +1,4 @@
-#include "agent/report/journal.h"
+#include "agent/base/journal.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
-#include "agent/report/report.h"
+#include "agent/daemon/report.h"
 
+#include "agent/base/journal.h"
 #include "agent/base/pace.h"
 #include "agent/daemon/manager.h"
-#include "agent/report/journal.h"
-#include "agent/report/metrics.h"
+#include "agent/daemon/metrics.h"
 
 #define OOM_PACE_USEC USEC_PER_SEC
 #define OOM_PACE_BURST 20
