@@ -1,6 +1,6 @@
 # For `promtool test rules`. Each alert is quiet at first, and then fires for instance a alone.
 rule_files:
-  - ../../systemd/alerts.yml
+  - ../../packaging/alerts.yml
 
 tests:
   - interval: 1m

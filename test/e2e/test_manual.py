@@ -160,7 +160,7 @@ def test_version_and_a_full_output_device():
 def test_completion():
     def complete(*typed):
         script = '. "$0"; COMP_WORDS=(podmend "$@") COMP_CWORD=$#; _podmend; echo "${COMPREPLY[@]}"'
-        return run("bash", "-c", script, REPOSITORY / "systemd/podmend.bash", *typed, cwd=REPOSITORY,
+        return run("bash", "-c", script, REPOSITORY / "packaging/podmend.bash", *typed, cwd=REPOSITORY,
                    env={"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}).stdout.split()
 
     assert complete("") == ["--help", "--version", *verbs()]
@@ -169,10 +169,10 @@ def test_completion():
 
 
 def test_alert_rules():
-    rules = yaml.safe_load(read("systemd/alerts.yml"))["groups"][0]["rules"]
+    rules = yaml.safe_load(read("packaging/alerts.yml"))["groups"][0]["rules"]
     assert {rule["alert"] for rule in rules} == set(found(r"- alertname: (\w+)", read("test/alerts/alerts-test.yml")))
     assert {name for rule in rules for name in found(r"podmend_\w+", rule["expr"])} <= metrics()
     promtool = Rig()("fetch", "prometheus") + "/promtool"
-    for arguments in ("check", "rules", "systemd/alerts.yml"), ("test", "rules", "test/alerts/alerts-test.yml"):
+    for arguments in ("check", "rules", "packaging/alerts.yml"), ("test", "rules", "test/alerts/alerts-test.yml"):
         result = run(promtool, *arguments, cwd=REPOSITORY)
         assert result.returncode == 0, result.stdout + result.stderr
