@@ -1,15 +1,12 @@
 #include "agent/kube/decode-spec.h"
 
 #include "basic/text.h"
+#include "policy/names.h"
 
 #define CONTAINERS_MAX 256
 #define VOLUMES_MAX 1024
 #define GRACE_DEFAULT_SEC 30
 #define SECONDS_MAX ((int64_t)365 * 24 * 3600)
-
-static bool is_dns_label(const char *name) {
-    return text_is_made_of(name, LOWERCASE DIGITS "-", 63);
-}
 
 static usec_t decode_seconds(const cJSON *json, const char *path, int64_t fallback) {
     int64_t seconds = json_int(json, path, fallback);
@@ -121,7 +118,7 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
     JSON_FOREACH(json, json_get(spec, init ? "initContainers" : "containers")) {
         if (pod->n_containers == CONTAINERS_MAX)
             return error_set(error, -E2BIG, "it has more than %d containers", CONTAINERS_MAX);
-        if (!is_dns_label(json_string(json, "name")))
+        if (!dns_label_is_valid(json_string(json, "name")))
             return error_set(error, -EBADMSG, "a container lacks a valid name");
 
         Container *container = APPEND(pod->containers, pod->n_containers);
@@ -177,7 +174,7 @@ static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
             pod->reaches_out = "too many volumes to check";
             break;
         }
-        if (!is_dns_label(name))
+        if (!dns_label_is_valid(name))
             return error_set(error, -EBADMSG, "a volume lacks a valid name");
 
         /* The kubelet does not even set up a volume that nothing mounts. */

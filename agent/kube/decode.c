@@ -11,14 +11,6 @@
 #define ANNOTATIONS_MAX 64
 #define ANNOTATION_KEEP (SETTING_VALUE_MAX + 1)
 
-bool object_name_is_valid(const char *name) {
-    return text_is_made_of(name, LOWERCASE DIGITS "-.", 253) && name[0] != '.';
-}
-
-bool object_uid_is_valid(const char *uid) {
-    return text_is_made_of(uid, LETTERS DIGITS "-", 128);
-}
-
 uint64_t object_version(const cJSON *json) {
     int64_t version = 0;
 

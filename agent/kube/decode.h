@@ -2,14 +2,13 @@
 #pragma once
 
 #include "agent/base/json.h"
+#include "policy/names.h"
 #include "policy/pod.h"
 
 /* Names and UIDs are checked, so they are safe in paths and URLs. */
 int pod_decode(const cJSON *json, Pod **ret, Error *error);
 /* metadata.resourceVersion as a number, or 0. */
 uint64_t object_version(const cJSON *json);
-bool object_name_is_valid(const char *name);
-bool object_uid_is_valid(const char *uid);
 
 /* The present wall-clock time, as Kubernetes writes it. */
 void json_add_now(cJSON *object, const char *key);

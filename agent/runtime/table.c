@@ -1,7 +1,7 @@
 #include "agent/runtime/table.h"
 
 #include "agent/base/loop.h"
-#include "agent/kube/decode.h"
+#include "policy/names.h"
 
 #define INSTANCES_MAX 1024
 

@@ -1,7 +1,7 @@
 /* The names in these tables are format version 1. A field that is zero is left out, and one that is missing is zero. */
 #include "agent/store/ledger.h"
 
-#include "agent/kube/decode.h"
+#include "policy/names.h"
 
 typedef enum FieldType {
     FIELD_BOOL,

@@ -12,10 +12,9 @@
 #include "agent/base/file.h"
 #include "agent/wipe/freezer.h"
 #include "agent/wipe/tree.h"
-#include "basic/text.h"
+#include "policy/names.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-#define VOLUME_NAME_MAX 63
 
 /* A runtime that keeps a container elsewhere, as in a virtual machine, is out of the freezer's reach. */
 static int check_enclosed(const char *cgroup, const RuntimeView *view, Error *error) {
@@ -54,7 +53,7 @@ static int check_mount(int parent_fd, int fd, const Volume *volume, mode_t *ret_
 static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error *error) {
     mode_t mode = 0;
 
-    if (!text_is_made_of(volume->name, LOWERCASE DIGITS "-", VOLUME_NAME_MAX))
+    if (!dns_label_is_valid(volume->name))
         return error_set(error, -EINVAL, "its name is not a DNS label");
 
     _cleanup_close_ int parent_fd = openat(pod_fd, "volumes/kubernetes.io~empty-dir", FOLDER_FLAGS | O_NOFOLLOW);
