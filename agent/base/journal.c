@@ -43,8 +43,18 @@ static const struct {
     [EVENT_RESUMED] = {"b5ce8cfc36584c568ad1feca55f4a110", LOG_NOTICE},
 };
 
+static int max_level = LOG_INFO;
+
 bool event_is_warning(Event event) {
     return entries[event].priority <= LOG_WARNING;
+}
+
+void journal_set_level(int level) {
+    max_level = level;
+}
+
+bool journal_wants_debug(void) {
+    return max_level >= LOG_DEBUG;
 }
 
 static void add(Strv *fields, const char *name, const char *value) {
@@ -53,6 +63,12 @@ static void add(Strv *fields, const char *name, const char *value) {
 
     _cleanup_free_ char *escaped = text_escape(value, VALUE_MAX);
     *APPEND(fields->items, fields->n) = xasprintf("%s=%s", name, escaped);
+}
+
+static void add_pod(Strv *fields, const PodRef *pod) {
+    add(fields, "POD_NAMESPACE", pod->namespace);
+    add(fields, "POD_NAME", pod->name);
+    add(fields, "POD_UID", pod->uid);
 }
 
 static bool stderr_is_journal(void) {
@@ -65,20 +81,27 @@ static bool stderr_is_journal(void) {
     return streq(identity, getenv("JOURNAL_STREAM"));
 }
 
-static void send_entry(Strv *fields, Event event, const char *message) {
+static void send_entry(Strv *fields, int priority, const char *message) {
     add(fields, "MESSAGE", message);
     if (!stderr_is_journal())
         (void)fprintf(stderr, "%s\n", strchr(fields->items[fields->n - 1], '=') + 1);
 
-    add(fields, "MESSAGE_ID", entries[event].id);
     add(fields, "SYSLOG_IDENTIFIER", "podmend");
-    add(fields, "PODMEND_EVENT", event_names[event]);
-    *APPEND(fields->items, fields->n) = xasprintf("PRIORITY=%d", entries[event].priority);
+    *APPEND(fields->items, fields->n) = xasprintf("PRIORITY=%d", priority);
 
     _cleanup_free_ struct iovec *vector = xcalloc(fields->n, sizeof *vector);
     for (size_t i = 0; i < fields->n; i++)
         vector[i] = (struct iovec){fields->items[i], strlen(fields->items[i])};
     (void)sd_journal_sendv(vector, (int)fields->n);
+}
+
+static void send_event(Strv *fields, Event event, const char *message) {
+    if (entries[event].priority > max_level)
+        return;
+
+    add(fields, "MESSAGE_ID", entries[event].id);
+    add(fields, "PODMEND_EVENT", event_names[event]);
+    send_entry(fields, entries[event].priority, message);
 }
 
 void journal_event(Event event, const char *reason, const char *format, ...) {
@@ -90,16 +113,14 @@ void journal_event(Event event, const char *reason, const char *format, ...) {
     va_end(arguments);
 
     add(&fields, "PODMEND_REASON", reason);
-    send_entry(&fields, event, message);
+    send_event(&fields, event, message);
 }
 
 void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
     _cleanup_(strv_done) Strv fields = {0};
     _cleanup_free_ char *message = xasprintf("%s/%s: %s", pod->namespace, pod->name, notice->message);
 
-    add(&fields, "POD_NAMESPACE", pod->namespace);
-    add(&fields, "POD_NAME", pod->name);
-    add(&fields, "POD_UID", pod->uid);
+    add_pod(&fields, pod);
     add(&fields, "POD_CONTAINER", notice->container);
     add(&fields, "CONTAINER_ID_FULL", notice->container_id);
     add(&fields, "POD_LOG_PATH", isempty(notice->log_path) ? NULL : notice->log_path);
@@ -115,5 +136,22 @@ void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
 
     if (notice->action != ACTION_NONE && notice->rule)
         string_extend(&message, " ", "[%s: %s]", action_names[notice->action], notice->rule);
-    send_entry(&fields, notice->event, message);
+    send_event(&fields, notice->event, message);
+}
+
+void journal_debug(const PodRef *pod, const char *format, ...) {
+    _cleanup_(strv_done) Strv fields = {0};
+    va_list arguments;
+
+    if (!journal_wants_debug())
+        return;
+
+    va_start(arguments, format);
+    _cleanup_free_ char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    _cleanup_free_ char *message = pod ? xasprintf("%s/%s: %s", pod->namespace, pod->name, text) : xstrdup(text);
+    if (pod)
+        add_pod(&fields, pod);
+    send_entry(&fields, LOG_DEBUG, message);
 }

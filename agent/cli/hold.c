@@ -43,6 +43,7 @@ int verb_hold_labels(int argc, char **argv) {
         journal_event(EVENT_HOLD_FAILED, "Configuration", "Cannot tell whether to hold labels: %s", error.message);
         return EX_CONFIG;
     }
+    journal_set_level(config->log_level);
     if (!config->hold_labels)
         return EXIT_SUCCESS;
 
@@ -55,10 +56,20 @@ int verb_hold_labels(int argc, char **argv) {
     return EXIT_FAILURE;
 }
 
+/* A hold must end even if the configuration is bad. */
+static void apply_log_level(void) {
+    _cleanup_(config_freep) Config *config = NULL;
+    Error error;
+
+    if (config_load(NULL, &config, &error) >= 0)
+        journal_set_level(config->log_level);
+}
+
 static int release_now(Ending ending) {
     Error error;
 
     (void)alarm(ALARM_SEC);
+    apply_log_level();
 
     _cleanup_(holder_done) Holder holder = holder_make_for_release(WORK_USEC);
     if (holder_release(&holder, ending, &error) >= 0)
@@ -78,6 +89,7 @@ int verb_release_labels(int argc, char **argv) {
         return usage_error(release_help);
 
     if (option == 'w') {
+        apply_log_level();
         hold_await_and_release();
         return EXIT_SUCCESS;
     }

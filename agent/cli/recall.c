@@ -1,5 +1,6 @@
 #include "agent/cli/recall.h"
 
+#include <syslog.h>
 #include <systemd/sd-journal.h>
 #include <time.h>
 
@@ -13,6 +14,18 @@ static int add_match(sd_journal *journal, const char *field, const char *value) 
 
     _cleanup_free_ char *match = xasprintf("%s=%s", field, value);
     return sd_journal_add_match(journal, match, 0);
+}
+
+/* Matches on one field are alternatives, and there is no way to negate one. */
+static int leave_out_debug(sd_journal *journal) {
+    int r = 0;
+
+    for (int level = LOG_EMERG; r >= 0 && level < LOG_DEBUG; level++) {
+        _cleanup_free_ char *value = xasprintf("%d", level);
+
+        r = add_match(journal, "PRIORITY", value);
+    }
+    return r;
 }
 
 /* NULL where the entry lacks the field. */
@@ -72,6 +85,8 @@ int recall_pod(const char *namespace, const char *name, const char *uid, cJSON *
 
     for (size_t i = 0; r >= 0 && i < ELEMENTSOF(matches); i++)
         r = add_match(journal, matches[i][0], matches[i][1]);
+    if (r >= 0)
+        r = leave_out_debug(journal);
     if (r >= 0)
         r = sd_journal_seek_tail(journal);
     if (r >= 0)

@@ -7,6 +7,22 @@
 #define ORIGIN_MAX (4 * KIB)
 #define KEY(name, kind, field) .key = (name), .type = &(kind), .offset = offsetof(Config, field)
 
+static const char *const level_names[] = {"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", NULL};
+
+static int parse_level(const Setting *setting, const char *text, void *value, Error *error) {
+    if (text_is_made_of(text, "01234567", 1))
+        text = level_names[*text - '0'];
+    else if (text_is_made_of(text, DIGITS "-", SETTING_VALUE_MAX))
+        return error_set(error, -ERANGE, "a level as a number is from 0 (emerg) to 7 (debug)");
+    return setting_choice.parse(setting, text, value, error);
+}
+
+static char *format_level(const Setting *setting, const void *value) {
+    return setting_choice.format(setting, value);
+}
+
+static const SettingType setting_level = {.parse = parse_level, .format = format_level};
+
 const Setting agent_settings[N_AGENT_KEYS] = {
     [KEY_NODE_NAME] = {KEY("NodeName", setting_word, node_name), .characters = LOWERCASE DIGITS "-.",
                        .expected = "the name of a node, in lower case"},
@@ -19,6 +35,7 @@ const Setting agent_settings[N_AGENT_KEYS] = {
     [KEY_DELETE_LIMIT] = {KEY("DeleteLimit", setting_rate, delete_limit), .fallback = "5/1min", .min = 1,
                           .max = DELETE_LIMIT_MAX},
     [KEY_METRICS_FILE] = {KEY("MetricsFile", setting_path, metrics_file)},
+    [KEY_LOG_LEVEL] = {KEY("LogLevel", setting_level, log_level), .fallback = "info", .choices = level_names},
     [KEY_HOLD_LABELS] = {KEY("HoldLabels", setting_boolean, hold_labels), .fallback = "no"},
     [KEY_HOLD_CORDON] = {KEY("HoldCordon", setting_boolean, hold_cordon), .fallback = "yes"},
     [KEY_HOLD_TIMEOUT] = {KEY("HoldTimeoutSec", setting_span, hold_timeout_usec), .fallback = "5min",

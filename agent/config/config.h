@@ -20,6 +20,7 @@ typedef enum AgentKey {
     KEY_PROTECTED_NAMESPACES,
     KEY_DELETE_LIMIT,
     KEY_METRICS_FILE,
+    KEY_LOG_LEVEL,
     KEY_HOLD_LABELS,
     KEY_HOLD_CORDON,
     KEY_HOLD_TIMEOUT,
@@ -31,6 +32,7 @@ typedef struct Config {
     Strv protected_namespaces;
     Rate delete_limit;
     char *metrics_file;
+    int log_level; /* as in syslog.h */
     bool hold_labels, hold_cordon;
     usec_t hold_timeout_usec;
     char *origins[N_AGENT_KEYS]; /* "FILE:LINE" of the last assignment, or NULL */

@@ -141,6 +141,7 @@ int manager_reload(Manager *manager, Error *error) {
 
     old = manager->config;
     manager->config = config;
+    journal_set_level(config->log_level);
     api_set_config(manager->api, config);
     LIST_FOREACH(entry, &manager->entries, link)
         entry_resolve_policy(entry);
@@ -182,6 +183,7 @@ int manager_new(Config *config, Manager **ret, Error *error) {
 
     manager->config = config;
     manager->reload_ok = true;
+    journal_set_level(config->log_level);
     timer_init(&manager->risk_timer, risk_assess, manager);
     timer_init(&manager->hold_timer, on_hold_lingers, manager);
 

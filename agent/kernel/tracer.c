@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <victim.skel.h>
 
+#include "agent/base/journal.h"
 #include "agent/base/loop.h"
 #include "agent/kernel/sieve.h"
 
@@ -91,11 +92,25 @@ static int watch_ring(Tracer *tracer, Error *error) {
     return r < 0 ? refused(error, r, "watch the eBPF ring buffer") : 0;
 }
 
+/* An entry per line, since the verifier's log comes as one message that is longer than a field may be. */
+_printf_(2, 0) static int on_libbpf_message(_unused_ enum libbpf_print_level level, const char *format,
+                                            va_list arguments) {
+    if (!journal_wants_debug())
+        return 0;
+
+    _cleanup_free_ char *text = xvasprintf(format, arguments);
+    char *rest = NULL;
+
+    for (const char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        journal_debug(NULL, "%s%s", startswith(line, "libbpf: ") ? "" : "libbpf: ", line);
+    return 0;
+}
+
 int tracer_new(const OomHandlers *handlers, Tracer **ret, Error *error) {
     _cleanup_(tracer_freep) Tracer *tracer = NEW(Tracer);
 
     tracer->handlers = handlers;
-    (void)libbpf_set_print(NULL);
+    (void)libbpf_set_print(on_libbpf_message);
 
     int r = check_running_kernel(error);
     if (r < 0)

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <syslog.h>
 
 #include "agent/base/file.h"
 #include "agent/config/discover.h"
@@ -226,6 +227,25 @@ START_TEST(what_is_printed_has_origins_and_reads_back) {
     ck_assert_uint_eq(again->sections[0].n_assignments, 2);
 }
 
+START_TEST(log_level_is_a_name_or_a_number) {
+    static const struct {
+        const char *text;
+        int level;
+    } levels[] = {{"emerg", LOG_EMERG}, {"0", LOG_EMERG}, {"err", LOG_ERR}, {"Warning", LOG_WARNING},
+                  {"debug", LOG_DEBUG}, {"7", LOG_DEBUG}, {"", LOG_INFO}};
+
+    FOREACH(each, levels, ELEMENTSOF(levels)) {
+        _cleanup_free_ char *text = xasprintf("[Agent]\nLogLevel=crit\nLogLevel=%s\n", each->text);
+        _cleanup_config_ Config *config = load_text(text);
+
+        ck_assert_int_eq(config->log_level, each->level);
+    }
+    scratch_write(MAIN, "[Agent]\nLogLevel=8\n");
+    assert_refused("from 0 (emerg) to 7 (debug)");
+    scratch_write(MAIN, "[Agent]\nLogLevel=error\n");
+    assert_refused("did you mean err?");
+}
+
 int main(void) {
     TCase *tests = scratch_case();
 
@@ -238,5 +258,6 @@ int main(void) {
     tcase_add_test(tests, a_section_ends_with_its_file);
     tcase_add_test(tests, a_drop_in_that_cannot_be_read_is_an_error);
     tcase_add_test(tests, what_is_printed_has_origins_and_reads_back);
+    tcase_add_test(tests, log_level_is_a_name_or_a_number);
     return scratch_run("config", tests);
 }
