@@ -5,12 +5,11 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
-
+#include "agent/base/journal-queue.h"
 #include "basic/text.h"
 
 #define VALUE_MAX (4 * KIB)
+#define FLUSH_USEC USEC_PER_SEC
 
 /* The IDs are those of the catalog. */
 static const struct {
@@ -44,6 +43,20 @@ static const struct {
 };
 
 static int max_level = LOG_INFO;
+static Callback drop_watcher;
+static void *drop_watcher_userdata;
+
+static void on_dropped(void) {
+    if (drop_watcher)
+        drop_watcher(drop_watcher_userdata);
+}
+
+static void on_caught_up(uint64_t n_dropped) {
+    journal_event(EVENT_DEGRADED, "journal", "journald did not read for a while, and %" PRIu64 " entries are lost.",
+                  n_dropped);
+}
+
+static JournalQueue queue = {.dropped = on_dropped, .caught_up = on_caught_up, .fd = -1};
 
 bool event_is_warning(Event event) {
     return entries[event].priority <= LOG_WARNING;
@@ -55,6 +68,23 @@ void journal_set_level(int level) {
 
 bool journal_wants_debug(void) {
     return max_level >= LOG_DEBUG;
+}
+
+uint64_t journal_count_dropped(void) {
+    return queue.n_dropped;
+}
+
+void journal_watch_drops(Callback callback, void *userdata) {
+    drop_watcher = callback;
+    drop_watcher_userdata = userdata;
+}
+
+void journal_flush(void) {
+    uint64_t n_lost = journal_queue_flush(&queue, FLUSH_USEC);
+
+    /* Standard error has a buffer of its own, even where it leads to the journal. */
+    if (n_lost > 0)
+        (void)fprintf(stderr, "podmend: journald does not read, and %" PRIu64 " entries are lost\n", n_lost);
 }
 
 static void add(Strv *fields, const char *name, const char *value) {
@@ -89,10 +119,9 @@ static void send_entry(Strv *fields, int priority, const char *message) {
     add(fields, "SYSLOG_IDENTIFIER", "podmend");
     *APPEND(fields->items, fields->n) = xasprintf("PRIORITY=%d", priority);
 
-    _cleanup_free_ struct iovec *vector = xcalloc(fields->n, sizeof *vector);
-    for (size_t i = 0; i < fields->n; i++)
-        vector[i] = (struct iovec){fields->items[i], strlen(fields->items[i])};
-    (void)sd_journal_sendv(vector, (int)fields->n);
+    /* No value holds a newline, so none needs the protocol's binary form. */
+    _cleanup_free_ char *lines = strv_join(fields, "\n"), *text = xasprintf("%s\n", lines);
+    journal_queue_send(&queue, text, priority == LOG_DEBUG);
 }
 
 static void send_event(Strv *fields, Event event, const char *message) {

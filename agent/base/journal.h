@@ -1,7 +1,8 @@
 /* Structured journal entries. Every value is escaped to one line of plain text. Where standard error is not the
- * journal, the message goes there too. */
+ * journal, the message goes there too. Logging never waits for journald; see journal-queue.h. */
 #pragma once
 
+#include "agent/base/loop.h"
 #include "policy/reconcile.h"
 
 /* Whether the event is bad news: a warning in the journal and in Kubernetes. */
@@ -17,3 +18,10 @@ void journal_event(Event event, const char *reason, const char *format, ...) _pr
 void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more);
 /* Free text that is no event. pod may be NULL. */
 void journal_debug(const PodRef *pod, const char *format, ...) _printf_(2, 3);
+
+/* Entries that were lost because journald did not read. */
+uint64_t journal_count_dropped(void);
+/* The one callback is called at each such loss, and must not log. NULL removes it. */
+void journal_watch_drops(Callback callback, void *userdata);
+/* Before the process ends: gives journald a second to take the entries that wait. */
+void journal_flush(void);

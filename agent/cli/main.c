@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sysexits.h>
 
+#include "agent/base/journal.h"
 #include "agent/cli/verbs.h"
 #include "basic/text.h"
 
@@ -89,7 +90,8 @@ int main(int argc, char **argv) {
     /* Output that was cut short must not pass for whole, but `podmend status | head` is no fault. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status == EXIT_SUCCESS) {
         (void)fprintf(stderr, "podmend: cannot write the output: %s\n", strerror(errno));
-        return EX_IOERR;
+        status = EX_IOERR;
     }
+    journal_flush();
     return status;
 }

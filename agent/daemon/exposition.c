@@ -1,5 +1,7 @@
 #include "agent/daemon/exposition.h"
 
+#include "agent/base/journal.h"
+
 #define COUNTER "counter"
 #define GAUGE "gauge"
 
@@ -100,6 +102,8 @@ char *exposition_render(const Manager *manager, bool *ret_ageing) {
     add_single(&text, "podmend_oom_kills_total", COUNTER, counters->ooms, "OOM kills in containers.");
     add_single(&text, "podmend_oom_kills_dropped_total", COUNTER, counters->ooms_dropped,
                "OOM kills that were lost because the kernel's ring buffer was full.");
+    add_single(&text, "podmend_journal_entries_dropped_total", COUNTER, journal_count_dropped(),
+               "Journal entries that were lost because journald did not read.");
     add_actions(&text, counters);
     *ret_ageing = add_blocked(&text, manager) || held;
     add_sources(&text, manager);

@@ -82,18 +82,24 @@ static void on_timer(void *userdata) {
         on_written(metrics, r, NULL);
 }
 
+static void on_journal_drop(void *userdata) {
+    metrics_touch(userdata);
+}
+
 Metrics *metrics_new(Manager *manager) {
     Metrics *metrics = NEW(Metrics);
 
     metrics->manager = manager;
     timer_init(&metrics->timer, on_timer, metrics);
     timer_set(&metrics->timer, COALESCE_USEC);
+    journal_watch_drops(on_journal_drop, metrics);
     return metrics;
 }
 
 void metrics_free(Metrics *metrics) {
     if (!metrics)
         return;
+    journal_watch_drops(NULL, NULL);
     child_cancel(&metrics->writer);
     timer_done(&metrics->timer);
     /* node_exporter would go on serving a file that nobody keeps true. */
