@@ -112,10 +112,13 @@ static bool stderr_is_journal(void) {
 }
 
 static void send_entry(Strv *fields, int priority, const char *message) {
-    add(fields, "MESSAGE", message);
-    if (!stderr_is_journal())
-        (void)fprintf(stderr, "%s\n", strchr(fields->items[fields->n - 1], '=') + 1);
+    if (!stderr_is_journal()) {
+        _cleanup_free_ char *escaped = text_escape(message, VALUE_MAX);
 
+        (void)fprintf(stderr, "%s\n", escaped);
+    }
+
+    add(fields, "MESSAGE", message);
     add(fields, "SYSLOG_IDENTIFIER", "podmend");
     *APPEND(fields->items, fields->n) = xasprintf("PRIORITY=%d", priority);
 
