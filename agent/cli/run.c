@@ -46,7 +46,7 @@ static int watch_signals(Daemon *daemon) {
     return r;
 }
 
-/* Until it is stopped, or has to connect elsewhere. */
+/* Until it is stopped, has to connect elsewhere, or needs systemd to make the state folder again. */
 static int serve(Daemon *daemon) {
     _cleanup_(manager_freep) Manager *manager = NULL;
     Config *config = NULL;
@@ -60,7 +60,7 @@ static int serve(Daemon *daemon) {
 
     /* The sources may not be there yet, and the kubelet must not wait for us to find them. */
     (void)sd_notify(false, "READY=1");
-    while (!daemon->stop && !manager->reconnect) {
+    while (!daemon->stop && !manager->reconnect && !manager->must_restart) {
         int r = sd_event_run(loop_get(), USEC_INFINITY);
 
         if (r < 0) {
@@ -69,7 +69,7 @@ static int serve(Daemon *daemon) {
         }
     }
     (void)loop_run_until(&daemon->stop, DRAIN_USEC);
-    return EXIT_SUCCESS;
+    return manager->must_restart && !daemon->stop ? EX_TEMPFAIL : EXIT_SUCCESS;
 }
 
 int verb_run(int argc, char **argv) {

@@ -8,6 +8,7 @@
 #include "agent/daemon/protocol.h"
 #include "agent/kube/node.h"
 #include "agent/store/ledger.h"
+#include "agent/store/rescue.h"
 
 #define PAUSE_PATH STATE_DIR "/" LEDGER_PAUSE_FILE
 
@@ -26,6 +27,8 @@ static int write_pause(bool paused, Error *error) {
     if (geteuid() != 0)
         return error_set(error, -EPERM, "only root may pause and resume");
     (void)mkdir(STATE_DIR, 0700);
+    if (!paused)
+        (void)unlink(RESCUE_DIR "/" LEDGER_PAUSE_FILE);
     /* Empty, so that it fits on a full disk. */
     return paused ? file_replace(PAUSE_PATH, "", 0600, true, error) : file_remove(PAUSE_PATH, error);
 }
@@ -44,7 +47,7 @@ static int set_pause(int argc, char **argv, bool paused) {
         return client_fail(&error, EXIT_FAILURE);
     }
 
-    int r = client_ask(CONTROL_CHECK_PAUSE, &agent, &error);
+    int r = client_ask(paused ? CONTROL_CHECK_PAUSE : CONTROL_RESUME, &agent, &error);
     if (r < 0 && r != -ESRCH) {
         error_format(&error, "the change is on disk but not confirmed: %s", error.message);
         return client_fail(&error, EXIT_FAILURE);

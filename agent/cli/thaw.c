@@ -5,6 +5,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/store/ledger.h"
+#include "agent/store/rescue.h"
 #include "agent/wipe/wipe.h"
 
 #define PODS_DIR STATE_DIR "/" LEDGER_PODS_DIR
@@ -28,6 +29,10 @@ int verb_thaw(int argc, char **argv) {
 
     if (!client_parse_arguments(argc, argv, NULL, NULL))
         return EX_USAGE;
+
+    /* systemd has made the state folder for this command. Moving a rescue back now leaves none for a later start that
+     * is meant to be fresh. After a failure the daemon tries again, and reports it. */
+    (void)rescue_restore(RESCUE_DIR, STATE_DIR, &error);
 
     int r = directory_list(PODS_DIR, &names, &error);
     if (r < 0 && r != -ENOENT)

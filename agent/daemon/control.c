@@ -4,6 +4,7 @@
 
 #include "agent/daemon/inspect.h"
 #include "agent/daemon/protocol.h"
+#include "agent/daemon/upkeep.h"
 
 #define CLIENTS_MAX 8
 #define CLIENT_TIMEOUT_USEC (5 * USEC_PER_SEC)
@@ -62,7 +63,9 @@ static cJSON *answer(Manager *manager, const char *request) {
         return inspect_status(manager);
     if (streq(request, CONTROL_RELOAD))
         return manager_reload(manager, &error) < 0 ? refusal(error.message) : cJSON_CreateObject();
-    if (streq(request, CONTROL_CHECK_PAUSE)) {
+    if (streq(request, CONTROL_RESUME))
+        upkeep_end_pause(manager->upkeep);
+    if (streq(request, CONTROL_RESUME) || streq(request, CONTROL_CHECK_PAUSE)) {
         manager_check_pause(manager);
         return inspect_agent(manager);
     }

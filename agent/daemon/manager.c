@@ -10,6 +10,7 @@
 #include "agent/daemon/report.h"
 #include "agent/daemon/risk.h"
 #include "agent/daemon/sources.h"
+#include "agent/daemon/upkeep.h"
 #include "agent/hold/hold.h"
 #include "agent/store/store.h"
 #include "agent/wipe/wipe.h"
@@ -104,7 +105,7 @@ void manager_set_source(Manager *manager, SourceKind kind, bool up, const char *
 }
 
 void manager_check_pause(Manager *manager) {
-    manager->paused_locally = access(STATE_DIR "/" LEDGER_PAUSE_FILE, F_OK) == 0;
+    manager->paused_locally = upkeep_read_pause(manager->upkeep);
 
     bool paused = manager->paused_locally || (manager->node && manager->node->paused);
     if (paused == manager->paused)
@@ -169,6 +170,8 @@ static void on_loaded(void *userdata, PodRef *ref, History *history) {
 }
 
 static void on_written(void *userdata, const char *failure) {
+    if (failure && upkeep_check(((Manager *)userdata)->upkeep))
+        return;
     manager_set_source(userdata, SOURCE_STATE, !failure, failure);
     entries_recorded(userdata);
 }
@@ -196,6 +199,7 @@ int manager_new(Config *config, Manager **ret, Error *error) {
     manager->events = events_new(manager->api);
     manager->metrics = metrics_new(manager);
     sources_start(manager);
+    manager->upkeep = upkeep_new(manager);
     manager->store = store_open(STATE_DIR, &manager->budget, &(StoreHandlers){on_loaded, on_written, manager});
     FOREACH(source, manager->sources, N_SOURCES)
         source->since_usec = clock_now();
@@ -211,6 +215,7 @@ void manager_free(Manager *manager) {
 
     while (!LIST_EMPTY(&manager->entries))
         entry_free(LIST_FIRST(&manager->entries));
+    upkeep_free(manager->upkeep);
     store_free(manager->store);
     sources_stop(manager);
     if (manager->control)

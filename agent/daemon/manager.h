@@ -42,6 +42,7 @@ typedef struct Counters {
 typedef struct Runtime Runtime;
 typedef struct Watch Watch;
 typedef struct Store Store;
+typedef struct Upkeep Upkeep;
 typedef struct Control Control;
 typedef struct Metrics Metrics;
 typedef struct PendingKills PendingKills;
@@ -50,6 +51,8 @@ struct Manager {
     Config *config;
     bool reload_ok;
     bool reconnect; /* a reload has named other sockets or another node, so the manager is to be made anew */
+    /* The state is in the rescue folder, and the process is to exit. */
+    bool must_restart;
 
     Api *api;
     Events *events;
@@ -58,6 +61,7 @@ struct Manager {
     Oom *oom;
     PendingKills *pending_kills;
     Store *store;
+    Upkeep *upkeep;
     Control *control;
     Metrics *metrics;
     Source sources[N_SOURCES];

@@ -16,3 +16,4 @@
 #define CONTROL_EXPLAIN "explain " /* and NAMESPACE/POD */
 #define CONTROL_RELOAD "reload"
 #define CONTROL_CHECK_PAUSE "check-pause"
+#define CONTROL_RESUME "resume" /* the same, after the command has removed the pause file */

@@ -1,5 +1,6 @@
 #include "agent/store/store.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,7 @@
 #include "agent/base/file.h"
 #include "agent/base/journal.h"
 #include "agent/base/loop.h"
+#include "agent/store/rescue.h"
 
 #define DAMAGED_SUFFIX ".damaged"
 /* The timeline starts well above 0, so that there is room on it for what happened before. */
@@ -29,7 +31,16 @@ struct Store {
     bool failing;
     Child *child;
     Timer timer;
+
+    Labels on_disk; /* the files that were loaded or written, as keys */
+    int folder_fd;  /* held open so that a new folder cannot get its inode number */
+    bool rescued;   /* directory is the rescue folder, which is written only once more, at the end */
 };
+
+static void hold_folder(Store *store) {
+    closep(&store->folder_fd);
+    store->folder_fd = open(store->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
 
 static int write_batch(const Store *store, const Labels *batch, Error *error) {
     _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, store->directory);
@@ -67,6 +78,14 @@ static void take_back_batch(Store *store) {
             labels_set(&store->pending, file->key, file->value);
 }
 
+static void note_batch_written(Store *store) {
+    store->written_batch = store->batch;
+    FOREACH(file, store->writing.items, store->writing.n)
+        labels_set(&store->on_disk, file->key, *file->value ? "" : NULL);
+    if (store->folder_fd < 0)
+        hold_folder(store);
+}
+
 static void on_written(void *userdata, int status, const char *output) {
     Store *store = userdata;
 
@@ -74,7 +93,7 @@ static void on_written(void *userdata, int status, const char *output) {
     if (store->failing)
         take_back_batch(store);
     else
-        store->written_batch = store->batch;
+        note_batch_written(store);
     labels_done(&store->writing);
 
     if (store->pending.n > 0)
@@ -91,7 +110,7 @@ static void on_timer(void *userdata) {
         store->handlers.written(store->handlers.userdata, store->newer_format);
         return;
     }
-    if (store->child || store->pending.n == 0)
+    if (store->child || store->rescued || store->pending.n == 0)
         return;
 
     store->writing = store->pending;
@@ -125,7 +144,7 @@ static void put(Store *store, const char *file, cJSON *taken) {
         timer_advance(&store->timer, 0);
 }
 
-static void put_node(Store *store) {
+void store_put_node(Store *store) {
     store->budget_revision = store->budget->revision;
     put(store, LEDGER_NODE_FILE, ledger_encode_node(&store->epoch, store->budget));
 }
@@ -134,7 +153,7 @@ uint64_t store_put_pod(Store *store, const PodRef *ref, cJSON *json) {
     _cleanup_free_ char *file = ledger_pod_file(ref);
 
     if (store->budget_revision != store->budget->revision)
-        put_node(store);
+        store_put_node(store);
     put(store, file, json);
     return store->batch + 1;
 }
@@ -149,6 +168,67 @@ bool store_has_written(const Store *store, uint64_t ticket) {
 
 usec_t store_born_usec(const Store *store) {
     return store->epoch.born_usec;
+}
+
+static bool folder_is_replaced(const Store *store) {
+    struct stat held, named;
+
+    if (fstat(store->folder_fd, &held) < 0)
+        return false;
+    if (stat(store->directory, &named) < 0)
+        return errno == ENOENT;
+    return held.st_dev != named.st_dev || held.st_ino != named.st_ino;
+}
+
+static bool file_is_missing(const Store *store, const char *file) {
+    if (labels_get(&store->pending, file) || labels_get(&store->writing, file))
+        return false;
+
+    _cleanup_free_ char *path = xasprintf("%s/%s", store->directory, file);
+    return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
+StoreLoss store_find_loss(Store *store) {
+    if (store->newer_format || store->rescued)
+        return STORE_LOSS_NONE;
+
+    if (folder_is_replaced(store)) {
+        (void)mkdir(store->directory, 0700);
+        if (access(store->directory, W_OK) < 0)
+            return STORE_LOSS_FOLDER;
+        hold_folder(store);
+        return STORE_LOSS_FILES;
+    }
+    FOREACH(file, store->on_disk.items, store->on_disk.n)
+        if (file_is_missing(store, file->key)) {
+            /* No file is lost twice before it has been written again. */
+            labels_done(&store->on_disk);
+            return STORE_LOSS_FILES;
+        }
+    return STORE_LOSS_NONE;
+}
+
+int store_rescue(Store *store, const char *rescue, bool paused, Error *error) {
+    _cleanup_(labels_done) Labels files = {0};
+
+    child_cancel(&store->child);
+    take_back_batch(store);
+    labels_done(&store->writing);
+
+    FOREACH(file, store->pending.items, store->pending.n)
+        if (*file->value)
+            labels_set(&files, file->key, file->value);
+    if (paused)
+        labels_set(&files, LEDGER_PAUSE_FILE, "");
+
+    int r = rescue_write(rescue, &files, error);
+    if (r < 0) {
+        timer_advance(&store->timer, RETRY_USEC);
+        return r;
+    }
+    string_set(&store->directory, rescue);
+    store->rescued = true;
+    return 0;
 }
 
 typedef struct LoadedPod {
@@ -167,9 +247,10 @@ typedef struct Loading {
 
 /* Returns whether the file was good. */
 static bool note_result(Loading *loading, const char *path, const cJSON *json, int r, const Error *error) {
-    if (r >= 0)
+    if (r >= 0) {
         loading->latest_usec = MAX(loading->latest_usec, ledger_stamp_usec(json));
-    else if (r == -EPROTONOSUPPORT)
+        labels_set(&loading->store->on_disk, path + strlen(loading->store->directory) + 1, "");
+    } else if (r == -EPROTONOSUPPORT)
         string_set(&loading->store->newer_format, error->message);
     else if (r != -ENOENT)
         labels_set(&loading->damaged, path, error->message);
@@ -234,7 +315,8 @@ Store *store_open(const char *directory, Budget *budget, const StoreHandlers *ha
     Loading loading = {.store = store, .latest_usec = TIMELINE_START_USEC};
     Epoch *epoch = &store->epoch;
 
-    *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .budget = budget};
+    *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .budget = budget, .folder_fd = -1};
+    hold_folder(store);
     timer_init(&store->timer, on_timer, store);
     timer_set(&store->timer, 0);
 
@@ -252,7 +334,7 @@ Store *store_open(const char *directory, Budget *budget, const StoreHandlers *ha
         epoch->born_usec = clock_now();
     if (!has_node && (loading.damaged.n > 0 || loading.n_pods > 0))
         budget->lost_usec = clock_now();
-    put_node(store);
+    store_put_node(store);
 
     FOREACH(damaged, loading.damaged.items, store->newer_format ? 0 : loading.damaged.n)
         set_aside(damaged);
@@ -283,6 +365,8 @@ void store_free(Store *store) {
     timer_done(&store->timer);
     labels_done(&store->pending);
     labels_done(&store->writing);
+    labels_done(&store->on_disk);
+    closep(&store->folder_fd);
     free(store->epoch.boot_id);
     free(store->newer_format);
     free(store->directory);

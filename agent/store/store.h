@@ -13,6 +13,12 @@ typedef struct StoreHandlers {
     void *userdata;
 } StoreHandlers;
 
+typedef enum StoreLoss {
+    STORE_LOSS_NONE,
+    STORE_LOSS_FILES,  /* they can be written again */
+    STORE_LOSS_FOLDER, /* this process cannot make it again, or write to the one in its place */
+} StoreLoss;
+
 /* Never fails: damage is set aside and reported, and the rest shows in written(). It sets the timeline's offset. The
  * budget is filled, and stays borrowed. */
 Store *store_open(const char *directory, Budget *budget, const StoreHandlers *handlers);
@@ -24,3 +30,10 @@ usec_t store_born_usec(const Store *store);
 uint64_t store_put_pod(Store *store, const PodRef *ref, cJSON *json);
 void store_remove_pod(Store *store, const PodRef *ref);
 bool store_has_written(const Store *store, uint64_t ticket);
+
+/* Whether someone has removed what was written. After a loss the caller puts the node and every pod again. */
+StoreLoss store_find_loss(Store *store);
+void store_put_node(Store *store);
+/* Writes all that was put and is not yet written to a new rescue folder; see rescue.h. After a success no batch ends
+ * any more, so no action starts, and store_free() adds the last changes there. */
+int store_rescue(Store *store, const char *rescue, bool paused, Error *error);

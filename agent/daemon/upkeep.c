@@ -1,0 +1,144 @@
+#include "agent/daemon/upkeep.h"
+
+#include "agent/base/journal.h"
+#include "agent/daemon/report.h"
+#include "agent/store/rescue.h"
+#include "agent/store/store.h"
+
+#define CHECK_USEC (10 * USEC_PER_SEC)
+#define PAUSE_PATH STATE_DIR "/" LEDGER_PAUSE_FILE
+
+struct Upkeep {
+    Manager *manager;
+    Timer timer;
+    bool pause_unsaved;
+};
+
+static void save_pause(Upkeep *upkeep) {
+    Error error;
+
+    /* It is empty, so the sync of the folder after the node's file covers it. */
+    if (upkeep->pause_unsaved && file_replace(PAUSE_PATH, "", 0600, false, &error) >= 0)
+        upkeep->pause_unsaved = false;
+}
+
+static void put_everything(Manager *manager) {
+    Entry *entry = NULL;
+
+    store_put_node(manager->store);
+    LIST_FOREACH(entry, &manager->entries, link)
+        if (entry->stored) {
+            entry->stored_hash = 0;
+            entry_save(entry);
+        }
+}
+
+static int prepare_restart(Manager *manager, Error *error) {
+    _cleanup_(config_freep) Config *config = NULL;
+
+    if (!getenv("NOTIFY_SOCKET"))
+        return error_set(error, -ENOTSUP, "systemd has not started this process");
+
+    /* The next daemon would refuse to start, and nothing would be reported any more. */
+    int r = config_load(NULL, &config, error);
+    if (r < 0)
+        return r;
+
+    put_everything(manager);
+    return store_rescue(manager->store, RESCUE_DIR, manager->paused_locally, error);
+}
+
+/* Under the unit the folder is a mount in a read-only tree, and systemd sets that up only at a start. */
+static void replace_folder(Manager *manager) {
+    Error error;
+
+    if (prepare_restart(manager, &error) < 0) {
+        _cleanup_free_ char *detail =
+            xasprintf(STATE_DIR " was removed. podmend restarts to get it back once this is fixed: %s", error.message);
+
+        manager_set_source(manager, SOURCE_STATE, false, detail);
+        return;
+    }
+
+    manager->must_restart = true;
+    report_node(manager, EVENT_DEGRADED, source_names[SOURCE_STATE],
+                STATE_DIR " was removed. podmend restarts so that systemd makes it again, and keeps its state. "
+                          "To clear the state, stop podmend first.");
+}
+
+static void replace_files(Upkeep *upkeep) {
+    Manager *manager = upkeep->manager;
+
+    save_pause(upkeep);
+    put_everything(manager);
+    report_node(manager, EVENT_DEGRADED, source_names[SOURCE_STATE],
+                "Files in " STATE_DIR " were removed, and are written again from memory. "
+                "To clear the state, stop podmend first.");
+}
+
+bool upkeep_check(Upkeep *upkeep) {
+    Manager *manager = upkeep->manager;
+
+    if (manager->must_restart)
+        return true;
+
+    StoreLoss loss = store_find_loss(manager->store);
+    if (loss == STORE_LOSS_NONE) {
+        save_pause(upkeep);
+        return false;
+    }
+
+    upkeep->pause_unsaved = manager->paused_locally;
+    if (loss == STORE_LOSS_FOLDER)
+        replace_folder(manager);
+    else
+        replace_files(upkeep);
+    return true;
+}
+
+bool upkeep_read_pause(Upkeep *upkeep) {
+    if (access(PAUSE_PATH, F_OK) == 0)
+        return true;
+
+    (void)upkeep_check(upkeep);
+    return upkeep->pause_unsaved || access(PAUSE_PATH, F_OK) == 0;
+}
+
+void upkeep_end_pause(Upkeep *upkeep) {
+    upkeep->pause_unsaved = upkeep->manager->paused_locally = false;
+    /* A check may have come between the command's removal and its request. */
+    (void)unlink(PAUSE_PATH);
+    (void)unlink(RESCUE_DIR "/" LEDGER_PAUSE_FILE);
+}
+
+static void on_timer(void *userdata) {
+    Upkeep *upkeep = userdata;
+
+    timer_set(&upkeep->timer, CHECK_USEC);
+    (void)upkeep_check(upkeep);
+}
+
+Upkeep *upkeep_new(Manager *manager) {
+    Upkeep *upkeep = NEW(Upkeep);
+    Error error;
+
+    upkeep->manager = manager;
+    timer_init(&upkeep->timer, on_timer, upkeep);
+    timer_set(&upkeep->timer, CHECK_USEC);
+
+    if (rescue_restore(RESCUE_DIR, STATE_DIR, &error) < 0) {
+        journal_event(EVENT_DEGRADED, source_names[SOURCE_STATE],
+                      "The state from before " STATE_DIR " was removed is lost: %s", error.message);
+        upkeep->pause_unsaved = access(RESCUE_DIR "/" LEDGER_PAUSE_FILE, F_OK) == 0;
+        /* By the next start it would be out of date. */
+        rescue_discard(RESCUE_DIR);
+    }
+    return upkeep;
+}
+
+void upkeep_free(Upkeep *upkeep) {
+    if (!upkeep)
+        return;
+    timer_done(&upkeep->timer);
+    free(upkeep);
+}
