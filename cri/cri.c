@@ -158,7 +158,7 @@ static void call_free(CriCall *call) {
 }
 
 void cri_call_finish(CriCall *call, int grpc_status, const char *message) {
-    CriReply reply = {.message = ""};
+    CriReply reply = {.message = "", .unsent = grpc_status == CRI_UNSENT};
     void *memory = NULL;
     char text[384];
 
@@ -201,6 +201,10 @@ void cri_call_receive(CriCall *call, const uint8_t *data, size_t size) {
         call->request.transport->close(call->stream);
         cri_call_finish(call, -1, r == -EFBIG ? "the reply is larger than 16 MiB" : "the reply is malformed");
     }
+}
+
+bool cri_call_is_sent(const CriCall *call) {
+    return call->request.transport->is_sent(call->stream);
 }
 
 void cri_cancel(CriCall **slot) {

@@ -16,11 +16,13 @@ typedef struct CriTransport {
     void *(*open)(void *context, const char *method, const uint8_t *request, size_t size, uint64_t timeout_usec,
                   CriCall *call);
     void (*close)(void *stream);
+    bool (*is_sent)(const void *stream);
     void *context;
 } CriTransport;
 
 void cri_call_receive(CriCall *call, const uint8_t *data, size_t size);
-/* grpc_status is -1 where none came. */
+/* grpc_status is -1 where none came, and CRI_UNSENT where the request never left the process. */
+#define CRI_UNSENT (-2)
 void cri_call_finish(CriCall *call, int grpc_status, const char *message);
 
 typedef struct CriPod {
@@ -66,6 +68,7 @@ typedef enum CriEventKind {
 typedef struct CriReply {
     int error; /* 0; -ENOENT, -EOPNOTSUPP or -EREMOTEIO from the runtime; -EIO without an answer */
     const char *message;
+    bool unsent;
 
     const char *runtime_name, *runtime_version;
     const CriContainer *containers;
@@ -101,4 +104,5 @@ void cri_subscribe(CriRequest request);
 /* On the kubelet's pod-resources socket. The pods have no UID. */
 void cri_list_kubelet_pods(CriRequest request);
 
+bool cri_call_is_sent(const CriCall *call);
 void cri_cancel(CriCall **slot);

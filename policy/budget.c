@@ -96,10 +96,6 @@ static Charge *find_charge(const Budget *budget, const PodRef *pod) {
     return NULL;
 }
 
-bool budget_has_charge(const Budget *budget, const PodRef *pod) {
-    return find_charge(budget, pod);
-}
-
 void budget_refund(Budget *budget, const PodRef *pod) {
     Charge *charge = find_charge(budget, pod);
 

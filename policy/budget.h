@@ -49,7 +49,6 @@ Turn budget_limit_turn(const Budget *budget, Rate limit, const PodRef *pod, usec
 /* For an eviction that is about to be sent, and for one that was accepted. */
 void budget_reserve(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
 void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
-bool budget_has_charge(const Budget *budget, const PodRef *pod);
 void budget_refund(Budget *budget, const PodRef *pod);
 
 void budget_join_queue(Budget *budget, const PodRef *pod, usec_t since);

@@ -1,20 +1,12 @@
-/* When a pod is deleted. The question is asked afresh before each try, so an eviction that was cut short is finished
- * only if it is still wanted, and its UID precondition keeps it from being doubled. */
+/* When a pod is deleted. The question is asked afresh on each look, so an eviction goes out only while it is wanted. */
 #include "policy/pass.h"
 
-#define EVICTION_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
-#define EVICTION_RETRY_MAX_USEC (30 * USEC_PER_SEC)
-/* A pod that is still in place this long after an eviction without an answer was not evicted. */
-#define EVICTION_FORGET_USEC (2 * USEC_PER_MINUTE)
-/* Longer than a silent watch can hide it. */
-#define DELETION_SHOWS_USEC (5 * USEC_PER_MINUTE)
+#define ORDER_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
+#define ORDER_RETRY_MAX_USEC (30 * USEC_PER_SEC)
 
-/* Of several causes, the one that falls due first. */
 static void consider(Intent *intent, Cause cause, const char *rule, usec_t since, usec_t delay) {
-    usec_t due = usec_add(since, delay);
-
-    if (since != 0 && (intent->cause == CAUSE_NONE || due < intent->due_usec))
-        *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
+    if (since != 0)
+        intent_consider(intent, cause, rule, usec_add(since, delay));
 }
 
 static bool is_deadline(Cause cause) {
@@ -23,41 +15,57 @@ static bool is_deadline(Cause cause) {
 
 /* Readiness can come to light late: after a restart of the agent, or in the reading that precedes the eviction. A pod
  * that may have recovered in time gets its settling time. */
-static void allow_settling(const Pass *pass, Intent *intent) {
-    bool waits = is_deadline(intent->cause) || pass->policy->delete_delay_usec > 0;
-
-    if (intent->cause != CAUSE_NONE && waits &&
-        health_may_settle(pass, is_deadline(intent->cause) ? intent->due_usec : 0))
-        intent->due_usec = MAX(intent->due_usec, pass->history->ready_since_usec + SETTLE_USEC);
+static bool may_have_recovered(const Pass *pass, const Intent *intent) {
+    if (is_deadline(intent->cause))
+        return health_may_settle(pass, intent->due_usec);
+    if (pass->policy->delete_delay_usec > 0)
+        return health_may_settle(pass, 0);
+    return health_seems_recovered(pass);
 }
 
-static Intent automatic_deletion(const Pass *pass) {
+static Intent deletion_for_trouble(const Pass *pass, Standing least) {
     const Policy *policy = pass->policy;
     const History *history = pass->history;
+    const Health *health = &history->health;
     const char *const *origins = policy->origins;
     usec_t delay = policy->delete_delay_usec;
     Intent intent = {0};
 
-    if (policy->recovery == RECOVERY_NONE)
-        return intent;
-
     if (policy->on_oom == ON_OOM_DELETE)
-        consider(&intent, CAUSE_OOM, origins[KEY_ON_OOM], history->oom_since_usec, delay);
+        consider(&intent, CAUSE_OOM, origins[KEY_ON_OOM], history->ooms.since_usec, delay);
     if (policy->recovery == RECOVERY_DELETE)
-        consider(&intent, CAUSE_FAILURE, origins[KEY_RECOVERY], history->failing_since_usec, delay);
-    consider(&intent, CAUSE_FAILURE_LIMIT, origins[KEY_FAILURE_LIMIT], history->limit_since_usec, delay);
-    if (history->overdue == CAUSE_START_DEADLINE)
-        consider(&intent, CAUSE_START_DEADLINE, origins[KEY_START_DEADLINE], history->covered_since_usec,
+        consider(&intent, CAUSE_FAILURE, origins[KEY_RECOVERY], exits_failing_since(&history->exits, least), delay);
+    consider(&intent, CAUSE_FAILURE_LIMIT, origins[KEY_FAILURE_LIMIT],
+             exits_limit_since(&history->exits, policy->failure_limit, least), delay);
+    if (health->overdue == CAUSE_START_DEADLINE)
+        consider(&intent, CAUSE_START_DEADLINE, origins[KEY_START_DEADLINE], health->covered_since_usec,
                  policy->start_deadline_usec);
-    if (history->overdue == CAUSE_UNREADY_DEADLINE)
-        consider(&intent, CAUSE_UNREADY_DEADLINE, origins[KEY_UNREADY_DEADLINE], history->unhealthy_since_usec,
+    if (health->overdue == CAUSE_UNREADY_DEADLINE)
+        consider(&intent, CAUSE_UNREADY_DEADLINE, origins[KEY_UNREADY_DEADLINE], health->unhealthy_since_usec,
                  policy->unready_deadline_usec);
-    allow_settling(pass, &intent);
-    if (policy->on_drift == ON_DRIFT_DELETE && history->drift_since_usec != 0) {
+
+    if (intent.cause != CAUSE_NONE && may_have_recovered(pass, &intent))
+        intent.due_usec = MAX(intent.due_usec, health->ready_since_usec + SETTLE_USEC);
+    return intent;
+}
+
+static Intent automatic_deletion(const Pass *pass) {
+    const Policy *policy = pass->policy;
+    usec_t drift_since = pass->history->admission.drift_since_usec;
+
+    if (policy->recovery == RECOVERY_NONE)
+        return (Intent){0};
+
+    Intent intent = deletion_for_trouble(pass, STANDING_CONFIRMED);
+    if (policy->on_drift == ON_DRIFT_DELETE && drift_since != 0) {
         /* A missing image bars the other causes, but not this one. */
-        if (pod_waiting_for_image(pass->pod))
+        if (image_blocks_deletion(pass))
             intent = (Intent){0};
-        consider(&intent, CAUSE_DRIFT, origins[KEY_ON_DRIFT], history->drift_since_usec, delay);
+        consider(&intent, CAUSE_DRIFT, policy->origins[KEY_ON_DRIFT], drift_since, policy->delete_delay_usec);
+    }
+    if (intent.cause == CAUSE_NONE && exits_first_open(&pass->history->exits)) {
+        intent = deletion_for_trouble(pass, STANDING_PRESUMED);
+        intent.presumed = true;
     }
     return intent;
 }
@@ -75,140 +83,118 @@ static bool will_be_recreated(const Pod *pod, const Policy *policy) {
 static Block specific_block(const Pass *pass, Cause cause) {
     if (!will_be_recreated(pass->pod, pass->policy))
         return BLOCK_OWNER_KIND;
-    if (cause != CAUSE_RELEASE && cause != CAUSE_DRIFT && pod_waiting_for_image(pass->pod))
+    if (cause != CAUSE_RELEASE && cause != CAUSE_DRIFT && image_blocks_deletion(pass))
         return BLOCK_WAITING_FOR_IMAGE;
     return BLOCK_NONE;
 }
 
-/* A tentative wait is no news: a pod that was waiting for its turn keeps its reason, and any other gets none. */
-static bool turn_has_come(Pass *pass, Intent *intent, Turn turn, Block block) {
-    Block said = pass->history->blocked_delete.block;
+/* A wait for an eviction that may yet be refused is not reported: a pod that was waiting keeps its reason. */
+static bool wait_for_turn(Pass *pass, Intent *intent, Turn turn, Block block) {
+    Block said = pass->history->gate.deletion.block;
+    bool was_waiting = said == BLOCK_OWNER_BACKOFF || said == BLOCK_DELETE_LIMIT || said == BLOCK_DISRUPTION_BUDGET ||
+                       said == BLOCK_ORDERED_START;
 
-    if (pass_reached(pass, turn.usec))
+    if (pass->now >= turn.usec)
         return true;
+    pass_wake_at(pass, turn.usec);
     if (!turn.tentative)
         intent->block = block;
-    else if (said == BLOCK_OWNER_BACKOFF || said == BLOCK_DELETE_LIMIT || said == BLOCK_DISRUPTION_BUDGET)
+    else if (was_waiting)
         intent->block = said;
+    else
+        pass_debug(pass, "Waiting for another pod's eviction.");
     return false;
 }
 
-static bool budget_allows(Pass *pass, Intent *intent) {
+static bool wait_for_budget(Pass *pass, Intent *intent) {
     const PodRef *ref = &pass->pod->ref;
 
     if (intent->cause == CAUSE_RELEASE)
         return true;
-    if (!turn_has_come(pass, intent, budget_owner_turn(pass->budget, ref, pass->now), BLOCK_OWNER_BACKOFF))
+    if (!wait_for_turn(pass, intent, budget_owner_turn(pass->budget, ref, pass->now), BLOCK_OWNER_BACKOFF))
         return false;
 
     budget_join_queue(pass->budget, ref, intent->due_usec);
     Turn turn = budget_limit_turn(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now);
-    return turn_has_come(pass, intent, turn, BLOCK_DELETE_LIMIT);
+    return wait_for_turn(pass, intent, turn, BLOCK_DELETE_LIMIT);
 }
 
-static bool was_never_sent(const Eviction *eviction) {
-    return eviction->unrecorded && eviction->only_try;
+/* A StatefulSet creates a pod only while all before it are Ready, unless it is Parallel, which a node cannot read. */
+static bool needs_order_check(const Pass *pass) {
+    return streq(pass->pod->ref.owner_kind, "StatefulSet") && pod_ordinal(pass->pod) != 0 &&
+           !(pass->policy->ignored_blocks & IGNORE_ORDERED_START);
 }
 
-/* A record that has aged is made again, so that the budget is charged at the time of the eviction. One that is on its
- * way to the disk stands, however long that takes. */
-static void record_eviction(Pass *pass, const Intent *intent, const char *detail) {
-    History *history = pass->history;
-    Eviction *eviction = &history->eviction;
+/* Until when it is known that the pod would be recreated. If that is past, it asks again. */
+static usec_t confirm_order(Pass *pass, Intent *intent) {
+    const OrderCheck *order = &pass->history->order;
+    usec_t until = order->passed_usec != 0 ? order->passed_usec + EVIDENCE_MAX_AGE_USEC : 0;
 
-    /* A crash can leave the record without its charge, which is in another file. */
-    if (eviction->cause == intent->cause &&
-        (intent->cause == CAUSE_RELEASE || budget_has_charge(pass->budget, &pass->pod->ref)) &&
-        (eviction->unrecorded || eviction->recorded_usec + EVIDENCE_MAX_AGE_USEC > pass->now))
-        return;
+    if (!needs_order_check(pass))
+        return USEC_INFINITY;
+    if (pass->now < until)
+        return until;
 
-    bool only_try = eviction->cause == CAUSE_NONE || was_never_sent(eviction);
-    eviction_done(eviction);
-    *eviction = (Eviction){
-        .cause = intent->cause,
-        .rule = xstrdup(intent->rule),
-        .detail = xstrdup(detail),
-        .recorded_usec = pass->now,
-        .unrecorded = true,
-        .only_try = only_try,
-    };
-    if (intent->cause != CAUSE_RELEASE)
-        budget_reserve(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
-    history->revision++;
+    if (order->n_refusals > 0)
+        intent->block = BLOCK_ORDERED_START;
+    pass_wake_at(pass, order->retry_usec);
+    if (pass->now >= order->retry_usec)
+        pass_step(pass, STEP_CHECK_ORDER, NULL);
+    return until;
 }
 
-static void withdraw_eviction(Pass *pass) {
-    eviction_done(&pass->history->eviction);
-    budget_refund(pass->budget, &pass->pod->ref);
+void delete_order_checked(Pass *pass, StepResult result, const char *message) {
+    OrderCheck *order = &pass->history->order;
+
+    if (result == STEP_DONE)
+        *order = (OrderCheck){.passed_usec = pass->now};
+    else if (result != STEP_DROPPED) {
+        pass_debug(pass, "The StatefulSet may not recreate the pod: %s.", message);
+        order->passed_usec = 0;
+        order->retry_usec = pass->now + usec_doubled(ORDER_RETRY_FIRST_USEC, order->n_refusals++, ORDER_RETRY_MAX_USEC);
+    }
 }
 
-/* Whether the eviction is on its way: waiting for evidence or for the disk, or sent. */
+/* Whether the eviction is on its way: waiting for evidence or for the disk, or listed. */
 static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
-    History *history = pass->history;
+    const Deletion *deletion = &pass->history->deletion;
 
     intent->block = gate_check(pass, specific_block(pass, intent->cause));
     if (intent->block != BLOCK_NONE)
         return false;
-    if (!pass_reached(pass, history->eviction_retry_usec)) {
-        intent->block = history->eviction_refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
+    /* It has had its turn and its evidence, and its send-by time bounds their age. */
+    if (pass->history->eviction.state == EVICTION_SENDING && !intent->presumed) {
+        eviction_try(pass, intent, detail, 0);
+        return true;
+    }
+
+    pass_wake_at(pass, deletion->retry_usec);
+    if (pass->now < deletion->retry_usec) {
+        pass_debug(pass, "Waiting to try the eviction again.");
+        intent->block = deletion->refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
         return false;
     }
-    if (!budget_allows(pass, intent))
+    if (!wait_for_budget(pass, intent))
         return false;
 
-    bool confirmed = gate_confirm(pass, intent, is_deadline(intent->cause));
+    usec_t order_until = confirm_order(pass, intent);
+    bool confirmed = pass->now < order_until && gate_confirm(pass, intent, is_deadline(intent->cause));
     /* It holds a place in the queue only while the limit is what it waits for. */
-    if (confirmed || intent->block != BLOCK_NONE)
+    if (confirmed || intent->block != BLOCK_NONE || intent->presumed)
         budget_leave_queue(pass->budget, &pass->pod->ref);
     if (!confirmed)
         return intent->block == BLOCK_NONE;
 
-    record_eviction(pass, intent, detail);
-    if (pass_is_recorded(pass)) {
-        history->eviction.unrecorded = false;
-        pass_step(pass, STEP_EVICT, NULL, 0);
-    }
+    eviction_try(pass, intent, detail, MIN(pass->facts->confirmed_usec + EVIDENCE_MAX_AGE_USEC, order_until));
     return true;
 }
 
-static void accept_eviction(Pass *pass) {
-    delete_accepted(&pass->pod->ref, pass->history, pass->budget, pass->facts->node.delete_limit, pass->now,
-                    pass->outcome);
-}
-
-static void settle_open_eviction(Pass *pass) {
-    Eviction *eviction = &pass->history->eviction;
-
-    if (eviction->cause == CAUSE_NONE || was_never_sent(eviction))
-        return;
-    if (pass->pod->terminating)
-        accept_eviction(pass);
-    else if (!pass->facts->node.blind && pass_reached(pass, eviction->recorded_usec + EVICTION_FORGET_USEC))
-        eviction_done(eviction); /* the charge stays, in case the view is wrong */
-}
-
-/* A pod that was missing from a stale list can be taken for deleted. It must not be ignored for ever. */
-static void doubt_deletion(Pass *pass) {
-    History *history = pass->history;
-
-    if (!history->deleted || pass->pod->terminating || pass->facts->node.blind)
-        history->undeleted_since_usec = 0;
-    else if (history->undeleted_since_usec == 0)
-        history->undeleted_since_usec = pass->now;
-    if (history->undeleted_since_usec != 0 && pass_reached(pass, history->undeleted_since_usec + DELETION_SHOWS_USEC))
-        history->deleted = false;
-}
-
 void delete_decide(Pass *pass) {
-    History *history = pass->history;
     Intent *intent = &pass->outcome->deletion;
     _cleanup_free_ char *detail = NULL;
     bool on_its_way = false;
 
-    settle_open_eviction(pass);
-    doubt_deletion(pass);
     budget_leave_queue(pass->budget, &pass->pod->ref);
-
     if (!pod_is_ending(pass)) {
         detail = release_deletion_reason(pass);
         if (detail)
@@ -216,58 +202,17 @@ void delete_decide(Pass *pass) {
         else
             *intent = automatic_deletion(pass);
         if (is_deadline(intent->cause))
-            detail = pod_describe_wait(pass->pod, history);
+            detail = pod_describe_wait(pass);
     }
 
+    pass_wake_at(pass, intent->due_usec);
     if (intent->cause == CAUSE_NONE) {
-        history->eviction_refused = false;
-        history->n_eviction_tries = history->eviction_retry_usec = 0;
-    } else if (pass_reached(pass, intent->due_usec) && !pass->pod->all_restarting)
+        eviction_forget_tries(pass);
+        pass->history->order = (OrderCheck){0};
+    } else if (pass->now >= intent->due_usec && !pass->pod->all_restarting)
         on_its_way = try_eviction(pass, intent, detail);
 
-    if (!on_its_way && was_never_sent(&history->eviction))
-        withdraw_eviction(pass);
-    else if (!on_its_way)
-        history->eviction.unrecorded = false;
-    gate_report(pass, ACTION_DELETE, intent, &history->blocked_delete, detail);
-}
-
-/* The charge is dated anew, since the eviction took effect at some time up to now. */
-void delete_accepted(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
-    Eviction *eviction = &history->eviction;
-    _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
-    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "Deleted the pod because %s%s.",
-                                    cause_phrases[eviction->cause], string_or(detail, ""));
-
-    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
-    if (eviction->cause != CAUSE_RELEASE)
-        budget_charge(budget, limit, pod, now);
-    history->deleted = true;
-    eviction_done(eviction);
-}
-
-void delete_finished(Pass *pass, StepResult result, const char *message) {
-    History *history = pass->history;
-    Eviction *eviction = &history->eviction;
-
-    /* The watch can bring the news before the reply does. */
-    if (eviction->cause == CAUSE_NONE)
-        return;
-
-    if (result == STEP_DONE || (result == STEP_GONE && !eviction->only_try)) {
-        accept_eviction(pass);
-        return;
-    }
-
-    if ((result == STEP_FAILED || result == STEP_DENIED) &&
-        (history->n_eviction_tries == 0 || history->eviction_refused))
-        notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
-                                         "The eviction failed, and will be tried again: %s", message),
-                          ACTION_DELETE, eviction->cause, eviction->rule);
-    history->eviction_refused = result == STEP_REFUSED;
-    history->eviction_retry_usec =
-        pass->now + usec_doubled(EVICTION_RETRY_FIRST_USEC, history->n_eviction_tries++, EVICTION_RETRY_MAX_USEC);
-    eviction->only_try = false;
-    if (result != STEP_FAILED)
-        withdraw_eviction(pass);
+    if (!on_its_way)
+        eviction_hold_back(pass);
+    gate_report(pass, ACTION_DELETE, intent, detail);
 }

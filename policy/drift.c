@@ -11,7 +11,7 @@ static const char *drift_consequence(const Pass *pass, bool deletes) {
 }
 
 void drift_observe(Pass *pass) {
-    History *history = pass->history;
+    Admission *admission = &pass->history->admission;
     const NodeFacts *node = &pass->facts->node;
 
     if (pod_is_ending(pass))
@@ -20,17 +20,17 @@ void drift_observe(Pass *pass) {
     bool matches = affinity_matches(&pass->pod->affinity, node->name, node->labels);
 
     /* Until the sandbox is there, the latest labels that fit are the best guess at what the kubelet saw. */
-    if (matches && (!history->admitted || !history->admitted_labels_known)) {
-        labels_done(&history->admitted_labels);
-        history->admitted_labels = labels_copy(node->labels);
-        history->admitted_labels_known = true;
+    if (matches && (!admission->admitted || !admission->labels_known)) {
+        labels_done(&admission->labels);
+        admission->labels = labels_copy(node->labels);
+        admission->labels_known = true;
     }
-    history->admitted |= runtime_view_is_live(pass->runtime);
+    admission->admitted |= runtime_view_is_live(pass->runtime);
 
-    if (matches && history->drift_since_usec != 0) {
-        history->drift_since_usec = 0;
+    if (matches && admission->drift_since_usec != 0) {
+        admission->drift_since_usec = 0;
         outcome_notice(pass->outcome, EVENT_AFFINITY_RESTORED, "The node's labels match the pod again.");
-    } else if (!matches && history->admitted && history->drift_since_usec == 0) {
+    } else if (!matches && admission->admitted && admission->drift_since_usec == 0) {
         bool deletes = pass->policy->on_drift == ON_DRIFT_DELETE && pass->policy->recovery != RECOVERY_NONE;
         Notice *notice = outcome_notice(pass->outcome, EVENT_AFFINITY_DRIFT,
                                         "The node's labels no longer match the pod's node selector or affinity. %s",
@@ -39,6 +39,6 @@ void drift_observe(Pass *pass) {
         notice_set_action(notice, deletes ? ACTION_DELETE : ACTION_NONE, CAUSE_DRIFT,
                           pass->policy->origins[KEY_ON_DRIFT]);
         notice->dry_run = pass->policy->dry_run;
-        history->drift_since_usec = pass->now;
+        admission->drift_since_usec = pass->now;
     }
 }

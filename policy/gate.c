@@ -7,11 +7,7 @@ bool pass_is_recorded(const Pass *pass) {
     return pass->facts->recorded_revision == pass->history->revision;
 }
 
-bool pod_is_ending(const Pass *pass) {
-    return pass->pod->terminating || pass->history->deleted || pod_is_finished(pass->pod, pass->history);
-}
-
-/* Lasting bars come first, so that a dry run shows them, and so that the report names what is worth mending. */
+/* Lasting bars come first, so that a dry run shows them, and so that the report names what is worth fixing. */
 Block gate_check(const Pass *pass, Block specific) {
     const NodeFacts *node = &pass->facts->node;
 
@@ -34,37 +30,65 @@ Block gate_check(const Pass *pass, Block specific) {
 
 /* Readiness is the kubelet's word. It is worth nothing while the kubelet and the runtime name different containers. */
 static bool status_has_caught_up(const Pass *pass) {
+    if (kubelet_is_busy_starting(pass))
+        return true;
+    if (exits_first_open(&pass->history->exits))
+        return false;
+
     FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
         const Instance *newest = runtime_view_newest(pass->runtime, container->name);
+        bool runs = newest && newest->state == INSTANCE_RUNNING;
 
-        if (!newest && container->running)
-            return false;
-        if (newest && newest->state == INSTANCE_RUNNING && !streq(newest->id, container->id))
+        if (runs ? !streq(newest->id, container->id) : container->running)
             return false;
     }
     return true;
 }
 
+void gate_read_anew(Pass *pass) {
+    FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
+        if (step->kind == STEP_CONFIRM)
+            return;
+    pass_step(pass, STEP_CONFIRM, NULL);
+}
+
 bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet) {
+    Gate *gate = &pass->history->gate;
     usec_t confirmed = pass->facts->confirmed_usec;
     bool fresh = confirmed >= intent->due_usec && confirmed + EVIDENCE_MAX_AGE_USEC > pass->now;
+    bool awaits_kubelet = intent->presumed || (needs_kubelet && !status_has_caught_up(pass));
 
-    if (fresh && (!needs_kubelet || status_has_caught_up(pass)))
+    if (fresh && !awaits_kubelet)
         return true;
 
-    if (!fresh && !pass->awaits_evidence)
-        pass_step(pass, STEP_CONFIRM, NULL, 0);
+    pass_debug(pass, "Waiting for %s.", fresh ? "the status to catch up with the runtime" : "a fresh reading");
+    if (!fresh)
+        gate_read_anew(pass);
     pass->awaits_evidence = true;
-    if (pass->history->unconfirmed_since_usec == 0)
-        pass->history->unconfirmed_since_usec = pass->now;
-    if (pass_reached(pass, pass->history->unconfirmed_since_usec + EVIDENCE_PATIENCE_USEC))
+    if (gate->unconfirmed_since_usec == 0)
+        gate->unconfirmed_since_usec = pass->now;
+
+    usec_t overdue = gate->unconfirmed_since_usec + EVIDENCE_PATIENCE_USEC;
+    pass_wake_at(pass, overdue);
+    if (pass->now >= overdue)
         intent->block = BLOCK_STALE_EVIDENCE;
     return false;
 }
 
-void gate_report(Pass *pass, Action action, const Intent *intent, Blocked *said, const char *detail) {
+void gate_end_pass(Pass *pass) {
+    if (!pass->awaits_evidence)
+        pass->history->gate.unconfirmed_since_usec = 0;
+}
+
+void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail) {
+    Blocked *said = action == ACTION_DELETE ? &pass->history->gate.deletion : &pass->history->gate.restart;
+
     if (intent->cause == CAUSE_NONE)
         *said = (Blocked){0};
+    else if (intent->block != BLOCK_NONE)
+        pass_debug(pass, "Would %s, but is blocked by %s.", action_names[action], block_names[intent->block]);
+    else if (pass->now < intent->due_usec)
+        pass_debug(pass, "Waiting to %s until it is due (%s).", action_names[action], intent->rule);
     if (intent->block == BLOCK_NONE || (intent->block == said->block && intent->cause == said->cause))
         return;
     *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};

@@ -2,144 +2,216 @@
 #include "basic/timespan.h"
 #include "policy/pass.h"
 
-/* The status may still call an instance ready that the runtime has seen die. */
-static bool container_is_ready(const Container *container, const History *history) {
-    const ContainerHistory *past = history_container(history, container->name);
-
-    return container->running && container->ready &&
-           (!past || !past->id || (!past->exited && streq(past->id, container->id)));
+static void settle_trouble(Pass *pass, usec_t before_usec) {
+    exits_settle(&pass->history->exits, before_usec);
+    ooms_settle(pass->history, before_usec);
 }
 
-static const Container *first_unready(const Pod *pod, const History *history) {
-    FOREACH(container, pod->containers, pod->n_containers)
-        if (container->kind != CONTAINER_INIT && !container_is_finished(container, history) &&
-            !container_is_ready(container, history))
-            return container;
-    return NULL;
-}
-
-bool pod_containers_ready(const Pod *pod, const History *history) {
-    return !first_unready(pod, history);
-}
-
-char *pod_describe_wait(const Pod *pod, const History *history) {
-    const Container *container = first_unready(pod, history);
-
-    /* While an init container waits, the others say only that the pod is initializing. */
-    FOREACH(waiting, pod->containers, pod->n_containers)
-        if (waiting->waiting_reason && !streq(waiting->waiting_reason, "PodInitializing"))
-            return xasprintf("container %s is waiting: %s", waiting->name, waiting->waiting_reason);
-    if (!container)
-        return xstrdup("it keeps failing");
-    if (container->waiting_reason)
-        return xasprintf("container %s is waiting: %s", container->name, container->waiting_reason);
-    return xasprintf("container %s is not ready", container->name);
+static void stop_deadlines(Health *health) {
+    health->overdue = CAUSE_NONE;
+    health->waited_for_image = false;
+    health->unhealthy_since_usec = health->covered_since_usec = 0;
 }
 
 static void become_healthy(Pass *pass) {
-    History *history = pass->history;
+    Health *health = &pass->history->health;
+    bool was_in_trouble = history_trouble(pass->history).cause != CAUSE_NONE || health->overdue != CAUSE_NONE;
 
-    if (history->trouble != CAUSE_NONE || history->overdue != CAUSE_NONE ||
-        (!history->healthy && pass->pod->healthy.status == TRUTH_FALSE))
+    if (was_in_trouble || (!health->healthy && pass->pod->healthy.status == TRUTH_FALSE))
         outcome_notice(pass->outcome, EVENT_RECOVERED, "The pod is healthy again.")->reason = "Recovered";
 
-    history->healthy = history->was_healthy = true;
-    history->trouble = history->overdue = CAUSE_NONE;
-    history->failing_since_usec = history->oom_since_usec = history->limit_since_usec = 0;
-    history->unhealthy_since_usec = history->covered_since_usec = 0;
+    health->healthy = health->was_healthy = true;
+    settle_trouble(pass, USEC_INFINITY);
+    stop_deadlines(health);
 }
 
-/* A pod that is ready when its deadline falls still gets its settling time. So does one that turns out, after the
- * agent was away, to have been quiet for that long, or to be ready again by the date of its failure. */
+void health_forgive_downtime(Pass *pass) {
+    pass->history->health.unhealthy_since_usec = 0;
+}
+
+/* A pod that is ready at its deadline still gets its settling time. So does one that turns out, after the agent was
+ * away, to have been quiet for that long, or to be ready again by the date of its failure. */
 bool health_may_settle(const Pass *pass, usec_t deadline) {
-    const History *history = pass->history;
+    usec_t ready_since = pass->history->health.ready_since_usec;
+    Trouble trouble = history_trouble(pass->history);
 
-    return history->ready_since_usec != 0 &&
-           (history->trouble_usec <= deadline || history->trouble_usec + SETTLE_USEC <= pass->now ||
-            (history->trouble == CAUSE_FAILURE && history->ready_since_usec <= history->trouble_usec));
+    if (ready_since == 0)
+        return false;
+    if (trouble.usec <= deadline || trouble.usec + SETTLE_USEC <= pass->now)
+        return true;
+    return trouble.cause == CAUSE_FAILURE && ready_since <= trouble.usec;
 }
 
-static void observe_deadline(Pass *pass) {
-    History *history = pass->history;
-    const Policy *policy = pass->policy;
-    bool starting = !history->was_healthy;
-    usec_t span = starting ? policy->start_deadline_usec : policy->unready_deadline_usec;
-    usec_t since = starting ? history->covered_since_usec : history->unhealthy_since_usec;
-    usec_t deadline = since != 0 ? usec_add(since, span) : USEC_INFINITY;
+bool health_seems_recovered(const Pass *pass) {
+    usec_t quiet_since = MAX(pass->pod->readiness.since_usec, history_trouble(pass->history).usec);
 
-    if (!pass_reached(pass, deadline)) {
-        history->overdue = CAUSE_NONE;
+    return pod_containers_ready(pass) && quiet_since + SETTLE_USEC <= pass->now;
+}
+
+static bool was_short_run(const Exit *exit) {
+    return exit->code != EXIT_CODE_UNKNOWN && exit->run_usec < SETTLE_USEC;
+}
+
+/* The pod was ready for some part of this span, unwatched. Unless it only flickered in a crash loop, it may have been
+ * healthy, so that what came before proves nothing. */
+static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
+    Health *health = &pass->history->health;
+    bool ended_by_short_run = false, had_long_run = false;
+
+    if (until < from + SETTLE_USEC)
         return;
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
+        if (exit->container && exit->latest_usec >= from && exit->stop != STOP_COMPLETED) {
+            ended_by_short_run |= was_short_run(exit) && exit->usec + SETTLE_USEC > until;
+            had_long_run |= !was_short_run(exit);
+        }
+    if (ended_by_short_run && !had_long_run)
+        return;
+
+    pass_debug(pass, "The pod may have been healthy while it was not watched, so its deadline begins anew.");
+    health->was_healthy |= !ended_by_short_run;
+    settle_trouble(pass, until - SETTLE_USEC);
+    stop_deadlines(health);
+}
+
+/* The kubelet dates each change of readiness, so a new date shows what was missed. */
+static void observe_readiness(Pass *pass) {
+    Health *health = &pass->history->health;
+    const Readiness *readiness = &pass->pod->readiness;
+    bool changed = readiness->stamp != health->shown_stamp || readiness->ready != health->shown_ready;
+    bool saw_it_ready = health->shown_ready && health->watched;
+    bool first_look = health->shown_usec == 0;
+
+    if (first_look && pass->pod->created_usec < pass->history->counts_from_usec && health->covered_since_usec == 0)
+        health->was_healthy |= readiness->ready || readiness->has_changed;
+    if (changed && !readiness->ready && readiness->has_changed && !saw_it_ready) {
+        usec_t from = health->shown_usec;
+
+        if (first_look) /* or the first with a state that has no such date */
+            from = MAX(pass->pod->created_usec, MAX(health->covered_since_usec, health->unhealthy_since_usec));
+        allow_for_unseen_health(pass, from, readiness->since_usec);
     }
-    if (history->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline))
-        return;
-    /* The pod is not to blame for a restart that was asked for, unless it never ends. A recycle has its own time-out.
-     */
-    if (history->restart.cause == CAUSE_RELEASE ||
-        (history->restart.cause == CAUSE_REQUEST &&
-         !pass_reached(pass, history->restart.began_usec + BACKOFF_MAX_USEC)))
-        return;
 
-    history->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;
+    if (changed || first_look) {
+        health->shown_ready = readiness->ready;
+        health->shown_stamp = readiness->stamp;
+        health->shown_usec = pass->now;
+    }
+    health->watched = !pass->facts->node.blind;
+}
 
-    _cleanup_free_ char *wait = pod_describe_wait(pass->pod, history);
+/* A pod that was kept because of its image gets its time when the image has come. */
+static void observe_image_wait(Pass *pass) {
+    Health *health = &pass->history->health;
+
+    if (health->overdue != CAUSE_NONE && image_blocks_deletion(pass))
+        health->waited_for_image = true;
+    else if (health->waited_for_image && !pod_waiting_for_image(pass))
+        stop_deadlines(health);
+}
+
+/* The pod is not to blame for a restart that was asked for, unless it never ends. A recycle has its own time-out. */
+static usec_t excused_until(const History *history) {
+    if (history->recycle.state != RECYCLE_IDLE)
+        return USEC_INFINITY;
+    return history->restart.cause == CAUSE_REQUEST ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
+}
+
+static void report_overdue(Pass *pass, bool starting, usec_t span) {
+    const Policy *policy = pass->policy;
+    _cleanup_free_ char *wait = pod_describe_wait(pass);
     Notice *notice = outcome_notice(
         pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED, "The pod %s %s: %s.",
         starting ? "has not become healthy within" : "has not been healthy for", FORMAT_SPAN(span), wait);
-    notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE, history->overdue,
+
+    notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE,
+                      pass->history->health.overdue,
                       policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE]);
     notice->dry_run = policy->dry_run;
 }
 
-/* A pod that a starting kubelet refuses and kills also ends as Succeeded, if its containers exit with 0. */
+static void observe_deadline(Pass *pass) {
+    Health *health = &pass->history->health;
+    bool starting = !health->was_healthy;
+    usec_t span = starting ? pass->policy->start_deadline_usec : pass->policy->unready_deadline_usec;
+    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
+    usec_t deadline = since != 0 ? usec_add(since, span) : USEC_INFINITY;
+
+    pass_wake_at(pass, deadline);
+    if (pass->now < deadline) {
+        health->overdue = CAUSE_NONE;
+        health->waited_for_image = false;
+        return;
+    }
+    if (health->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline))
+        return;
+
+    usec_t excused = excused_until(pass->history);
+    pass_wake_at(pass, excused);
+    if (pass->now < excused)
+        return;
+
+    health->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;
+    health->waited_for_image = image_blocks_deletion(pass);
+    report_overdue(pass, starting, span);
+}
+
+static void start_deadlines(Pass *pass) {
+    Health *health = &pass->history->health;
+
+    if (health->was_healthy && health->unhealthy_since_usec == 0)
+        health->unhealthy_since_usec = pass->now;
+    if (health->was_healthy || !pass->pod->started || pass->policy->start_deadline_usec == USEC_INFINITY)
+        health->covered_since_usec = 0;
+    else if (health->covered_since_usec == 0)
+        health->covered_since_usec = pass->now;
+}
+
+/* A pod that the kubelet evicts also ends as Succeeded, if its containers exit with 0. */
 static bool pod_has_completed(const Pod *pod) {
-    FOREACH(container, pod->containers, pod->n_containers)
-        if (container->kind == CONTAINER_MAIN && container->restart_policy == RESTART_ALWAYS)
-            return false;
-    return pod->phase == PHASE_SUCCEEDED && !pod->terminating;
+    return pod->phase == PHASE_SUCCEEDED && !pod->terminating && pod_can_finish(pod);
 }
 
 void health_observe(Pass *pass) {
-    History *history = pass->history;
+    Health *health = &pass->history->health;
 
     if (pod_has_completed(pass->pod))
         become_healthy(pass);
     if (pod_is_ending(pass)) {
-        history->healthy &= history->trouble == CAUSE_NONE;
+        health->healthy &= history_trouble(pass->history).cause == CAUSE_NONE;
         return;
     }
 
-    if (!pod_containers_ready(pass->pod, history))
-        history->ready_since_usec = 0;
-    else if (history->ready_since_usec == 0)
-        history->ready_since_usec = pass->now;
+    observe_readiness(pass);
+    if (!pod_containers_ready(pass))
+        health->ready_since_usec = 0;
+    else if (health->ready_since_usec == 0 || pass->new_trouble)
+        health->ready_since_usec = pass->now;
 
-    if (history->ready_since_usec != 0 && pass_reached(pass, history->ready_since_usec + SETTLE_USEC)) {
+    usec_t settled = health->ready_since_usec != 0 ? health->ready_since_usec + SETTLE_USEC : USEC_INFINITY;
+    pass_wake_at(pass, settled);
+    if (pass->now >= settled) {
         if (!pass->facts->node.blind)
             become_healthy(pass);
         return;
     }
 
-    history->healthy = false;
-    if (history->was_healthy && history->unhealthy_since_usec == 0)
-        history->unhealthy_since_usec = pass->now;
-    if (history->was_healthy || !pass->pod->started || pass->policy->start_deadline_usec == USEC_INFINITY)
-        history->covered_since_usec = 0;
-    else if (history->covered_since_usec == 0)
-        history->covered_since_usec = pass->now;
+    health->healthy = false;
+    observe_image_wait(pass);
+    start_deadlines(pass);
     observe_deadline(pass);
 }
 
 void health_want_condition(Pass *pass) {
-    const History *history = pass->history;
+    const Health *health = &pass->history->health;
     const Condition *current = &pass->pod->healthy;
     ConditionPatch *patch = &pass->outcome->patch.healthy;
-    Cause cause = history->overdue != CAUSE_NONE ? history->overdue : history->trouble;
+    Cause cause = health->overdue != CAUSE_NONE ? health->overdue : history_trouble(pass->history).cause;
 
     if (cause != CAUSE_NONE) {
         _cleanup_free_ char *message = xasprintf("Not healthy since %s.", cause_phrases[cause]);
         condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : cause_names[cause], message);
-    } else if (history->healthy && current->status == TRUTH_FALSE)
+    } else if (health->healthy && current->status == TRUTH_FALSE)
         condition_want(patch, current, TRUTH_TRUE, "Recovered", "The containers are running and ready again.");
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(patch, current, TRUTH_TRUE, "NoFailures", "No container has failed.");

@@ -1,15 +1,53 @@
 #include "policy/history.h"
 
+const char *const target_state_names[N_TARGET_STATES] = {
+    [TARGET_UNTOUCHED] = "untouched",   [TARGET_HOOK] = "hook",           [TARGET_HOOKED] = "hooked",
+    [TARGET_SIGNALLING] = "signalling", [TARGET_SIGNALLED] = "signalled",
+};
+
+const char *const restart_state_names[N_RESTART_STATES] = {
+    [RESTART_IDLE] = "idle",
+    [RESTART_RECORDING] = "recording",
+    [RESTART_STOPPING] = "stopping",
+    [RESTART_STARTING] = "starting",
+};
+
+const char *const recycle_state_names[N_RECYCLE_STATES] = {
+    [RECYCLE_IDLE] = "idle",
+    [RECYCLE_RECORDING] = "recording",
+    [RECYCLE_WIPING] = "wiping",
+    [RECYCLE_THAWING] = "thawing",
+    [RECYCLE_STOPPING_SANDBOX] = "stopping-sandbox",
+    [RECYCLE_STARTING] = "starting",
+};
+
+const char *const eviction_state_names[N_EVICTION_STATES] = {
+    [EVICTION_IDLE] = "idle",
+    [EVICTION_RECORDING] = "recording",
+    [EVICTION_SENDING] = "sending",
+    [EVICTION_OPEN] = "open",
+};
+
+void target_done(Target *target) {
+    free(target->name);
+    free(target->id);
+}
+
 void restart_done(Restart *restart) {
     free(restart->rule);
     free(restart->token);
-    FOREACH(target, restart->targets, restart->n_targets) {
-        free(target->name);
-        free(target->id);
-    }
+    FOREACH(target, restart->targets, restart->n_targets)
+        target_done(target);
     free(restart->targets);
-    free(restart->sandbox_id);
     *restart = (Restart){0};
+}
+
+void recycle_done(Recycle *recycle) {
+    free(recycle->rule);
+    free(recycle->token);
+    free(recycle->sandbox_id);
+    strv_done(&recycle->runs);
+    *recycle = (Recycle){0};
 }
 
 void eviction_done(Eviction *eviction) {
@@ -19,19 +57,23 @@ void eviction_done(Eviction *eviction) {
 }
 
 void history_done(History *history) {
-    labels_done(&history->admitted_labels);
     FOREACH(container, history->containers, history->n_containers) {
         free(container->name);
-        free(container->id);
-        free(container->oom_id);
+        free(container->run.id);
+        free(container->run.sandbox_id);
+        free(container->oom.id);
+        free(container->wish.id);
     }
     free(history->containers);
-    free(history->recent_failures);
+    free(history->sandbox.id);
+    exits_done(&history->exits);
+    labels_done(&history->admission.labels);
+    free(history->requests.restart_done);
+    free(history->requests.release_exempt);
     restart_done(&history->restart);
-    free(history->restart_done);
-    free(history->release_exempt);
-    free(history->doubt_token);
-    free(history->doubt);
+    recycle_done(&history->recycle);
+    free(history->doubt.token);
+    free(history->doubt.why);
     eviction_done(&history->eviction);
     *history = (History){0};
 }
@@ -53,20 +95,47 @@ ContainerHistory *history_ensure_container(History *history, const char *name) {
     return container;
 }
 
-const Target *restart_target(const Restart *restart, const char *id) {
+bool history_is_restarting(const History *history) {
+    return history->restart.state != RESTART_IDLE || history->recycle.state != RECYCLE_IDLE;
+}
+
+Target *restart_target(const Restart *restart, const char *id) {
     FOREACH(target, restart->targets, restart->n_targets)
         if (streq(target->id, id))
             return target;
     return NULL;
 }
 
-void history_note_oom(History *history, const char *name, const char *id, uint64_t count, usec_t now) {
-    ContainerHistory *container = history_ensure_container(history, name);
+Trouble history_trouble(const History *history) {
+    Trouble trouble = exits_trouble(&history->exits);
 
-    string_set(&container->oom_id, id);
-    container->oom_usec = now;
-    container->oom_is_new = true;
-    history->n_ooms += count;
+    if (history->ooms.last_usec > trouble.usec)
+        return (Trouble){CAUSE_OOM, history->ooms.last_usec};
+    return trouble;
+}
+
+bool recycle_may_be_frozen(const Recycle *recycle) {
+    return recycle->state == RECYCLE_WIPING || recycle->state == RECYCLE_THAWING;
+}
+
+void history_resume(History *history) {
+    Restart *restart = &history->restart;
+    Recycle *recycle = &history->recycle;
+    Eviction *eviction = &history->eviction;
+
+    if (restart->state == RESTART_RECORDING)
+        restart->state = RESTART_STOPPING;
+    FOREACH(target, restart->targets, restart->n_targets)
+        target->state = target->kill_usec != 0 ? TARGET_SIGNALLED : TARGET_HOOKED;
+
+    /* Only the process that began a wipe knows how far it got. */
+    if (recycle->state == RECYCLE_RECORDING || recycle->state == RECYCLE_WIPING)
+        recycle->state = RECYCLE_THAWING;
+
+    if (eviction->cause != CAUSE_NONE) {
+        eviction->state = EVICTION_OPEN;
+        eviction->open_usec = MAX(eviction->recorded_usec, 1);
+    }
 }
 
 static void restart_timer(usec_t *since, usec_t now) {
@@ -75,13 +144,24 @@ static void restart_timer(usec_t *since, usec_t now) {
 }
 
 void history_note_reboot(History *history, usec_t now) {
-    FOREACH(container, history->containers, history->n_containers)
-        if (!container->exited) {
-            container->exited = true;
-            container->exit_code = -1;
-            container->exited_usec = now;
+    FOREACH(container, history->containers, history->n_containers) {
+        LastRun *run = &container->run;
+
+        if (run->id && !run->exited) {
+            run->exited = true;
+            run->exit_code = EXIT_CODE_UNKNOWN;
+            run->exited_usec = now;
         }
-    history->ready_since_usec = 0;
-    restart_timer(&history->covered_since_usec, now);
-    restart_timer(&history->unhealthy_since_usec, now);
+        /* The file may be older than the last runs before the reboot. */
+        run->expected = (ExpectedStop){STOP_REBOOT, now};
+    }
+    FOREACH(exit, history->exits.items, history->exits.n)
+        if (exit_is_open(exit))
+            exit->stop = STOP_REBOOT;
+    string_set(&history->sandbox.id, NULL);
+    history->sandbox.expected = (ExpectedStop){0};
+
+    history->health.ready_since_usec = 0;
+    restart_timer(&history->health.covered_since_usec, now);
+    restart_timer(&history->health.unhealthy_since_usec, now);
 }

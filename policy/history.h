@@ -1,61 +1,208 @@
-/* What is remembered about one pod. All of it is in the ledger, except the fields marked as volatile. */
+/* What is remembered about one pod. All of it is in the ledger, except the fields marked as volatile. Each part names
+ * the file that writes it. */
 #pragma once
 
-#include "policy/policy.h"
-#include "policy/words.h"
+#include "policy/exits.h"
+
+/* A stop that is known to be coming, or to be possible. It explains the next exit, or lapses. */
+typedef struct ExpectedStop {
+    Stop stop;
+    usec_t since_usec;
+} ExpectedStop;
+
+/* A container's newest run. runs.c */
+typedef struct LastRun {
+    char *id, *sandbox_id; /* NULL before the first */
+    uint64_t attempt, created_at;
+    usec_t seen_usec;
+    bool only_created; /* it has not been seen to start */
+    bool exited;
+    int64_t exit_code;
+    usec_t exited_usec;
+    ExpectedStop expected;
+} LastRun;
+
+/* The parts of a container's spec whose edit makes the kubelet replace it. edits.c */
+typedef struct KnownSpec {
+    bool known;
+    uint64_t image_hash, size_hash;
+} KnownSpec;
+
+/* oom.c */
+typedef struct LastOom {
+    char *id; /* of the run */
+    usec_t usec;
+    bool is_new; /* no policy has looked at it yet */
+} LastOom;
+
+/* Why a run is to be restarted. restart-intent.c */
+typedef struct RestartWish {
+    Cause cause;
+    char *id;
+    usec_t due_usec;
+} RestartWish;
 
 typedef struct ContainerHistory {
     char *name;
-
-    /* Its newest instance. */
-    char *id;
-    uint64_t attempt, created_at, image_hash;
-    bool exited;
-    int64_t exit_code; /* -1 where the record was gone before it could be read */
-    usec_t exited_usec;
-
-    char *oom_id; /* the instance of its last OOM */
-    usec_t oom_usec;
-    bool oom_is_new; /* no policy has looked at it yet */
-
-    Cause restart_cause; /* why the newest instance is to be restarted */
-    usec_t restart_due_usec;
+    LastRun run;
+    KnownSpec spec;
+    LastOom oom;
+    RestartWish wish;
 } ContainerHistory;
+
+/* The last sandbox that was seen ready, until it is seen dead. runs.c */
+typedef struct LastSandbox {
+    char *id;
+    ExpectedStop expected;
+} LastSandbox;
+
+/* drift.c */
+typedef struct Admission {
+    bool admitted, labels_known;
+    Labels labels;
+    usec_t drift_since_usec;
+} Admission;
+
+/* oom.c */
+typedef struct Ooms {
+    uint64_t n;
+    usec_t since_usec, last_usec; /* the first and the last since the pod was last healthy */
+} Ooms;
+
+/* health.c */
+typedef struct Health {
+    bool healthy, was_healthy;
+    usec_t ready_since_usec, unhealthy_since_usec, covered_since_usec;
+    Cause overdue;
+    bool waited_for_image; /* while it was overdue */
+
+    /* The last Readiness that was seen, and when it was first seen. */
+    bool shown_ready;
+    uint64_t shown_stamp;
+    usec_t shown_usec;
+    bool watched; /* volatile: the last look was not blind, and was this process's */
+} Health;
+
+/* requests.c */
+typedef struct Requests {
+    bool seen;
+    char *restart_done;   /* the last token that needs no further action */
+    char *release_exempt; /* a token that came before the first container */
+    uint64_t complaints_hash;
+} Requests;
+
+/* The patches that make the kubelet look at the pod. Volatile. */
+typedef struct Nudges {
+    uint64_t n;
+    usec_t next_usec;
+} Nudges;
+
+typedef enum TargetState {
+    TARGET_UNTOUCHED,
+    TARGET_HOOK,       /* its preStop hook is listed or running */
+    TARGET_HOOKED,     /* its hook has run, may have run, or does not exist */
+    TARGET_SIGNALLING, /* its first stop is listed, and may or may not have been sent */
+    TARGET_SIGNALLED,
+    N_TARGET_STATES,
+} TargetState;
 
 typedef struct Target {
     char *name, *id;
-    usec_t kill_usec; /* the end of its grace period, from the first request to stop */
-    bool hook_due;    /* volatile, so that a hook is never run twice */
+    usec_t kill_usec;  /* the end of its grace period, from the first request to stop */
+    TargetState state; /* volatile, so that a hook is never run twice */
 } Target;
 
-/* A restart in place, or a recycle (CAUSE_RELEASE), in flight. */
+typedef enum RestartState {
+    RESTART_IDLE,
+    RESTART_RECORDING,
+    RESTART_STOPPING,
+    RESTART_STARTING,
+    N_RESTART_STATES,
+} RestartState;
+
+/* A restart in place. restart.c */
 typedef struct Restart {
+    RestartState state;
     Cause cause;
     char *rule, *token;
     usec_t began_usec;
-    usec_t stopped_usec; /* when the old instances were seen gone */
+    usec_t stopped_usec; /* when the old runs were seen gone */
     Target *targets;
     size_t n_targets;
 
-    char *sandbox_id; /* the one that a recycle replaces */
-    bool wiped;
-
     /* Volatile. */
-    bool wipe_due, sandbox_stopped, unrecorded, failure_reported;
-    uint64_t n_syncs;
-    usec_t sync_usec;
+    usec_t grace_began_usec;
+    bool failure_reported;
+    Nudges nudges;
 } Restart;
 
-/* An eviction that may have been sent. */
+/* The automatic restarts so far. restart.c */
+typedef struct RestartSpacing {
+    uint64_t streak;
+    usec_t last_usec;
+} RestartSpacing;
+
+typedef enum RecycleState {
+    RECYCLE_IDLE,
+    RECYCLE_RECORDING,
+    RECYCLE_WIPING,
+    RECYCLE_THAWING, /* after a wipe that was interrupted */
+    RECYCLE_STOPPING_SANDBOX,
+    RECYCLE_STARTING,
+    N_RECYCLE_STATES,
+} RecycleState;
+
+/* recycle.c */
+typedef struct Recycle {
+    RecycleState state;
+    char *rule, *token;
+    usec_t began_usec;
+    char *sandbox_id; /* the one that it replaces */
+    Strv runs;        /* the IDs of the last tenant's */
+
+    /* Volatile. */
+    bool failure_reported;
+    Nudges nudges;
+} Recycle;
+
+/* A release that can only end in deletion, and why. recycle.c */
+typedef struct Doubt {
+    char *token, *why;
+} Doubt;
+
+typedef enum EvictionState {
+    EVICTION_IDLE,
+    EVICTION_RECORDING,
+    EVICTION_SENDING, /* it is listed, and has no result yet */
+    EVICTION_OPEN,    /* no try is under way, but an earlier one may take effect */
+    N_EVICTION_STATES,
+} EvictionState;
+
+/* eviction.c */
 typedef struct Eviction {
     Cause cause;
     char *rule, *detail;
     usec_t recorded_usec;
 
     /* Volatile. */
-    bool unrecorded; /* this try has not been sent yet */
-    bool only_try;   /* no earlier try can have taken effect */
+    EvictionState state;
+    usec_t open_usec; /* the last try that may take effect, or 0 */
+    usec_t send_by_usec;
 } Eviction;
+
+/* What has come of the evictions so far. eviction.c */
+typedef struct Deletion {
+    bool accepted, refused;
+    uint64_t n_tries;
+    usec_t retry_usec;
+    usec_t unseen_since_usec; /* volatile: it was accepted, and the pod does not show it */
+} Deletion;
+
+/* Whether a StatefulSet would recreate the pod. Volatile. delete.c */
+typedef struct OrderCheck {
+    usec_t passed_usec, retry_usec;
+    uint64_t n_refusals;
+} OrderCheck;
 
 typedef struct Blocked {
     Block block;
@@ -63,59 +210,58 @@ typedef struct Blocked {
     usec_t since_usec;
 } Blocked;
 
+/* gate.c */
+typedef struct Gate {
+    Blocked deletion, restart;     /* what has been said already */
+    usec_t unconfirmed_since_usec; /* volatile */
+} Gate;
+
 typedef struct History {
     /* Raised by every change that must be on disk before the next step is taken. */
     uint64_t revision;
     usec_t counts_from_usec; /* exits before this are not ours to judge */
-    bool seen;
-
-    bool admitted, admitted_labels_known;
-    Labels admitted_labels;
-    usec_t drift_since_usec;
-    bool risk_reported;
+    bool risk_reported;      /* by the daemon, which sees all pods */
 
     ContainerHistory *containers;
     size_t n_containers;
-    uint64_t n_failures, n_ooms;
-    usec_t *recent_failures; /* at most FAILURE_LIMIT_MAX, oldest first */
-    size_t n_recent_failures;
-
-    /* The trouble since the pod was last healthy. */
-    Cause trouble;
-    usec_t trouble_usec, failing_since_usec, oom_since_usec, limit_since_usec;
-    Rate limit_reached;
-    Cause overdue;
-
-    bool healthy, was_healthy;
-    usec_t ready_since_usec, unhealthy_since_usec, covered_since_usec;
+    LastSandbox sandbox;
+    Exits exits;
+    Ooms ooms;
+    Health health;
+    Admission admission;
+    Requests requests;
 
     Restart restart;
-    uint64_t restart_streak;
-    usec_t restarted_usec;
-    char *restart_done;        /* the last token that needs no further action */
-    char *release_exempt;      /* a token that came before the first container */
-    char *doubt_token, *doubt; /* a release that can only end in deletion, and why */
-
+    RestartSpacing spacing;
+    Recycle recycle;
+    Doubt doubt;
     Eviction eviction;
-    bool deleted, eviction_refused;
-    uint64_t n_eviction_tries;
-    usec_t eviction_retry_usec;
-
-    /* What has been said already. */
-    Blocked blocked_delete, blocked_restart;
-    uint64_t complaints_hash;
-
-    usec_t unconfirmed_since_usec, undeleted_since_usec; /* volatile */
+    Deletion deletion;
+    OrderCheck order;
+    Gate gate;
 } History;
 
+extern const char *const target_state_names[N_TARGET_STATES];
+extern const char *const restart_state_names[N_RESTART_STATES];
+extern const char *const recycle_state_names[N_RECYCLE_STATES];
+extern const char *const eviction_state_names[N_EVICTION_STATES];
+
 void history_done(History *history);
+void target_done(Target *target);
 void restart_done(Restart *restart);
+void recycle_done(Recycle *recycle);
 void eviction_done(Eviction *eviction);
 
 ContainerHistory *history_container(const History *history, const char *name);
 ContainerHistory *history_ensure_container(History *history, const char *name);
-const Target *restart_target(const Restart *restart, const char *id);
+bool history_is_restarting(const History *history); /* or recycling */
+Target *restart_target(const Restart *restart, const char *id);
+/* The latest failure or OOM kill since the pod was last healthy. */
+Trouble history_trouble(const History *history);
+bool recycle_may_be_frozen(const Recycle *recycle);
 
+/* For a history that was read from the disk: whatever was recorded may have been done. */
+void history_resume(History *history);
 /* The kernel killed in this instance. It needs no Pod, since the kill may be the first that is heard of it. */
 void history_note_oom(History *history, const char *name, const char *id, uint64_t count, usec_t now);
 /* The node has rebooted: that is no fault of the containers, and the pod gets its time to start again. */

@@ -1,5 +1,17 @@
 #include "policy/pass.h"
 
+const char *const step_names[N_STEP_KINDS] = {
+    [STEP_CONFIRM] = "confirm",
+    [STEP_CHECK_ORDER] = "check-order",
+    [STEP_EVICT] = "evict",
+    [STEP_HOOK] = "hook",
+    [STEP_STOP] = "stop",
+    [STEP_REMOVE] = "remove",
+    [STEP_WIPE] = "wipe",
+    [STEP_THAW] = "thaw",
+    [STEP_STOP_SANDBOX] = "stop-sandbox",
+};
+
 void outcome_done(Outcome *outcome) {
     FOREACH(notice, outcome->notices, outcome->n_notices) {
         free(notice->rule);
@@ -16,6 +28,7 @@ void outcome_done(Outcome *outcome) {
     free(outcome->patch.recycled.message);
     free(outcome->patch.restarted);
     free(outcome->patch.released);
+    free(outcome->debug);
     *outcome = (Outcome){0};
 }
 
@@ -59,18 +72,34 @@ void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, 
     string_set(&notice->rule, rule);
 }
 
-void pass_step(Pass *pass, StepKind kind, const char *id, usec_t timeout_usec) {
-    *APPEND(pass->outcome->steps, pass->outcome->n_steps) = (Step){kind, xstrdup(id), timeout_usec};
+void intent_consider(Intent *intent, Cause cause, const char *rule, usec_t due) {
+    if (due != USEC_INFINITY && (intent->cause == CAUSE_NONE || due < intent->due_usec))
+        *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
 }
 
-bool pass_reached(Pass *pass, usec_t when) {
+Step *pass_step(Pass *pass, StepKind kind, const char *id) {
+    Step *step = APPEND(pass->outcome->steps, pass->outcome->n_steps);
+
+    *step = (Step){.kind = kind, .id = xstrdup(id)};
+    return step;
+}
+
+void pass_wake_at(Pass *pass, usec_t when) {
     usec_t *wake = &pass->outcome->wake_usec;
 
-    if (when <= pass->now)
-        return true;
-    if (when != USEC_INFINITY && (*wake == 0 || when < *wake))
+    if (when > pass->now && when != USEC_INFINITY && (*wake == 0 || when < *wake))
         *wake = when;
-    return false;
+}
+
+void pass_debug(Pass *pass, const char *format, ...) {
+    va_list arguments;
+
+    if (!pass->facts->node.debug)
+        return;
+    va_start(arguments, format);
+    _cleanup_free_ char *line = xvasprintf(format, arguments);
+    va_end(arguments);
+    string_extend(&pass->outcome->debug, " ", "%s", line);
 }
 
 void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,

@@ -1,4 +1,4 @@
-/* Private to policy/: one pass over one pod, and the rules that take part in it. */
+/* Private to policy/: one pass over one pod, and the rules that take part in it. A file calls only those above it. */
 #pragma once
 
 #include "policy/reconcile.h"
@@ -12,61 +12,118 @@ typedef struct Pass {
     History *history;
     Budget *budget;
     Outcome *outcome;
+    bool new_trouble; /* a failure or an OOM kill has come to light in this pass */
     bool awaits_evidence;
 } Pass;
 
 /* outcome.c */
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) _printf_(3, 4);
 void notice_set_action(Notice *notice, Action action, Cause cause, const char *rule);
-void pass_step(Pass *pass, StepKind kind, const char *id, usec_t timeout_usec);
-/* Whether the time has come. If not, the pod is looked at again then. */
-bool pass_reached(Pass *pass, usec_t when);
+/* Of several causes, keeps the one that is due first. */
+void intent_consider(Intent *intent, Cause cause, const char *rule, usec_t due);
+Step *pass_step(Pass *pass, StepKind kind, const char *id);
+/* The pod is looked at again then, unless that time has come already. */
+void pass_wake_at(Pass *pass, usec_t when);
+void pass_debug(Pass *pass, const char *format, ...) _printf_(2, 3);
 /* Asks for a condition, unless the pod has it already. */
 void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,
                     const char *message);
 
+/* progress.c: how far the pod has come. None of these has an effect. */
+const LastRun *container_last_run(const Pass *pass, const Container *container);
+bool pod_is_finished(const Pass *pass);
+bool pod_is_ending(const Pass *pass);
+bool pod_containers_ready(const Pass *pass);
+/* The container whose image is being pulled or cannot be, or NULL. */
+const Container *pod_waiting_for_image(const Pass *pass);
+/* The same, unless IgnoreBlocks= says that it does not matter. */
+bool image_blocks_deletion(const Pass *pass);
+/* The kubelet writes no status while it waits for a pull or a postStart hook. */
+bool kubelet_is_busy_starting(const Pass *pass);
+char *pod_describe_wait(const Pass *pass);
+
 /* gate.c: what stands between an intent and its action. */
 bool pass_is_recorded(const Pass *pass);
-bool pod_is_ending(const Pass *pass);
 /* specific is the bar that only this kind of action meets, or BLOCK_NONE. */
 Block gate_check(const Pass *pass, Block specific);
+void gate_read_anew(Pass *pass);
 /* Whether the evidence is fresh; if not, it asks for more, and calls the intent blocked when that takes too long. */
 bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet);
-void gate_report(Pass *pass, Action action, const Intent *intent, Blocked *said, const char *detail);
+void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail);
+void gate_end_pass(Pass *pass);
 
-/* failures.c */
-void failures_observe(Pass *pass);
-bool container_is_finished(const Container *container, const History *history);
-bool pod_is_finished(const Pod *pod, const History *history);
+/* runs.c */
+void runs_observe(Pass *pass);
+/* The container's run, or its next one if it has none, may end for this reason. */
+void runs_expect_stop(Pass *pass, const char *name, Stop stop);
+/* The same for the sandbox and all that runs in it. */
+void runs_expect_sandbox_stop(Pass *pass, const char *id, Stop stop);
+
+/* edits.c */
+void edits_observe(Pass *pass);
+
+/* verdicts.c */
+void verdicts_observe(Pass *pass);
+void verdicts_report(Pass *pass);
+
+/* oom.c */
+void ooms_observe(Pass *pass);
+void ooms_settle(History *history, usec_t before_usec);
+
+/* requests.c */
+void requests_observe(Pass *pass);
+bool restart_request_is_pending(const Pass *pass);
+bool release_is_answered(const Pass *pass, const char *token);
+bool release_is_pending(const Pass *pass);
+void requests_note_restarted(Pass *pass, const char *token);
+void requests_want_answer(Pass *pass);
 
 /* health.c */
 void health_observe(Pass *pass);
 bool health_may_settle(const Pass *pass, usec_t deadline);
+/* By the kubelet's account the pod has recovered, though podmend has not watched it for long enough. */
+bool health_seems_recovered(const Pass *pass);
+/* The pod is not to blame for the time that a requested restart or a recycle took. */
+void health_forgive_downtime(Pass *pass);
 void health_want_condition(Pass *pass);
-bool pod_containers_ready(const Pod *pod, const History *history);
-char *pod_describe_wait(const Pod *pod, const History *history);
 
 /* drift.c */
 void drift_observe(Pass *pass);
 
-/* delete.c */
-void delete_decide(Pass *pass);
-void delete_finished(Pass *pass, StepResult result, const char *message);
-void delete_accepted(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);
+/* backoff.c: getting the kubelet to start a container at once. */
+void backoff_remove_record(Pass *pass, const Instance *instance);
+void backoff_nudge_kubelet(Pass *pass, Nudges *nudges);
 
 /* restart.c */
+void restart_begin(Pass *pass, const Intent *intent);
+void restart_add_target(Pass *pass, const Container *container);
+bool restart_cause_is_allowed(const Policy *policy, Cause cause);
 void restart_advance(Pass *pass);
-void restart_decide(Pass *pass, bool may_begin);
-void restart_begin(Pass *pass, const Intent *intent, const char *token);
-void restart_add_target(Restart *restart, const char *name, const char *id);
-void restart_remove_record(Pass *pass, const Instance *instance);
-void restart_nudge_kubelet(Pass *pass);
+void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
 
 /* recycle.c */
-bool release_is_pending(const Pass *pass);
 /* Why a pending release can only end in deletion; else NULL. The caller frees it. */
 char *release_deletion_reason(const Pass *pass);
 void recycle_begin(Pass *pass, const Intent *intent);
 void recycle_advance(Pass *pass);
-void recycle_give_up(Pass *pass, const char *why);
+void recycle_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
 void recycle_want_condition(Pass *pass);
+
+/* eviction.c */
+void eviction_observe(Pass *pass);
+/* Records a try, and lists it once it is on disk. */
+void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t send_by_usec);
+/* Gives up a try that has not been listed. */
+void eviction_hold_back(Pass *pass);
+void eviction_forget_tries(Pass *pass);
+void eviction_finished(Pass *pass, StepResult result, const char *message);
+void eviction_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);
+
+/* delete.c */
+void delete_decide(Pass *pass);
+void delete_order_checked(Pass *pass, StepResult result, const char *message);
+
+/* restart-intent.c */
+/* Looks at new failures and OOM kills, so it comes before verdicts_report() and ooms_observe(). */
+void restart_wishes_observe(Pass *pass);
+void restart_decide(Pass *pass);

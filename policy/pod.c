@@ -1,5 +1,7 @@
 #include "policy/pod.h"
 
+#include "basic/text.h"
+
 void pod_ref_copy(PodRef *to, const PodRef *from) {
     string_set(&to->namespace, from->namespace);
     string_set(&to->name, from->name);
@@ -48,6 +50,9 @@ void pod_free(Pod *pod) {
         free(toleration->value);
     }
     free(pod->tolerations);
+    free(pod->subdomain);
+    free(pod->end_reason);
+    free(pod->end_message);
     free(pod->ip);
     free(pod->healthy.reason);
     free(pod->recycled.reason);
@@ -65,32 +70,56 @@ bool pod_phase_is_final(const Pod *pod) {
     return pod->phase == PHASE_SUCCEEDED || pod->phase == PHASE_FAILED;
 }
 
-const Container *pod_waiting_for_image(const Pod *pod) {
-    static const char *const reasons[] = {"ErrImagePull",     "ImagePullBackOff",    "ErrImageNeverPull",
-                                          "InvalidImageName", "RegistryUnavailable", "SignatureValidationFailed"};
-
+bool pod_can_finish(const Pod *pod) {
     FOREACH(container, pod->containers, pod->n_containers)
-        if (string_index(reasons, ELEMENTSOF(reasons), container->waiting_reason) >= 0)
-            return container;
-    return NULL;
+        if (container->kind == CONTAINER_MAIN && container->restart_policy == RESTART_ALWAYS)
+            return false;
+    return true;
 }
 
-bool container_rule_matches(const Container *container, int32_t exit_code) {
+int64_t pod_ordinal(const Pod *pod) {
+    const char *dash = strrchr(pod->ref.name, '-');
+    int64_t ordinal = 0;
+
+    if (!streq(pod->ref.owner_kind, "StatefulSet") || !dash || !text_to_int64(dash + 1, &ordinal))
+        return -1;
+    return ordinal;
+}
+
+/* The first rule that matches decides. */
+static const ExitRule *container_find_rule(const Container *container, int32_t exit_code) {
     FOREACH(rule, container->rules, container->n_rules) {
         bool listed = false;
 
         FOREACH(code, rule->codes, rule->n_codes)
             listed |= *code == exit_code;
         if (listed != rule->negated)
-            return true;
+            return rule;
     }
-    return false;
+    return NULL;
 }
 
 bool container_restarts_after(const Container *container, int32_t exit_code) {
     return container->restart_policy == RESTART_ALWAYS ||
            (container->restart_policy == RESTART_ON_FAILURE && exit_code != 0) ||
-           container_rule_matches(container, exit_code);
+           container_find_rule(container, exit_code);
+}
+
+bool container_restarts_all_after(const Container *container, int32_t exit_code) {
+    const ExitRule *rule = container_find_rule(container, exit_code);
+
+    return rule && rule->restarts_all;
+}
+
+bool container_can_restart_all(const Container *container) {
+    FOREACH(rule, container->rules, container->n_rules)
+        if (rule->restarts_all)
+            return true;
+    return false;
+}
+
+bool container_is_being_created(const Container *container) {
+    return streq(container->waiting_reason, "ContainerCreating") || streq(container->waiting_reason, "PodInitializing");
 }
 
 void instance_done(Instance *instance) {

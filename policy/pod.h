@@ -28,6 +28,7 @@ typedef enum RestartPolicy {
 /* One of restartPolicyRules: these exit codes restart the container whatever its policy. */
 typedef struct ExitRule {
     bool negated;
+    bool restarts_all; /* its action is RestartAllContainers */
     int32_t *codes;
     size_t n_codes;
 } ExitRule;
@@ -49,6 +50,12 @@ typedef struct Hook {
     Labels headers;
 } Hook;
 
+typedef enum PullPolicy {
+    PULL_NEVER,
+    PULL_IF_NOT_PRESENT,
+    PULL_ALWAYS,
+} PullPolicy;
+
 typedef struct Container {
     char *name;
     ContainerKind kind;
@@ -56,13 +63,17 @@ typedef struct Container {
     ExitRule *rules;
     size_t n_rules;
     uint64_t image_hash;
+    uint64_t size_hash; /* of the resources whose resizePolicy is RestartContainer; 0 without any */
+    PullPolicy pull_policy;
     Hook pre_stop;
+    bool has_post_start;
 
     /* From the pod's status, which trails the runtime. */
     char *id;
     char *exited_id; /* the last instance that is shown to have ended */
     char *waiting_reason;
-    bool running, ready;
+    uint64_t restart_count;
+    bool running, started, ready;
 } Container;
 
 typedef enum VolumeKind {
@@ -103,9 +114,23 @@ typedef enum Phase {
     PHASE_FAILED,
 } Phase;
 
+typedef enum Resize {
+    RESIZE_NONE,
+    RESIZE_PENDING, /* deferred or infeasible: the kubelet is not acting on it */
+    RESIZE_IN_PROGRESS,
+} Resize;
+
+/* The condition ContainersReady, which is the kubelet's record of the time that podmend did not watch. */
+typedef struct Readiness {
+    bool ready;
+    bool has_changed;  /* since the kubelet took the pod on */
+    uint64_t stamp;    /* lastTransitionTime: good for noticing a change, nothing else */
+    usec_t since_usec; /* the same on the timeline */
+} Readiness;
+
 typedef struct Pod {
     PodRef ref;
-    uint64_t version;
+    uint64_t version, generation;
     usec_t created_usec;
     Labels labels;
     Labels annotations; /* only ours */
@@ -121,12 +146,17 @@ typedef struct Pod {
     Toleration *tolerations;
     size_t n_tolerations;
     usec_t grace_usec;
+    char *subdomain;         /* for a StatefulSet's pod, the set's Service */
     int64_t fs_group;        /* -1 for none */
     const char *reaches_out; /* the field that gives it a way onto the host or out of a recycle, or NULL; static */
 
     Phase phase;
     bool started; /* the kubelet has taken it on */
+    bool ending;  /* the kubelet is ending it; the phase changes only once all containers have stopped */
+    char *end_reason, *end_message; /* the kubelet's, where it has given them */
     bool all_restarting;
+    Resize resize;
+    Readiness readiness;
     char *ip;
     Condition healthy, recycled;
 } Pod;
@@ -143,12 +173,13 @@ typedef struct Instance {
     char *id, *sandbox_id, *name;
     uint64_t attempt;
     uint64_t created_at; /* the runtime's wall clock: good for ordering, nothing else */
+    bool before_boot;    /* it was created before the node's last boot */
     InstanceState state;
 
     /* Once it has exited. */
     bool ran;
     int32_t exit_code;
-    usec_t exited_usec;
+    usec_t exited_usec, run_usec;
     char *exit_reason, *log_path;
 } Instance;
 
@@ -165,11 +196,17 @@ DEFINE_CLEANUP(Pod *, pod_free)
 
 const Container *pod_container(const Pod *pod, const char *name);
 bool pod_phase_is_final(const Pod *pod);
-/* The first container whose image cannot be had, or NULL. */
-const Container *pod_waiting_for_image(const Pod *pod);
+/* No main container is always restarted. */
+bool pod_can_finish(const Pod *pod);
+/* The number at the end of the name of a StatefulSet's pod; -1 for any other pod. */
+int64_t pod_ordinal(const Pod *pod);
 
 bool container_restarts_after(const Container *container, int32_t exit_code);
-bool container_rule_matches(const Container *container, int32_t exit_code);
+/* Whether that exit, or any exit, makes the kubelet restart all of the pod's containers. */
+bool container_restarts_all_after(const Container *container, int32_t exit_code);
+bool container_can_restart_all(const Container *container);
+/* The status says that the kubelet has yet to create the container, and names no obstacle. */
+bool container_is_being_created(const Container *container);
 
 void instance_done(Instance *instance);
 void runtime_view_done(RuntimeView *view);

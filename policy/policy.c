@@ -92,6 +92,8 @@ const Setting policy_settings[N_POLICY_KEYS] = {
     [KEY_DELETE_OWNERS] = {KEY("DeleteOwners", setting_list, delete_owners,
                                "ReplicaSet StatefulSet DaemonSet ReplicationController"),
                            .characters = LETTERS DIGITS, .expected = "a kind such as Job, or none"},
+    [KEY_IGNORE_BLOCKS] = {KEY("IgnoreBlocks", setting_flags, ignored_blocks, ""),
+                           CHOICES("WaitingForImage", "OrderedStart")},
     [KEY_DRY_RUN] = {KEY("DryRun", setting_boolean, dry_run, "no")},
     [KEY_RECOVERY] = {KEY("Recovery", setting_choice, recovery, "Kubelet"), OR_ANNOTATION("recovery"),
                       CHOICES("Kubelet", "RestartPod", "Delete", "None")},

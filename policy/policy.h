@@ -31,9 +31,16 @@ typedef enum OnRelease {
     ON_RELEASE_NOOP,
 } OnRelease;
 
+/* Bits of IgnoreBlocks=. */
+enum {
+    IGNORE_WAITING_FOR_IMAGE = 1 << 0,
+    IGNORE_ORDERED_START = 1 << 1,
+};
+
 typedef enum PolicyKey {
     KEY_ALLOW_ANNOTATIONS,
     KEY_DELETE_OWNERS,
+    KEY_IGNORE_BLOCKS,
     KEY_DRY_RUN,
     KEY_RECOVERY,
     KEY_ON_OOM,
@@ -51,6 +58,7 @@ typedef enum PolicyKey {
 typedef struct Policy {
     uint32_t allowed_annotations; /* a bit per key and request */
     Strv delete_owners;
+    uint32_t ignored_blocks;
     bool dry_run;
     Recovery recovery;
     OnOom on_oom;

@@ -1,7 +1,8 @@
 /* Every decision about a pod: (facts, history) -> (history, what to say, what to do, when to look again).
  *
  * The outcome describes what is wanted now, not what changed: a step is listed for as long as it is outstanding, and
- * the caller must not start one that it is still running. Notices are the exception; each is given once. */
+ * the caller must not start one that it is still running. A step that is no longer listed must not leave the process.
+ * Every step that was listed gets a result, if only STEP_DROPPED. Notices are different: each is given once. */
 #pragma once
 
 #include "policy/budget.h"
@@ -21,6 +22,7 @@ typedef struct NodeFacts {
     bool paused;
     bool blind; /* a source is down, or the kubelet has stopped reporting */
     bool state_writable;
+    bool debug; /* fill in Outcome.debug */
 } NodeFacts;
 
 typedef struct Facts {
@@ -36,7 +38,7 @@ typedef struct Facts {
 typedef struct Notice {
     Event event;
     Action action;
-    const char *reason; /* static */
+    const char *reason; /* static, or borrowed from the pod */
     Cause cause;
     char *rule, *container, *container_id, *log_path, *message;
     bool has_exit_code, dry_run;
@@ -44,7 +46,8 @@ typedef struct Notice {
 } Notice;
 
 typedef enum StepKind {
-    STEP_CONFIRM, /* read the pod, the Node and the containers anew */
+    STEP_CONFIRM,     /* read the pod, the Node and the containers anew */
+    STEP_CHECK_ORDER, /* ask whether the pods before this one in its StatefulSet are Ready */
     STEP_EVICT,
     STEP_HOOK,
     STEP_STOP,
@@ -59,14 +62,17 @@ typedef struct Step {
     StepKind kind;
     char *id; /* of the container or sandbox */
     usec_t timeout_usec;
+    usec_t send_by_usec; /* it is dropped if it has not left the process by then; 0 for no such time */
 } Step;
 
 typedef enum StepResult {
     STEP_DONE,
-    STEP_FAILED,  /* it may or may not have taken effect */
-    STEP_REFUSED, /* by a disruption budget */
-    STEP_DENIED,  /* for another reason, such as a webhook; it took no effect */
-    STEP_GONE,    /* the pod was not there to evict */
+    STEP_FAILED,   /* it may or may not have taken effect */
+    STEP_DROPPED,  /* it never left the process */
+    STEP_REFUSED,  /* by a disruption budget; for STEP_CHECK_ORDER, the answer is no */
+    STEP_DEFERRED, /* by a webhook, which may go on to remove the pod by itself */
+    STEP_DENIED,   /* for another reason; it took no effect */
+    STEP_GONE,     /* the pod was not there to evict */
 } StepResult;
 
 typedef struct ConditionPatch {
@@ -90,6 +96,7 @@ typedef struct Intent {
     const char *rule; /* borrowed from the policy or static */
     usec_t due_usec;
     Block block;
+    bool presumed; /* it rests on a failure that the kubelet has yet to confirm */
 } Intent;
 
 typedef struct Outcome {
@@ -100,7 +107,10 @@ typedef struct Outcome {
     size_t n_steps;
     StatusPatch patch;
     usec_t wake_usec; /* 0 for never */
+    char *debug;      /* what the pod waits for, and which states have changed; or NULL */
 } Outcome;
+
+extern const char *const step_names[N_STEP_KINDS];
 
 void outcome_done(Outcome *outcome);
 bool status_patch_is_empty(const StatusPatch *patch);

@@ -4,16 +4,6 @@
 
 #define RECYCLE_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
 
-static bool is_answered(const Pass *pass, const char *token) {
-    return streq(token, labels_get(&pass->pod->annotations, ANNOTATION_RELEASED));
-}
-
-bool release_is_pending(const Pass *pass) {
-    const char *token = pass->policy->release_token;
-
-    return token && !is_answered(pass, token) && !streq(token, pass->history->release_exempt);
-}
-
 /* What in the pod's spec keeps a recycle from being complete. */
 static char *spec_doubt(const Pod *pod, const Policy *policy) {
     if (pod->reaches_out)
@@ -35,63 +25,72 @@ char *release_deletion_reason(const Pass *pass) {
     if (policy->on_release == ON_RELEASE_DELETE)
         return xstrdup("OnRelease=Delete");
 
-    _cleanup_free_ char *doubt = streq(pass->history->doubt_token, policy->release_token)
-                                     ? xstrdup(pass->history->doubt)
+    _cleanup_free_ char *doubt = streq(pass->history->doubt.token, policy->release_token)
+                                     ? xstrdup(pass->history->doubt.why)
                                      : spec_doubt(pass->pod, policy);
     return doubt ? xasprintf("it cannot be cleaned in place: %s", doubt) : NULL;
 }
 
-static void note_doubt(Pass *pass, const char *token, const char *why) {
-    string_set(&pass->history->doubt_token, token);
-    string_set(&pass->history->doubt, why);
-    (void)pass_reached(pass, pass->now + 1); /* the deletion is decided in a pass of its own */
+static void recycle_set_state(Pass *pass, RecycleState state) {
+    Recycle *recycle = &pass->history->recycle;
+
+    pass_debug(pass, "Recycle: %s -> %s.", recycle_state_names[recycle->state], recycle_state_names[state]);
+    recycle->state = state;
+    if (state == RECYCLE_IDLE)
+        recycle_done(recycle);
+    else if (state == RECYCLE_RECORDING)
+        pass->history->revision++;
 }
 
-void recycle_give_up(Pass *pass, const char *why) {
-    Restart *restart = &pass->history->restart;
+static void note_doubt(Pass *pass, const char *token, const char *why) {
+    string_set(&pass->history->doubt.token, token);
+    string_set(&pass->history->doubt.why, why);
+    pass_wake_at(pass, pass->now + 1); /* the deletion is decided in a pass of its own */
+}
+
+static void recycle_give_up(Pass *pass, const char *why) {
+    const Recycle *recycle = &pass->history->recycle;
 
     notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "The pod could not be recycled: %s.", why),
-                      ACTION_RESTART, CAUSE_RELEASE, restart->rule);
-    note_doubt(pass, restart->token, why);
-
-    /* What the recycle has killed or removed did not fail, even if its end is yet to be seen. */
-    FOREACH(past, pass->history->containers, pass->history->n_containers) {
-        const Instance *instance = runtime_view_find(pass->runtime, past->id);
-        bool ended = instance ? restart->wiped && streq(instance->sandbox_id, restart->sandbox_id)
-                              : restart_target(restart, past->id) != NULL;
-
-        if (ended && !past->exited) {
-            past->exited = true;
-            past->exit_code = -1;
-        }
-    }
-    restart_done(restart);
+                      ACTION_RESTART, CAUSE_RELEASE, recycle->rule);
+    note_doubt(pass, recycle->token, why);
+    /* What the recycle has killed did not fail, even if its end is yet to be seen. */
+    runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
+    recycle_set_state(pass, RECYCLE_IDLE);
 }
 
 void recycle_begin(Pass *pass, const Intent *intent) {
-    Restart *restart = &pass->history->restart;
+    Recycle *recycle = &pass->history->recycle;
 
     if (!pass->runtime->sandbox_id) {
         note_doubt(pass, pass->policy->release_token, "it has no running sandbox");
         return;
     }
 
-    restart_begin(pass, intent, pass->policy->release_token);
-    restart->sandbox_id = xstrdup(pass->runtime->sandbox_id);
-    restart->wipe_due = true;
+    *recycle = (Recycle){
+        .rule = xstrdup(intent->rule),
+        .token = xstrdup(pass->policy->release_token),
+        .began_usec = pass->now,
+        .sandbox_id = xstrdup(pass->runtime->sandbox_id),
+    };
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
         if (instance->state != INSTANCE_CREATED)
-            restart_add_target(restart, instance->name, instance->id);
+            strv_push(&recycle->runs, instance->id);
+    recycle_set_state(pass, RECYCLE_RECORDING);
 }
 
 static bool in_old_sandbox(const Pass *pass, const Instance *instance) {
-    return streq(instance->sandbox_id, pass->history->restart.sandbox_id);
+    return streq(instance->sandbox_id, pass->history->recycle.sandbox_id);
+}
+
+static bool is_last_tenants(const Pass *pass, const Instance *instance) {
+    return strv_contains(&pass->history->recycle.runs, instance->id);
 }
 
 /* One that started in the old sandbox could have carried data from its /dev/shm into a wiped volume. */
 static const Instance *find_intruder(const Pass *pass) {
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (in_old_sandbox(pass, instance) && !restart_target(&pass->history->restart, instance->id) &&
+        if (in_old_sandbox(pass, instance) && !is_last_tenants(pass, instance) &&
             (instance->state == INSTANCE_RUNNING || instance->ran))
             return instance;
     return NULL;
@@ -99,13 +98,7 @@ static const Instance *find_intruder(const Pass *pass) {
 
 /* Whether the old sandbox is at rest and has left nothing for the kubelet to back off from. */
 static bool clear_old_sandbox(Pass *pass) {
-    const Restart *restart = &pass->history->restart;
-    bool cleared = true;
-
-    if (!restart->sandbox_stopped) {
-        pass_step(pass, STEP_STOP_SANDBOX, restart->sandbox_id, 0);
-        return false;
-    }
+    bool cleared = !streq(pass->runtime->sandbox_id, pass->history->recycle.sandbox_id);
 
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
         const Container *container = pod_container(pass->pod, instance->name);
@@ -115,12 +108,12 @@ static bool clear_old_sandbox(Pass *pass) {
         if (instance->state == INSTANCE_RUNNING)
             cleared = false;
         else if (instance->state == INSTANCE_EXITED && container && container->restart_policy == RESTART_ALWAYS &&
-                 (in_old_sandbox(pass, instance) || restart_target(restart, instance->id))) {
-            restart_remove_record(pass, instance);
+                 (in_old_sandbox(pass, instance) || is_last_tenants(pass, instance))) {
+            backoff_remove_record(pass, instance);
             cleared = false;
         }
     }
-    return cleared && !streq(pass->runtime->sandbox_id, restart->sandbox_id);
+    return cleared;
 }
 
 /* Whether each container has run in the new sandbox: the init containers to their end. */
@@ -144,55 +137,109 @@ static void answer(Pass *pass, const char *token, Truth status, const char *reas
 }
 
 static void recycle_finish(Pass *pass) {
-    Restart *restart = &pass->history->restart;
+    const Recycle *recycle = &pass->history->recycle;
 
-    if (is_answered(pass, restart->token))
+    if (release_is_answered(pass, recycle->token))
         notice_set_action(outcome_notice(pass->outcome, EVENT_RECYCLED,
                                          "Recycled the pod: new processes, a new sandbox and empty volumes."),
-                          ACTION_RESTART, CAUSE_RELEASE, restart->rule);
-    pass->history->unhealthy_since_usec = 0;
-    restart_done(restart);
+                          ACTION_RESTART, CAUSE_RELEASE, recycle->rule);
+    health_forgive_downtime(pass);
+    runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
+    recycle_set_state(pass, RECYCLE_IDLE);
+}
+
+/* Nothing has been done before the wipe, so until then the recycle can be called off. */
+static void advance_recording(Pass *pass) {
+    const Policy *policy = pass->policy;
+    bool wanted = streq(policy->release_token, pass->history->recycle.token) && release_is_pending(pass) &&
+                  policy->on_release == ON_RELEASE_RESTART;
+    _cleanup_free_ char *doubt = release_deletion_reason(pass);
+
+    if (!wanted || doubt || pod_is_ending(pass) || gate_check(pass, BLOCK_NONE) != BLOCK_NONE)
+        recycle_set_state(pass, RECYCLE_IDLE);
+    else if (pass_is_recorded(pass))
+        recycle_set_state(pass, RECYCLE_WIPING);
+}
+
+static void advance_starting(Pass *pass, bool back) {
+    Recycle *recycle = &pass->history->recycle;
+    size_t n_steps = pass->outcome->n_steps;
+
+    if (!clear_old_sandbox(pass) || !all_started_anew(pass)) {
+        if (pass->outcome->n_steps == n_steps)
+            backoff_nudge_kubelet(pass, &recycle->nudges);
+    } else if (!back)
+        pass_debug(pass, "Waiting for the recycled pod to be ready.");
+    else if (!streq(pass->policy->release_token, recycle->token))
+        recycle_finish(pass);
+    else if (!pass->facts->node.blind)
+        answer(pass, recycle->token, TRUTH_TRUE, "Cleaned", "Nothing of the last tenant is left.");
+}
+
+static void advance_wiped(Pass *pass) {
+    const Recycle *recycle = &pass->history->recycle;
+    usec_t deadline = pass->policy->start_deadline_usec;
+    usec_t timeout = deadline == USEC_INFINITY ? RECYCLE_TIMEOUT_USEC : deadline;
+    usec_t overdue = usec_add(recycle->began_usec, timeout);
+    const Instance *intruder = find_intruder(pass);
+    /* A pod that came back while the agent was away is not late: only the clearing up is left. */
+    bool back =
+        all_started_anew(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) && pod_containers_ready(pass);
+
+    if (!back)
+        pass_wake_at(pass, overdue);
+
+    if (pod_is_ending(pass) || release_is_answered(pass, recycle->token))
+        recycle_finish(pass);
+    else if (intruder) {
+        _cleanup_free_ char *why = xasprintf("container %s started in the old sandbox", intruder->name);
+        recycle_give_up(pass, why);
+    } else if (!back && pass->now >= overdue && !pass->facts->node.blind) {
+        _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
+        recycle_give_up(pass, why);
+    } else if (recycle->state == RECYCLE_STOPPING_SANDBOX)
+        pass_step(pass, STEP_STOP_SANDBOX, recycle->sandbox_id);
+    else
+        advance_starting(pass, back);
 }
 
 void recycle_advance(Pass *pass) {
-    const Restart *restart = &pass->history->restart;
-    usec_t deadline = pass->policy->start_deadline_usec;
-    usec_t timeout = deadline == USEC_INFINITY ? RECYCLE_TIMEOUT_USEC : deadline;
+    const Recycle *recycle = &pass->history->recycle;
 
-    if (!restart->wiped) {
-        /* Only the process that began a wipe knows how far it got. */
-        pass_step(pass, restart->wipe_due ? STEP_WIPE : STEP_THAW, restart->sandbox_id, 0);
-        return;
-    }
-    if (pod_is_ending(pass) || is_answered(pass, restart->token)) {
-        recycle_finish(pass);
-        return;
-    }
+    if (recycle->state == RECYCLE_RECORDING)
+        advance_recording(pass);
 
-    const Instance *intruder = find_intruder(pass);
-    if (intruder) {
-        _cleanup_free_ char *why = xasprintf("container %s started in the old sandbox", intruder->name);
-        recycle_give_up(pass, why);
-        return;
-    }
+    if (recycle->state == RECYCLE_WIPING)
+        pass_step(pass, STEP_WIPE, recycle->sandbox_id);
+    else if (recycle->state == RECYCLE_THAWING)
+        pass_step(pass, STEP_THAW, recycle->sandbox_id);
+    else if (recycle->state >= RECYCLE_STOPPING_SANDBOX)
+        advance_wiped(pass);
+}
 
-    /* A pod that came back while the agent was away is not late: only the clearing up is left. */
-    bool back = all_started_anew(pass) && !streq(pass->runtime->sandbox_id, restart->sandbox_id) &&
-                pod_containers_ready(pass->pod, pass->history);
-    if (!back && pass_reached(pass, usec_add(restart->began_usec, timeout)) && !pass->facts->node.blind) {
-        _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
-        recycle_give_up(pass, why);
-        return;
-    }
+void recycle_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
+    Recycle *recycle = &pass->history->recycle;
 
-    bool started = clear_old_sandbox(pass) && all_started_anew(pass);
-    if (started && back) {
-        if (!streq(pass->policy->release_token, restart->token))
-            recycle_finish(pass);
-        else if (!pass->facts->node.blind)
-            answer(pass, restart->token, TRUTH_TRUE, "Cleaned", "Nothing of the last tenant is left.");
-    } else if (!started && restart->sandbox_stopped && pass->outcome->n_steps == 0)
-        restart_nudge_kubelet(pass);
+    /* A step can outlive the recycle that it was for. */
+    if (!streq(step->id, recycle->sandbox_id) && !strv_contains(&recycle->runs, step->id))
+        return;
+
+    if (step->kind == STEP_WIPE && result == STEP_DONE)
+        recycle_set_state(pass, RECYCLE_STOPPING_SANDBOX);
+    else if (step->kind == STEP_WIPE && result == STEP_DROPPED)
+        recycle_set_state(pass, RECYCLE_IDLE);
+    else if (step->kind == STEP_WIPE)
+        recycle_give_up(pass, message);
+    else if (step->kind == STEP_THAW && result == STEP_DONE)
+        recycle_give_up(pass, "the wipe was interrupted");
+    else if (step->kind == STEP_STOP_SANDBOX && result == STEP_DONE && recycle->state == RECYCLE_STOPPING_SANDBOX)
+        recycle_set_state(pass, RECYCLE_STARTING);
+    else if (result == STEP_FAILED && !recycle->failure_reported) {
+        recycle->failure_reported = true;
+        notice_set_action(
+            outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "A step of the recycle failed: %s", message),
+            ACTION_RESTART, CAUSE_RELEASE, recycle->rule);
+    }
 }
 
 void recycle_want_condition(Pass *pass) {
@@ -205,21 +252,21 @@ void recycle_want_condition(Pass *pass) {
         return;
 
     if (!release_is_pending(pass)) {
-        if (token && !is_answered(pass, token))
+        if (token && !release_is_answered(pass, token))
             answer(pass, token, TRUTH_TRUE, "Fresh", "The token came before the first container.");
         else if (current->is_gate && current->status == TRUTH_ABSENT)
             condition_want(patch, current, TRUTH_TRUE, "Fresh", "The pod has not been released yet.");
         return;
     }
 
-    if (pass->policy->on_release == ON_RELEASE_NOOP && history->restart.cause != CAUSE_RELEASE &&
+    if (pass->policy->on_release == ON_RELEASE_NOOP && history->recycle.state == RECYCLE_IDLE &&
         !pass->policy->invalid) {
         answer(pass, token, TRUTH_FALSE, "NotCleaned", "OnRelease=Noop: the last tenant's data is still there.");
         return;
     }
 
     _cleanup_free_ char *why = release_deletion_reason(pass);
-    const Blocked *blocked = why ? &history->blocked_delete : &history->blocked_restart;
+    const Blocked *blocked = why ? &history->gate.deletion : &history->gate.restart;
 
     if (blocked->cause == CAUSE_RELEASE) {
         _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled",

@@ -1,113 +1,219 @@
-/* Restarts in place: when one is wanted, and the steps that see it through. */
+/* Sees a restart in place through. It stops containers as the kubelet stops a pod: all preStop hooks at once, then the
+ * main containers, then the sidecars from last to first, all within one grace period. */
 #include "policy/pass.h"
 
 /* Like the kubelet, leave time for SIGTERM even after a hook that used up the grace period. */
 #define GRACE_MIN_USEC (2 * USEC_PER_SEC)
-/* The kubelet does not back off after a first crash, so it is left to act. */
-#define FIRST_CRASH_USEC (3 * USEC_PER_SEC)
+/* How long after the grace period a sidecar still waits for a container that does not die. */
+#define KILL_PATIENCE_USEC (30 * USEC_PER_SEC)
 #define KUBELET_PATIENCE_USEC (2 * USEC_PER_MINUTE)
-#define SYNC_FIRST_USEC (500 * USEC_PER_MSEC)
-#define SYNC_MAX_USEC (8 * USEC_PER_SEC)
-#define SYNCS_PER_DOUBLING 6
 
-void restart_add_target(Restart *restart, const char *name, const char *id) {
-    *APPEND(restart->targets, restart->n_targets) = (Target){.name = xstrdup(name), .id = xstrdup(id)};
+static void restart_set_state(Pass *pass, RestartState state) {
+    Restart *restart = &pass->history->restart;
+
+    pass_debug(pass, "Restart: %s -> %s.", restart_state_names[restart->state], restart_state_names[state]);
+    restart->state = state;
+    if (state == RESTART_IDLE)
+        restart_done(restart);
+    else if (state == RESTART_RECORDING)
+        pass->history->revision++;
+    else if (state == RESTART_STARTING)
+        restart->stopped_usec = pass->now;
 }
 
-void restart_begin(Pass *pass, const Intent *intent, const char *token) {
+static void target_set_state(Pass *pass, Target *target, TargetState state) {
+    pass_debug(pass, "Container %s: %s -> %s.", target->name, target_state_names[target->state],
+               target_state_names[state]);
+    target->state = state;
+    if (state < TARGET_SIGNALLING)
+        target->kill_usec = 0;
+}
+
+void restart_begin(Pass *pass, const Intent *intent) {
     pass->history->restart = (Restart){
         .cause = intent->cause,
         .rule = xstrdup(intent->rule),
-        .token = xstrdup(token),
+        .token = intent->cause == CAUSE_REQUEST ? xstrdup(pass->policy->restart_token) : NULL,
         .began_usec = pass->now,
-        .unrecorded = true,
     };
-    pass->history->blocked_restart = (Blocked){0};
-    pass->history->revision++;
+    restart_set_state(pass, RESTART_RECORDING);
 }
 
-/* A kubelet that is backing off looks at the pod again when the pod changes. */
-void restart_nudge_kubelet(Pass *pass) {
+void restart_add_target(Pass *pass, const Container *container) {
     Restart *restart = &pass->history->restart;
 
-    if (!pass_reached(pass, restart->sync_usec))
-        return;
-    pass->outcome->patch.sync = pass->now / USEC_PER_MSEC;
-    restart->sync_usec =
-        pass->now + usec_doubled(SYNC_FIRST_USEC, restart->n_syncs++ / SYNCS_PER_DOUBLING, SYNC_MAX_USEC);
-    (void)pass_reached(pass, restart->sync_usec);
+    *APPEND(restart->targets, restart->n_targets) =
+        (Target){.name = xstrdup(container->name), .id = xstrdup(container_last_run(pass, container)->id)};
 }
 
-/* One at a time and oldest first: a record that outlived its successor would pass for the newest, with the kubelet
- * too. */
-void restart_remove_record(Pass *pass, const Instance *instance) {
-    FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
-        if (step->kind == STEP_REMOVE && streq(runtime_view_find(pass->runtime, step->id)->name, instance->name))
-            return;
-    pass_step(pass, STEP_REMOVE, instance->id, 0);
+bool restart_cause_is_allowed(const Policy *policy, Cause cause) {
+    if (cause == CAUSE_REQUEST)
+        return policy->restart_token;
+    if (policy->recovery == RECOVERY_NONE)
+        return false;
+    if (cause == CAUSE_OOM)
+        return policy->on_oom == ON_OOM_RESTART;
+    if (cause == CAUSE_MAX_RESTART_DELAY)
+        return policy->max_restart_delay_usec != USEC_INFINITY;
+    return policy->recovery == RECOVERY_RESTART_POD;
 }
 
-static void stop_target(Pass *pass, const Container *container, Target *target) {
-    const Restart *restart = &pass->history->restart;
-    usec_t grace = pass->pod->grace_usec;
-    Block block = gate_check(pass, BLOCK_NONE);
-
-    /* Until the signal is sent, a pause still holds, and so does a kubelet that would not start the container again. */
-    if (target->kill_usec == 0 && block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
-        return;
-    if (target->hook_due) {
-        pass_step(pass, STEP_HOOK, target->id, grace);
-        return;
-    }
-    if (container->pre_stop.kind == HOOK_SLEEP &&
-        !pass_reached(pass, restart->began_usec + MIN(container->pre_stop.sleep_usec, grace)))
-        return;
-
-    if (target->kill_usec == 0) {
-        usec_t spent_on_hook = container->pre_stop.kind == HOOK_NONE ? 0 : pass->now - restart->began_usec;
-        target->kill_usec = pass->now + MAX(usec_sub(grace, spent_on_hook), GRACE_MIN_USEC);
-    }
-    /* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
-    pass_step(pass, STEP_STOP, target->id, MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC));
-}
-
-typedef enum Progress {
-    PROGRESS_STOPPING,
-    PROGRESS_REMOVING,
-    PROGRESS_WAITING,
-    PROGRESS_REPLACED,
-} Progress;
-
-static Progress advance_target(Pass *pass, Target *target) {
-    const Container *container = pod_container(pass->pod, target->name);
+static bool target_is_alive(const Pass *pass, const Target *target) {
     const ContainerHistory *past = history_container(pass->history, target->name);
-    const Instance *newest = runtime_view_newest(pass->runtime, target->name);
 
-    if (!container || !past)
-        return PROGRESS_REPLACED;
-    if (!streq(past->id, target->id))
-        return newest && newest->state == INSTANCE_CREATED ? PROGRESS_WAITING : PROGRESS_REPLACED;
-    if (!past->exited && newest) {
-        stop_target(pass, container, target);
-        return PROGRESS_STOPPING;
+    return pod_container(pass->pod, target->name) && streq(past->run.id, target->id) && !past->run.exited &&
+           runtime_view_newest(pass->runtime, target->name);
+}
+
+/* The reason for the report, or NULL. A source that is down and a full disk call nothing off: they pass. */
+static const char *reason_to_call_off(const Pass *pass) {
+    if (!restart_cause_is_allowed(pass->policy, pass->history->restart.cause))
+        return "NotWanted";
+
+    Block block = gate_check(pass, BLOCK_NONE);
+    if (block == BLOCK_STALE_EVIDENCE)
+        block = pass->policy->dry_run ? BLOCK_DRY_RUN : BLOCK_NONE;
+    if (block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
+        return block_names[block];
+    /* The kubelet is stopping the containers itself, and runs their hooks. */
+    if (!pass->runtime->sandbox_id || pass->pod->all_restarting)
+        return "NotWanted";
+    return NULL;
+}
+
+/* A container that has had its signal, or has quit after its hook, is seen through. */
+static bool target_can_be_spared(const Pass *pass, const Target *target) {
+    return target->state == TARGET_UNTOUCHED || (target->state < TARGET_SIGNALLING && target_is_alive(pass, target));
+}
+
+static void call_off(Pass *pass, const char *reason) {
+    Restart *restart = &pass->history->restart;
+    _cleanup_free_ char *names = NULL;
+
+    for (size_t i = 0; i < restart->n_targets;) {
+        Target *target = &restart->targets[i];
+
+        if (!target_can_be_spared(pass, target)) {
+            i++;
+            continue;
+        }
+        /* Its hook may yet make it quit. */
+        if (target->state != TARGET_UNTOUCHED && pod_container(pass->pod, target->name)->pre_stop.kind != HOOK_NONE)
+            runs_expect_stop(pass, target->name, STOP_PODMEND);
+        string_extend(&names, ", ", "%s", target->name);
+        target_done(target);
+        REMOVE(restart->targets, restart->n_targets, target);
     }
+    if (!names)
+        return;
 
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (streq(instance->name, target->name) && instance->state == INSTANCE_EXITED)
-            restart_remove_record(pass, instance);
-    return newest ? PROGRESS_REMOVING : PROGRESS_WAITING;
+    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED,
+                                    "Called off the restart of %s before the stop signal (%s). A preStop hook that "
+                                    "has begun is not undone.",
+                                    names, reason);
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
+    notice->reason = reason;
+
+    string_set(&restart->token, NULL); /* the request is not met */
+    if (restart->n_targets == 0)
+        restart_set_state(pass, RESTART_IDLE);
+}
+
+static bool sidecar_is_still_needed(const Pass *pass, const Container *sidecar) {
+    const Restart *restart = &pass->history->restart;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Container *other = pod_container(pass->pod, target->name);
+
+        if (target_is_alive(pass, target) && (other->kind == CONTAINER_MAIN || other > sidecar))
+            return true;
+    }
+    return false;
+}
+
+/* When a container whose hook has run may have its signal. */
+static usec_t signal_due(const Pass *pass, const Container *container) {
+    usec_t began = pass->history->restart.grace_began_usec, grace = pass->pod->grace_usec;
+
+    if (container->kind == CONTAINER_SIDECAR && sidecar_is_still_needed(pass, container))
+        return began + grace + KILL_PATIENCE_USEC;
+    if (container->pre_stop.kind == HOOK_SLEEP)
+        return began + MIN(container->pre_stop.sleep_usec, grace);
+    return began;
+}
+
+/* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
+static void list_stop(Pass *pass, const Target *target) {
+    pass_step(pass, STEP_STOP, target->id)->timeout_usec = MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC);
+}
+
+static void stop_target(Pass *pass, Target *target) {
+    const Container *container = pod_container(pass->pod, target->name);
+    HookKind hook = container->pre_stop.kind;
+    usec_t grace = pass->pod->grace_usec;
+
+    if (target->state == TARGET_UNTOUCHED) {
+        bool has_call = (hook == HOOK_EXEC || hook == HOOK_HTTP) && grace > 0;
+
+        target_set_state(pass, target, has_call ? TARGET_HOOK : TARGET_HOOKED);
+    }
+    if (target->state == TARGET_HOOK) {
+        pass_step(pass, STEP_HOOK, target->id)->timeout_usec = grace;
+        return;
+    }
+    if (target->state == TARGET_HOOKED) {
+        usec_t due = signal_due(pass, container);
+
+        pass_wake_at(pass, due);
+        if (pass->now < due) {
+            pass_debug(pass, "Container %s waits for its turn to be stopped.", target->name);
+            return;
+        }
+        target_set_state(pass, target, TARGET_SIGNALLING);
+        target->kill_usec = MAX(pass->history->restart.grace_began_usec + grace, pass->now + GRACE_MIN_USEC);
+    }
+    list_stop(pass, target);
+}
+
+static void advance_stopping(Pass *pass) {
+    Restart *restart = &pass->history->restart;
+    const char *reason = reason_to_call_off(pass);
+    bool any_alive = false;
+
+    if (reason)
+        call_off(pass, reason);
+    if (restart->state == RESTART_IDLE)
+        return;
+
+    /* Time that podmend spent blind or down does not come out of a container's grace period. */
+    if (pass->facts->node.blind)
+        restart->grace_began_usec = 0;
+    else if (restart->grace_began_usec == 0)
+        restart->grace_began_usec = pass->now;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        if (!target_is_alive(pass, target))
+            continue;
+        any_alive = true;
+        if (target->state == TARGET_SIGNALLED)
+            list_stop(pass, target);
+        else if (!reason && !pass->facts->node.blind)
+            stop_target(pass, target);
+    }
+    if (!any_alive)
+        restart_set_state(pass, RESTART_STARTING);
 }
 
 static void restart_finish(Pass *pass, bool replaced) {
-    History *history = pass->history;
-    Restart *restart = &history->restart;
+    Restart *restart = &pass->history->restart;
+    RestartSpacing *spacing = &pass->history->spacing;
     _cleanup_free_ char *names = NULL;
 
     FOREACH(target, restart->targets, restart->n_targets)
         string_extend(&names, ", ", "%s", target->name);
 
-    Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.", names,
-                                    cause_phrases[restart->cause],
+    Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.",
+                                    string_or(names, "nothing"), cause_phrases[restart->cause],
                                     replaced ? "" : "; the kubelet has yet to start the new container");
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
     if (restart->n_targets == 1) {
@@ -116,211 +222,100 @@ static void restart_finish(Pass *pass, bool replaced) {
     }
 
     if (restart->cause == CAUSE_REQUEST) {
-        string_set(&history->restart_done, restart->token);
-        history->unhealthy_since_usec = 0;
-        history->revision++;
+        if (restart->token)
+            requests_note_restarted(pass, restart->token);
+        health_forgive_downtime(pass);
     } else if (restart->cause != CAUSE_MAX_RESTART_DELAY) {
-        bool quiet =
-            history->restarted_usec == 0 || history->restarted_usec + BACKOFF_RESET_USEC <= restart->began_usec;
+        bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= restart->began_usec;
 
-        history->restart_streak = quiet ? 0 : history->restart_streak + 1;
-        history->restarted_usec = restart->began_usec;
+        spacing->streak = quiet ? 0 : spacing->streak + 1;
+        spacing->last_usec = restart->began_usec;
     }
-    restart_done(restart);
+    restart_set_state(pass, RESTART_IDLE);
+}
+
+/* A kubelet that stops between creating a container and starting it leaves a record that never exits. */
+static void remove_records(Pass *pass, const Target *target) {
+    const Instance *own = runtime_view_find(pass->runtime, target->id);
+
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        bool abandoned = instance->state == INSTANCE_CREATED && own && instance < own;
+
+        if (streq(instance->name, target->name) && (instance->state == INSTANCE_EXITED || abandoned))
+            backoff_remove_record(pass, instance);
+    }
+}
+
+static void advance_starting(Pass *pass) {
+    Restart *restart = &pass->history->restart;
+    usec_t gives_up = restart->stopped_usec + KUBELET_PATIENCE_USEC;
+    bool replaced = true, awaits_kubelet = false;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Container *container = pod_container(pass->pod, target->name);
+        const Instance *newest = runtime_view_newest(pass->runtime, target->name);
+
+        if (!container)
+            continue;
+
+        bool has_successor = !streq(container_last_run(pass, container)->id, target->id);
+        if (has_successor && !(newest && newest->state == INSTANCE_CREATED))
+            continue;
+        replaced = false;
+        if (has_successor || !newest)
+            awaits_kubelet = true;
+        else
+            remove_records(pass, target);
+    }
+
+    if (replaced || pass->now >= gives_up) {
+        restart_finish(pass, replaced);
+        return;
+    }
+    pass_wake_at(pass, gives_up);
+    if (awaits_kubelet)
+        backoff_nudge_kubelet(pass, &restart->nudges);
 }
 
 void restart_advance(Pass *pass) {
-    Restart *restart = &pass->history->restart;
-    Progress least = PROGRESS_REPLACED;
-    bool awaits_kubelet = false;
-
-    if (restart->cause == CAUSE_NONE)
-        return;
-
-    /* Nothing has been done before the first step, so until then it can still be called off. */
-    if (restart->unrecorded && (pod_is_ending(pass) || gate_check(pass, BLOCK_NONE) != BLOCK_NONE)) {
-        restart_done(restart);
-        return;
-    }
-    if (restart->unrecorded && !pass_is_recorded(pass))
-        return;
-    restart->unrecorded = false;
-
-    if (restart->cause == CAUSE_RELEASE) {
-        recycle_advance(pass);
-        return;
-    }
-    if (pod_is_ending(pass)) {
-        restart_done(restart);
-        return;
-    }
-
-    FOREACH(target, restart->targets, restart->n_targets) {
-        Progress progress = advance_target(pass, target);
-
-        least = MIN(least, progress);
-        awaits_kubelet |= progress == PROGRESS_WAITING;
-    }
-    if (least != PROGRESS_STOPPING && restart->stopped_usec == 0)
-        restart->stopped_usec = pass->now;
-
-    if (least == PROGRESS_REPLACED ||
-        (least != PROGRESS_STOPPING && pass_reached(pass, restart->stopped_usec + KUBELET_PATIENCE_USEC)))
-        restart_finish(pass, least == PROGRESS_REPLACED);
-    else if (awaits_kubelet)
-        restart_nudge_kubelet(pass);
-}
-
-static bool request_is_pending(const Pass *pass) {
-    const char *token = pass->policy->restart_token;
-
-    return token && !streq(token, labels_get(&pass->pod->annotations, ANNOTATION_RESTARTED)) &&
-           !streq(token, pass->history->restart_done);
-}
-
-/* When the kubelet's back-off for a crashed container is to be cut short. The exit must show in the pod's status
- * first, or removing its record would hide it. */
-static usec_t backoff_cut_due(const Pass *pass, const Container *container, const ContainerHistory *past) {
-    usec_t cap = pass->policy->max_restart_delay_usec;
-
-    if (!past || !past->exited || container->restart_policy != RESTART_ALWAYS ||
-        past->exited_usec < pass->history->counts_from_usec || !runtime_view_find(pass->runtime, past->id) ||
-        !pass->runtime->sandbox_id || pod_waiting_for_image(pass->pod))
-        return USEC_INFINITY;
-    return usec_add(past->exited_usec, past->attempt == 0 ? MAX(cap, FIRST_CRASH_USEC) : cap);
-}
-
-static bool is_concerned(const Pass *pass, Cause cause, const Container *container) {
-    const ContainerHistory *past = history_container(pass->history, container->name);
-    const Strv *named = &pass->policy->restart_containers;
-
-    if (cause == CAUSE_REQUEST)
-        return named->n > 0 ? strv_contains(named, container->name) : container->kind != CONTAINER_INIT;
-    if (cause == CAUSE_MAX_RESTART_DELAY)
-        return backoff_cut_due(pass, container, past) <= pass->now && streq(container->exited_id, past->id);
-    return past && past->restart_cause != CAUSE_NONE && past->restart_due_usec <= pass->now;
-}
-
-static usec_t spacing_ready(const Pass *pass) {
-    const History *history = pass->history;
-    usec_t cap = MIN(BACKOFF_MAX_USEC, pass->policy->max_restart_delay_usec);
-
-    if (history->restarted_usec == 0)
-        return 0;
-    return history->restarted_usec + usec_doubled(BACKOFF_FIRST_USEC, history->restart_streak, cap);
-}
-
-static void consider(Intent *intent, Cause cause, const char *rule, usec_t due) {
-    if (due != USEC_INFINITY && (intent->cause == CAUSE_NONE || due < intent->due_usec))
-        *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
-}
-
-static Intent automatic_restart(const Pass *pass) {
-    const Policy *policy = pass->policy;
-    Intent intent = {0};
-
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const ContainerHistory *past = history_container(pass->history, container->name);
-
-        if (!past || policy->recovery == RECOVERY_NONE)
-            continue;
-        if (past->restart_cause != CAUSE_NONE)
-            consider(&intent, past->restart_cause,
-                     policy->origins[past->restart_cause == CAUSE_OOM ? KEY_ON_OOM : KEY_RECOVERY],
-                     MAX(past->restart_due_usec, spacing_ready(pass)));
-        consider(&intent, CAUSE_MAX_RESTART_DELAY, policy->origins[KEY_MAX_RESTART_DELAY],
-                 backoff_cut_due(pass, container, past));
-    }
-    return intent;
-}
-
-/* A restart that the policy no longer asks for is dropped, and so is a blocked one once the pod is healthy without it.
- */
-static void drop_outdated_wishes(Pass *pass) {
-    const Policy *policy = pass->policy;
-    const Blocked *blocked = &pass->history->blocked_restart;
-    bool moot = pass->history->healthy && blocked->block != BLOCK_NONE && blocked->cause != CAUSE_REQUEST;
-
-    FOREACH(past, pass->history->containers, pass->history->n_containers) {
-        bool asked = past->restart_cause == CAUSE_OOM
-                         ? policy->on_oom == ON_OOM_RESTART && policy->recovery != RECOVERY_NONE
-                         : policy->recovery == RECOVERY_RESTART_POD;
-
-        if (!asked || moot)
-            past->restart_cause = CAUSE_NONE;
-    }
-}
-
-static Block restart_policy_block(const Pass *pass, Cause cause) {
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        if (container->restart_policy != RESTART_ALWAYS && is_concerned(pass, cause, container))
-            return BLOCK_RESTART_POLICY;
-    return BLOCK_NONE;
-}
-
-static void try_restart(Pass *pass, Intent *intent) {
-    Block specific = restart_policy_block(pass, intent->cause);
-    bool any = false, hides_exit = false;
-
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        if (is_concerned(pass, intent->cause, container)) {
-            const ContainerHistory *past = history_container(pass->history, container->name);
-
-            any |= past && past->id;
-            hides_exit |= past && past->exited && runtime_view_find(pass->runtime, past->id) &&
-                          !streq(container->exited_id, past->id);
-        }
-    if (!any && specific == BLOCK_NONE)
-        return;
-
-    intent->block = gate_check(pass, specific);
-    if (intent->block != BLOCK_NONE || !gate_confirm(pass, intent, true))
-        return;
-    /* A crash must show in the pod's status before its record is removed. */
-    if (hides_exit)
-        return;
-
-    Restart *restart = &pass->history->restart;
-    restart_begin(pass, intent, intent->cause == CAUSE_REQUEST ? pass->policy->restart_token : NULL);
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const ContainerHistory *past = history_container(pass->history, container->name);
-        HookKind hook = container->pre_stop.kind;
-
-        if (!past || !past->id || !is_concerned(pass, intent->cause, container))
-            continue;
-        restart_add_target(restart, container->name, past->id);
-        restart->targets[restart->n_targets - 1].hook_due =
-            (hook == HOOK_EXEC || hook == HOOK_HTTP) && pass->pod->grace_usec > 0;
-    }
-}
-
-static void try_recycle(Pass *pass, Intent *intent) {
-    intent->block = gate_check(pass, BLOCK_NONE);
-    /* The pod is marked as not reusable before it is touched. */
-    if (intent->block == BLOCK_NONE && gate_confirm(pass, intent, false) && pass->pod->recycled.status == TRUTH_FALSE)
-        recycle_begin(pass, intent);
-}
-
-void restart_decide(Pass *pass, bool may_begin) {
     const Restart *restart = &pass->history->restart;
-    Intent *intent = &pass->outcome->restart;
 
-    drop_outdated_wishes(pass);
-    if (restart->cause != CAUSE_NONE || pod_is_ending(pass)) {
-        pass->history->blocked_restart = (Blocked){0};
-        return;
+    if (restart->state != RESTART_IDLE && pod_is_ending(pass))
+        restart_set_state(pass, RESTART_IDLE);
+
+    /* Nothing has been done yet, so there is nothing to report if it is called off. */
+    if (restart->state == RESTART_RECORDING) {
+        if (gate_check(pass, BLOCK_NONE) != BLOCK_NONE || reason_to_call_off(pass))
+            restart_set_state(pass, RESTART_IDLE);
+        else if (pass_is_recorded(pass))
+            restart_set_state(pass, RESTART_STOPPING);
     }
+    if (restart->state == RESTART_STOPPING)
+        advance_stopping(pass);
+    if (restart->state == RESTART_STARTING)
+        advance_starting(pass);
+}
 
-    /* A request that can never be met stays pending, and must not stand in the way of the pod's recovery. */
-    *intent = automatic_restart(pass);
-    if (release_is_pending(pass) && pass->policy->on_release == ON_RELEASE_RESTART &&
-        pass->outcome->deletion.cause != CAUSE_RELEASE)
-        *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
-    else if (request_is_pending(pass) &&
-             (intent->cause == CAUSE_NONE || restart_policy_block(pass, CAUSE_REQUEST) == BLOCK_NONE))
-        *intent = (Intent){.cause = CAUSE_REQUEST, .rule = ANNOTATION_RESTART};
+void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
+    Restart *restart = &pass->history->restart;
+    Target *target = restart_target(restart, step->id);
+    bool dropped = result == STEP_DROPPED;
 
-    if (intent->cause != CAUSE_NONE && pass_reached(pass, intent->due_usec) && may_begin && !pass->pod->all_restarting)
-        (intent->cause == CAUSE_RELEASE ? try_recycle : try_restart)(pass, intent);
-    gate_report(pass, ACTION_RESTART, intent, &pass->history->blocked_restart, NULL);
+    /* A step can outlive the restart that it was for. */
+    if (!target)
+        return;
+    if (step->kind == STEP_HOOK && target->state == TARGET_HOOK)
+        target_set_state(pass, target, dropped ? TARGET_UNTOUCHED : TARGET_HOOKED);
+    if (step->kind == STEP_STOP && target->state == TARGET_SIGNALLING)
+        target_set_state(pass, target, dropped ? TARGET_HOOKED : TARGET_SIGNALLED);
+    if (result != STEP_FAILED || restart->failure_reported)
+        return;
+
+    const char *what = "A step of the restart failed";
+    if (step->kind == STEP_HOOK)
+        what = "The preStop hook failed, and the restart goes on";
+    else
+        restart->failure_reported = true;
+    notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "%s: %s", what, message), ACTION_RESTART,
+                      restart->cause, restart->rule);
 }

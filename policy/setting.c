@@ -48,6 +48,35 @@ static char *format_choice(const Setting *setting, const void *value) {
     return xstrdup(setting->choices[*(const unsigned *)value]);
 }
 
+static int parse_flags(const Setting *setting, const char *text, void *value, Error *error) {
+    _cleanup_(strv_done) Strv words = {0};
+    uint32_t more = 0;
+
+    strv_add_words(&words, text);
+    FOREACH(word, words.items, words.n) {
+        unsigned bit = 0;
+
+        if (parse_choice(setting, *word, &bit, error) < 0)
+            return -EINVAL;
+        more |= 1U << bit;
+    }
+    *(uint32_t *)value |= more;
+    return 0;
+}
+
+static char *format_flags(const Setting *setting, const void *value) {
+    char *text = NULL;
+
+    for (unsigned bit = 0; setting->choices[bit]; bit++)
+        if (*(const uint32_t *)value & 1U << bit)
+            string_extend(&text, " ", "%s", setting->choices[bit]);
+    return text ? text : xstrdup("");
+}
+
+static void clear_flags(void *value) {
+    *(uint32_t *)value = 0;
+}
+
 static int parse_span(const Setting *setting, const char *text, void *value, Error *error) {
     usec_t span = 0;
 
@@ -163,6 +192,7 @@ static void clear_string(void *value) {
 
 const SettingType setting_boolean = {parse_boolean, format_boolean, NULL};
 const SettingType setting_choice = {parse_choice, format_choice, NULL};
+const SettingType setting_flags = {parse_flags, format_flags, clear_flags};
 const SettingType setting_span = {parse_span, format_span, NULL};
 const SettingType setting_timeout = {parse_timeout, format_span, NULL};
 const SettingType setting_rate = {parse_rate, format_rate, NULL};

@@ -27,13 +27,14 @@ struct Setting {
     const SettingType *type;
     size_t offset;
     const char *fallback;              /* the default, as it would be written */
-    const char *const *choices;        /* setting_choice: ends with NULL */
+    const char *const *choices;        /* setting_choice and setting_flags: ends with NULL */
     const char *characters, *expected; /* setting_list and setting_word: what a word is made of, and is called */
     uint64_t min, max;                 /* spans: microseconds; rates: the count */
 };
 
 extern const SettingType setting_boolean; /* bool */
 extern const SettingType setting_choice;  /* an enum whose values index choices */
+extern const SettingType setting_flags;   /* uint32_t, a bit for each of choices */
 extern const SettingType setting_span;    /* usec_t, finite */
 extern const SettingType setting_timeout; /* usec_t; "off", "infinity" and, without a minimum, 0 give USEC_INFINITY */
 extern const SettingType setting_rate;    /* Rate */

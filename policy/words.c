@@ -2,12 +2,15 @@
 
 const char *const event_names[N_EVENTS] = {
     [EVENT_CONTAINER_FAILED] = "ContainerFailed",
+    [EVENT_CONTAINER_STOPPED] = "ContainerStopped",
+    [EVENT_SANDBOX_LOST] = "SandboxLost",
     [EVENT_OOM_KILLED] = "OOMKilled",
     [EVENT_RECOVERED] = "Recovered",
     [EVENT_RESTARTED] = "Restarted",
     [EVENT_DELETED] = "Deleted",
     [EVENT_ACTION_BLOCKED] = "ActionBlocked",
     [EVENT_ACTION_FAILED] = "ActionFailed",
+    [EVENT_ACTION_CANCELLED] = "ActionCancelled",
     [EVENT_START_DEADLINE_EXCEEDED] = "StartDeadlineExceeded",
     [EVENT_UNREADY_DEADLINE_EXCEEDED] = "UnreadyDeadlineExceeded",
     [EVENT_RECYCLED] = "Recycled",
@@ -68,6 +71,7 @@ const char *const block_names[N_BLOCKS] = {
     [BLOCK_PROTECTED_NAMESPACE] = "ProtectedNamespace",
     [BLOCK_RESTART_POLICY] = "RestartPolicy",
     [BLOCK_WAITING_FOR_IMAGE] = "WaitingForImage",
+    [BLOCK_ORDERED_START] = "OrderedStart",
     [BLOCK_PAUSED] = "Paused",
     [BLOCK_INVALID_POLICY] = "InvalidPolicy",
     [BLOCK_STALE_EVIDENCE] = "StaleEvidence",
@@ -77,25 +81,31 @@ const char *const block_names[N_BLOCKS] = {
 
 const char *const block_remedies[N_BLOCKS] = {
     [BLOCK_NONE] = "",
-    [BLOCK_DISRUPTION_BUDGET] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Set "
-                                "unhealthyPodEvictionPolicy: AlwaysAllow on it, and let only one budget cover the pod.",
+    [BLOCK_DISRUPTION_BUDGET] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
+                                "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
+                                "pods go, but then bounds none of them, so that all replicas can be deleted. No "
+                                "budget bounds Pending pods.",
     [BLOCK_DELETE_LIMIT] = "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
                            "is too slow.",
-    [BLOCK_OWNER_BACKOFF] = "Pods of this owner were deleted here a short while ago, so the next one waits. Mend the "
+    [BLOCK_OWNER_BACKOFF] = "Pods of this owner were deleted here a short while ago, so the next one waits. Fix the "
                             "workload; ten quiet minutes reset the wait.",
     [BLOCK_OWNER_KIND] = "Nothing is known to recreate this pod. If something does, add its kind (or none, for a pod "
                          "with no controller) to DeleteOwners=. Static pods are never deleted.",
     [BLOCK_PROTECTED_NAMESPACE] = "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy.",
-    [BLOCK_RESTART_POLICY] = "Only containers that are always restarted can be restarted in place. Use "
-                             "restartPolicy: Always, or delete the pod.",
-    [BLOCK_WAITING_FOR_IMAGE] = "An image cannot be pulled, and a new pod would not help. Mend the image's name or "
-                                "the access to its registry.",
+    [BLOCK_RESTART_POLICY] = "Only containers that are always restarted can be restarted in place, which leaves out "
+                             "init containers and those of Jobs. Use restartPolicy: Always, or delete the pod.",
+    [BLOCK_WAITING_FOR_IMAGE] = "An image is still being pulled, or cannot be pulled, so a new pod would wait too. Fix "
+                                "the image's name or the access to its registry. If a new pod does help, as after the "
+                                "rollback of a StatefulSet, set IgnoreBlocks=WaitingForImage.",
+    [BLOCK_ORDERED_START] = "A StatefulSet recreates a pod only while all pods with lower numbers are Ready, and they "
+                            "are not known to be. If it has podManagementPolicy: Parallel, set "
+                            "IgnoreBlocks=OrderedStart.",
     [BLOCK_PAUSED] = "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
                      "podmend.io/paused.",
-    [BLOCK_INVALID_POLICY] = "An annotation of the pod has a bad value. Mend it; podmend explain names it.",
+    [BLOCK_INVALID_POLICY] = "An annotation of the pod has a bad value. Fix it; podmend explain names it.",
     [BLOCK_STALE_EVIDENCE] = "The API server, the runtime or the kubelet gives no current view of the pod. Run "
                              "podmend doctor.",
-    [BLOCK_STATE_UNWRITABLE] = "The action cannot be recorded in the state folder first. Free some space there; "
+    [BLOCK_STATE_UNWRITABLE] = "The action cannot be recorded in the state directory first. Free some space there; "
                                "podmend status names the cause.",
     [BLOCK_DRY_RUN] = "DryRun=yes is in force.",
 };

@@ -1,17 +1,18 @@
 #include "agent/act/status.h"
 
 #include "agent/base/crash.h"
-#include "agent/daemon/manager.h"
-#include "agent/daemon/report.h"
+#include "agent/base/loop.h"
 #include "agent/kube/decode.h"
 #include "basic/text.h"
 
 #define RETRY_FIRST_USEC (50 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)
+#define REFUSALS_BEFORE_REPORT 5
 #define MESSAGE_MAX KIB
 
 /* It lives until nothing is left to write, so even patches that succeed without effect slow down. */
 struct StatusWriter {
+    StatusHandlers handlers;
     ApiCall *call;
     const char *kind;
     uint64_t n_tries;
@@ -19,8 +20,8 @@ struct StatusWriter {
     bool refusal_reported;
 };
 
-void status_cancel(Entry *entry) {
-    StatusWriter *writer = TAKE_PTR(entry->status_writer);
+void status_cancel(StatusWriter **slot) {
+    StatusWriter *writer = TAKE_PTR(*slot);
 
     if (writer)
         api_cancel(&writer->call);
@@ -67,54 +68,48 @@ static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
 }
 
 static void on_patched(void *userdata, const ApiReply *reply) {
-    Entry *entry = userdata;
-    StatusWriter *writer = entry->status_writer;
+    StatusWriter *writer = userdata;
     bool refused = reply->status == 400 || reply->status == 403 || reply->status == 413 || reply->status == 422;
+    bool report = refused && writer->n_tries >= REFUSALS_BEFORE_REPORT && !writer->refusal_reported;
 
-    if (reply->ok) {
+    if (reply->ok)
         crash_point_at("after", writer->kind);
-        (void)entry_take_reply(entry, reply->body);
-    } else if (refused && writer->n_tries >= 5 && !writer->refusal_reported) {
-        _cleanup_free_ char *message = xasprintf("The pod's status cannot be written: %s", reply->message);
-
-        writer->refusal_reported = true;
-        report_notice(entry, &(Notice){.event = EVENT_ACTION_FAILED, .message = message}, NULL);
-    }
+    writer->refusal_reported |= report;
     if (writer->n_tries++ > 0 || !reply->ok)
         writer->retry_usec = clock_now() + usec_doubled(RETRY_FIRST_USEC, writer->n_tries - 1, RETRY_MAX_USEC);
-    entry_wake(entry);
+    writer->handlers.finished(writer->handlers.userdata, reply->ok ? reply->body : NULL,
+                              report ? reply->message : NULL);
 }
 
-void status_write(Entry *entry, const StatusPatch *patch) {
-    usec_t now = clock_now();
-
-    if (entry->status_writer && entry->status_writer->call)
-        return;
+usec_t status_write(Api *api, StatusWriter **slot, const Pod *pod, const StatusPatch *patch,
+                    const StatusHandlers *handlers) {
+    if (*slot && (*slot)->call)
+        return USEC_INFINITY;
     if (status_patch_is_empty(patch)) {
-        status_cancel(entry);
-        return;
+        status_cancel(slot);
+        return USEC_INFINITY;
     }
-    if (!entry->status_writer)
-        entry->status_writer = NEW(StatusWriter);
+    if (!*slot)
+        *slot = NEW(StatusWriter);
 
-    StatusWriter *writer = entry->status_writer;
-    if (now < writer->retry_usec) {
-        timer_advance(&entry->timer, writer->retry_usec - now);
-        return;
-    }
+    StatusWriter *writer = *slot;
+    if (clock_now() < writer->retry_usec)
+        return writer->retry_usec;
 
-    _cleanup_free_ char *path = entry_api_path(entry, "/status");
-    _cleanup_json_ cJSON *body = patch_encode(entry->pod, patch);
+    _cleanup_free_ char *path = pod_api_path(&pod->ref, "/status");
+    _cleanup_json_ cJSON *body = patch_encode(pod, patch);
 
+    writer->handlers = *handlers;
     writer->kind = patch->restarted || patch->released ? "answer" : patch->sync != 0 ? "sync" : "condition";
     crash_point_at("before", writer->kind);
-    api_start(entry->manager->api, &writer->call,
+    api_start(api, &writer->call,
               &(ApiRequest){
                   .method = "PATCH",
                   .path = path,
                   .body = body,
                   .content_type = API_STRATEGIC_PATCH,
                   .done = on_patched,
-                  .userdata = entry,
+                  .userdata = writer,
               });
+    return USEC_INFINITY;
 }

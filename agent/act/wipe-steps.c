@@ -9,11 +9,10 @@
 #define WIPE_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
 
 static int child_wipe(void *argument) {
-    const Entry *entry = argument;
+    Subject subject = operation_subject(argument);
     Error error;
 
-    if (wipe_pod(discover_kubelet_root(entry->manager->config), entry->pod, &entry->policy, entry_view(entry),
-                 &error) >= 0)
+    if (wipe_pod(discover_kubelet_root(subject.config), subject.pod, subject.policy, subject.view, &error) >= 0)
         return EXIT_SUCCESS;
     (void)dprintf(STDOUT_FILENO, "%s", error.message);
     return EXIT_FAILURE;
@@ -21,22 +20,22 @@ static int child_wipe(void *argument) {
 
 static void on_wiped(void *userdata, int status, const char *output) {
     Operation *operation = userdata;
-    Error error;
 
     if (status == 0) {
+        string_set(&operation->frozen_uid, NULL);
         operation_finish(operation, STEP_DONE, NULL);
         return;
     }
-    /* A child that was killed has not thawed the pod. */
-    (void)wipe_thaw(operation->entry->ref.runtime_uid, &error);
     operation_finish(operation, STEP_FAILED,
                      status == -ETIMEDOUT ? "the wipe took too long" : string_or(output, "the wipe was cut short"));
 }
 
 void step_wipe(Operation *operation) {
+    operation->frozen_uid = xstrdup(operation_subject(operation).pod->ref.runtime_uid);
+
     int r = child_start(&operation->child, &(ChildJob){
                                                .run = child_wipe,
-                                               .argument = operation->entry,
+                                               .argument = operation,
                                                .output_max = sizeof(Error),
                                                .timeout_usec = WIPE_TIMEOUT_USEC,
                                                .done = on_wiped,
@@ -48,7 +47,7 @@ void step_wipe(Operation *operation) {
 
 void step_thaw(Operation *operation) {
     Error error = {""};
-    int r = wipe_thaw(operation->entry->ref.runtime_uid, &error);
+    int r = wipe_thaw(operation_subject(operation).pod->ref.runtime_uid, &error);
 
     operation_finish(operation, r < 0 ? STEP_FAILED : STEP_DONE, error.message);
 }

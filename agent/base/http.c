@@ -54,13 +54,24 @@ static bool is_streaming(const Http *http) {
     return http->request.stream && http_status(http) / 100 == 2;
 }
 
+bool http_is_sent(const Http *http) {
+    long size = 0;
+
+    (void)curl_easy_getinfo(http->request.curl, CURLINFO_REQUEST_SIZE, &size);
+    return size > 0;
+}
+
 static void finish(Http *http) {
+    char *location = NULL;
     curl_off_t retry_after = 0;
     char empty[1] = "";
 
     (void)curl_easy_getinfo(http->request.curl, CURLINFO_RETRY_AFTER, &retry_after);
+    (void)curl_easy_getinfo(http->request.curl, CURLINFO_REDIRECT_URL, &location);
     HttpReply reply = {
+        .sent = http_is_sent(http),
         .status = http_status(http),
+        .location = location,
         .body = http->buffer ? http->buffer : empty,
         .size = http->size,
         .retry_after_usec = (usec_t)MIN(MAX(retry_after, 0), 300) * USEC_PER_SEC,

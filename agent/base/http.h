@@ -9,8 +9,10 @@ typedef struct Http Http;
 
 typedef struct HttpReply {
     const char *failure; /* NULL where a whole reply came */
+    bool sent;           /* the request, or some of it, has left the process */
     long status;
-    char *body; /* what was not streamed, with a NUL after it; the handler may change it */
+    const char *location; /* where a redirect leads, as a whole URL; or NULL */
+    char *body;           /* what was not streamed, with a NUL after it; the handler may change it */
     size_t size;
     usec_t retry_after_usec;
     int grpc_status; /* -1 without one */
@@ -34,5 +36,7 @@ void http_set_body(CURL *curl, const void *body, size_t size);
 
 void http_start(Http **slot, const HttpRequest *request);
 void http_cancel(Http **slot);
+/* False while it is still connecting. */
+bool http_is_sent(const Http *http);
 /* Closes the connections that are kept for reuse. No transfer may be running. */
 void http_shutdown(void);

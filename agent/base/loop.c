@@ -101,6 +101,10 @@ usec_t clock_from_wall(usec_t wall_usec) {
     return usec_sub(clock_now(), usec_sub(clock_wall(), wall_usec));
 }
 
+usec_t clock_boot_wall(void) {
+    return usec_sub(clock_wall(), clock_read(CLOCK_BOOTTIME));
+}
+
 const char *clock_boot_id(void) {
     static char text[SD_ID128_STRING_MAX];
     sd_id128_t id;

@@ -35,6 +35,8 @@ usec_t clock_now(void);
 void clock_set_offset(int64_t offset_usec);
 /* Where a wall-clock time falls on the timeline, going by its age. The future counts as now. */
 usec_t clock_from_wall(usec_t wall_usec);
+/* When the node booted, by the wall clock. */
+usec_t clock_boot_wall(void);
 const char *clock_boot_id(void);
 
 /* Between half of the span and all of it, so that nodes do not move in step. */

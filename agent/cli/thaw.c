@@ -19,7 +19,7 @@ static int thaw_if_interrupted(const char *name, Error *error) {
     /* Files that cannot be read are the daemon's to report. */
     if (record_read(path, &json, error) < 0 || ledger_decode_pod(json, &ref, &history, error) < 0)
         return 0;
-    return history.restart.cause == CAUSE_RELEASE && !history.restart.wiped ? wipe_thaw(ref.runtime_uid, error) : 0;
+    return recycle_may_be_frozen(&history.recycle) ? wipe_thaw(ref.runtime_uid, error) : 0;
 }
 
 int verb_thaw(int argc, char **argv) {

@@ -1,7 +1,7 @@
 #include "agent/daemon/entry.h"
 
-#include "agent/act/operation.h"
-#include "agent/act/status.h"
+#include "agent/base/journal.h"
+#include "agent/daemon/confirm.h"
 #include "agent/daemon/manager.h"
 #include "agent/daemon/metrics.h"
 #include "agent/daemon/report.h"
@@ -12,10 +12,6 @@
 
 const RuntimeView *entry_view(const Entry *entry) {
     return &entry->runtime->view;
-}
-
-char *entry_api_path(const Entry *entry, const char *subresource) {
-    return xasprintf("/api/v1/namespaces/%s/pods/%s%s", entry->ref.namespace, entry->ref.name, subresource);
 }
 
 void entry_wake(Entry *entry) {
@@ -62,7 +58,7 @@ static Facts entry_facts(const Entry *entry) {
         .policy = &entry->policy,
         .node = manager_node_facts(entry->manager),
         .now = clock_now(),
-        .confirmed_usec = MIN(entry->confirmed_usec, entry->runtime->refreshed_usec),
+        .confirmed_usec = MIN(entry->confirm.done_usec, entry->runtime->refreshed_usec),
         .recorded_revision = entry->recorded_revision,
     };
 }
@@ -73,6 +69,32 @@ static void report_outcome(Entry *entry, const Outcome *outcome) {
         if (notice->event == EVENT_AFFINITY_DRIFT || notice->event == EVENT_AFFINITY_RESTORED)
             risk_touch(entry->manager);
     }
+}
+
+static void report_debug(Entry *entry, const Outcome *outcome) {
+    uint64_t hash = string_hash(outcome->debug);
+
+    if (outcome->debug && hash != entry->debug_hash)
+        journal_debug(&entry->ref, "%s", outcome->debug);
+    entry->debug_hash = hash;
+}
+
+static void wake_at(Entry *entry, usec_t when) {
+    if (when != 0 && when != USEC_INFINITY)
+        timer_advance(&entry->timer, usec_sub(when, clock_now()));
+}
+
+static void on_status_written(void *userdata, const cJSON *pod, const char *refusal) {
+    Entry *entry = userdata;
+
+    if (pod)
+        (void)entry_take_reply(entry, pod);
+    if (refusal) {
+        _cleanup_free_ char *message = xasprintf("The pod's status cannot be written: %s", refusal);
+
+        report_notice(entry, &(Notice){.event = EVENT_ACTION_FAILED, .message = message}, NULL);
+    }
+    entry_wake(entry);
 }
 
 static bool can_be_judged(const Entry *entry) {
@@ -95,21 +117,22 @@ static void reconcile(Entry *entry) {
     entry->deletion = outcome.deletion;
     entry->restart = outcome.restart;
     timer_stop(&entry->timer);
-    if (outcome.wake_usec != 0)
-        timer_set(&entry->timer, outcome.wake_usec - facts.now);
+    wake_at(entry, outcome.wake_usec);
 
     report_ooms(entry, &outcome);
     report_outcome(entry, &outcome);
+    report_debug(entry, &outcome);
     entry_save(entry);
     if (was_blocked[0] != entry->deletion.block || was_blocked[1] != entry->restart.block)
         metrics_touch(entry->manager->metrics);
 
-    status_write(entry, &outcome.patch);
-    operations_sync(entry, &outcome);
+    wake_at(entry, status_write(entry->manager->api, &entry->status_writer, entry->pod, &outcome.patch,
+                                &(StatusHandlers){on_status_written, entry}));
+    wake_at(entry, executor_sync(entry->executor, outcome.steps, outcome.n_steps));
 }
 
 /* A list from the server's cache may lack a pod, so its history stays for as long as anything of it runs. */
-static void see_off(Entry *entry) {
+static void entry_remove_if_gone(Entry *entry) {
     Manager *manager = entry->manager;
     _cleanup_(outcome_done) Outcome outcome = {0};
 
@@ -135,18 +158,48 @@ static void on_timer(void *userdata) {
 
     reconcile(entry);
     if (!entry->pod)
-        see_off(entry);
+        entry_remove_if_gone(entry);
 }
 
-void entry_step_finished(Entry *entry, const Step *step, StepResult result, const char *message) {
+static Subject describe_subject(void *userdata) {
+    const Entry *entry = userdata;
+
+    return (Subject){entry->pod, &entry->policy, entry_view(entry), entry->runtime->refreshed_usec,
+                     entry->manager->config};
+}
+
+static void on_confirm_wanted(void *userdata) {
+    confirm_start(userdata);
+}
+
+static void on_view_outdated(void *userdata) {
+    Entry *entry = userdata;
+
+    runtime_refresh(entry->manager->runtime, entry->runtime);
+}
+
+static void on_step_finished(void *userdata, const Step *step, StepResult result, const char *message) {
+    Entry *entry = userdata;
     _cleanup_(outcome_done) Outcome outcome = {0};
     Facts facts = entry_facts(entry);
 
     policy_step_finished(&facts, &entry->history, &entry->manager->budget, step, result,
                          string_or(message, "no reason is known"), &outcome);
     report_outcome(entry, &outcome);
+    report_debug(entry, &outcome);
     entry_save(entry);
     entry_wake(entry);
+}
+
+void entry_recall_steps(Entry *entry) {
+    if (entry->executor)
+        executor_recall(entry->executor);
+}
+
+static void entry_stop_work(Entry *entry) {
+    executor_free(TAKE_PTR(entry->executor));
+    confirm_cancel(entry);
+    status_cancel(&entry->status_writer);
 }
 
 void entry_note_oom(Entry *entry, const char *container, const OomKill *kill) {
@@ -165,7 +218,7 @@ void entry_note_oom(Entry *entry, const char *container, const OomKill *kill) {
     }
 
     *APPEND(entry->oom_reports, entry->n_oom_reports) = (OomReport){xstrdup(container), *kill};
-    reconcile(entry);
+    entry_wake(entry);
 }
 
 void entry_resolve_policy(Entry *entry) {
@@ -181,10 +234,17 @@ void entry_resolve_policy(Entry *entry) {
 void entry_set_pod(Entry *entry, Pod *pod) {
     Manager *manager = entry->manager;
 
-    if (!pod || !streq(pod->ref.uid, entry->ref.uid)) {
-        operations_cancel(entry);
-        status_cancel(entry);
-    }
+    bool is_other = !pod || !streq(pod->ref.uid, entry->ref.uid);
+
+    /* An eviction that is still queued must not be taken for the one that has ended the pod. */
+    if (is_other || pod->terminating)
+        entry_recall_steps(entry);
+    if (is_other)
+        entry_stop_work(entry);
+    if (pod && !entry->executor)
+        entry->executor = executor_new(
+            manager->api, runtime_transport(manager->runtime),
+            &(ExecutorHandlers){describe_subject, on_confirm_wanted, on_view_outdated, on_step_finished, entry});
     if (!pod) {
         entry->fate = FATE_MATCHES;
         metrics_touch(manager->metrics);
@@ -233,8 +293,7 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
 }
 
 void entry_free(Entry *entry) {
-    operations_cancel(entry);
-    status_cancel(entry);
+    entry_stop_work(entry);
     timer_done(&entry->timer);
     map_remove(&entry->manager->entries_by_key, entry->key, entry);
     LIST_REMOVE(entry, link);

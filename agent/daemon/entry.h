@@ -3,6 +3,8 @@
 
 #include <sys/queue.h>
 
+#include "agent/act/executor.h"
+#include "agent/act/status.h"
 #include "agent/base/json.h"
 #include "agent/base/loop.h"
 #include "agent/kernel/oom.h"
@@ -11,14 +13,19 @@
 
 typedef struct Manager Manager;
 typedef struct RuntimePod RuntimePod;
-typedef struct Operation Operation;
-typedef struct StatusWriter StatusWriter;
 
 /* Kills that are counted but not yet in the journal. */
 typedef struct OomReport {
     char *container;
     OomKill kill;
 } OomReport;
+
+typedef struct Confirm {
+    ApiCall *call;
+    usec_t began_usec;
+    usec_t done_usec; /* when the last one that succeeded began */
+    uint64_t n_misses;
+} Confirm;
 
 typedef struct Entry {
     Manager *manager;
@@ -35,9 +42,10 @@ typedef struct Entry {
     bool listed;
 
     Timer timer;
-    usec_t confirmed_usec;
-    LIST_HEAD(, Operation) operations;
+    Confirm confirm;
+    Executor *executor; /* while there is a pod */
     StatusWriter *status_writer;
+    uint64_t debug_hash; /* of the last debug entry */
 
     bool stored;
     uint64_t stored_hash, queued_revision, recorded_revision, ticket;
@@ -59,11 +67,9 @@ void entry_note_oom(Entry *entry, const char *container, const OomKill *kill);
 
 /* Has the entry reconciled soon. */
 void entry_wake(Entry *entry);
-/* Feeds the result of a step back. The entry must have a pod. */
-void entry_step_finished(Entry *entry, const Step *step, StepResult result, const char *message);
+/* Nothing that is queued for the pod is sent before the policy has been asked again. */
+void entry_recall_steps(Entry *entry);
 const RuntimeView *entry_view(const Entry *entry);
-/* The caller frees it. */
-char *entry_api_path(const Entry *entry, const char *subresource);
 /* Queues the history for the disk if it has changed. */
 void entry_save(Entry *entry);
 /* The store has ended a batch. */

@@ -73,8 +73,8 @@ static bool add_blocked(char **text, const Manager *manager) {
     bool any = false;
 
     LIST_FOREACH(entry, &manager->entries, link) {
-        any |= note_blocked(oldest, &entry->deletion, &entry->history.blocked_delete);
-        any |= note_blocked(oldest, &entry->restart, &entry->history.blocked_restart);
+        any |= note_blocked(oldest, &entry->deletion, &entry->history.gate.deletion);
+        any |= note_blocked(oldest, &entry->restart, &entry->history.gate.restart);
     }
 
     add_family(text, name, GAUGE, "How long the oldest action that is blocked for this reason has waited.");

@@ -1,15 +1,15 @@
 #include "agent/daemon/forecast.h"
 
-typedef struct Prospect {
+typedef struct NextStep {
     const char *what;
     Cause cause;
     const char *rule;
     Block block;
     usec_t at_usec; /* USEC_INFINITY where it waits for something else than the clock */
-} Prospect;
+} NextStep;
 
-static void add_prospect(cJSON *list, const Prospect *prospect, const char *format, ...) _printf_(3, 4);
-static void add_prospect(cJSON *list, const Prospect *prospect, const char *format, ...) {
+static void add_next_step(cJSON *list, const NextStep *next, const char *format, ...) _printf_(3, 4);
+static void add_next_step(cJSON *list, const NextStep *next, const char *format, ...) {
     cJSON *item = json_append_object(list);
     va_list arguments;
 
@@ -17,15 +17,15 @@ static void add_prospect(cJSON *list, const Prospect *prospect, const char *form
     _cleanup_free_ char *message = xvasprintf(format, arguments);
     va_end(arguments);
 
-    json_add_string(item, "what", prospect->what);
-    json_add_string(item, "reason", prospect->cause != CAUSE_NONE ? cause_names[prospect->cause] : NULL);
-    json_add_string(item, "rule", prospect->rule);
-    json_add_string(item, "blocked", prospect->block != BLOCK_NONE ? block_names[prospect->block] : NULL);
-    if (prospect->at_usec == USEC_INFINITY)
+    json_add_string(item, "what", next->what);
+    json_add_string(item, "reason", next->cause != CAUSE_NONE ? cause_names[next->cause] : NULL);
+    json_add_string(item, "rule", next->rule);
+    json_add_string(item, "blocked", next->block != BLOCK_NONE ? block_names[next->block] : NULL);
+    if (next->at_usec == USEC_INFINITY)
         cJSON_AddNullToObject(item, "inSeconds");
     else
         json_add_int(item, "inSeconds",
-                     (int64_t)(usec_add(usec_sub(prospect->at_usec, clock_now()), USEC_PER_SEC - 1) / USEC_PER_SEC));
+                     (int64_t)(usec_add(usec_sub(next->at_usec, clock_now()), USEC_PER_SEC - 1) / USEC_PER_SEC));
     json_add_string(item, "message", message);
 }
 
@@ -36,10 +36,12 @@ static usec_t next_try(const Entry *entry, const Intent *intent) {
 
     switch (intent->block) {
     case BLOCK_NONE:
-        return intent == &entry->deletion ? MAX(intent->due_usec, entry->history.eviction_retry_usec)
+        return intent == &entry->deletion ? MAX(intent->due_usec, entry->history.deletion.retry_usec)
                                           : intent->due_usec;
     case BLOCK_DISRUPTION_BUDGET:
-        return entry->history.eviction_retry_usec;
+        return entry->history.deletion.retry_usec;
+    case BLOCK_ORDERED_START:
+        return entry->history.order.retry_usec;
     case BLOCK_OWNER_BACKOFF:
         return budget_owner_turn(&manager->budget, ref, now).usec;
     case BLOCK_DELETE_LIMIT:
@@ -50,59 +52,62 @@ static usec_t next_try(const Entry *entry, const Intent *intent) {
 }
 
 static void add_intent(cJSON *list, const Entry *entry, Action action, const Intent *intent) {
-    Prospect prospect = {action_names[action], intent->cause, intent->rule, intent->block, next_try(entry, intent)};
+    NextStep next = {action_names[action], intent->cause, intent->rule, intent->block, next_try(entry, intent)};
     const char *verb = action == ACTION_DELETE ? "Delete the pod" : "Restart in place";
 
     if (intent->cause == CAUSE_NONE)
         return;
     if (intent->block == BLOCK_NONE)
-        add_prospect(list, &prospect, "%s, because %s.", verb, cause_phrases[intent->cause]);
+        add_next_step(list, &next, "%s, because %s.", verb, cause_phrases[intent->cause]);
     else
-        add_prospect(list, &prospect, "%s, because %s. Blocked by %s: %s", verb, cause_phrases[intent->cause],
-                     block_names[intent->block], block_remedies[intent->block]);
+        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, cause_phrases[intent->cause],
+                      block_names[intent->block], block_remedies[intent->block]);
 }
 
 static void add_deadline(cJSON *list, const Entry *entry) {
-    const History *history = &entry->history;
+    const Health *health = &entry->history.health;
     const Policy *policy = &entry->policy;
-    bool starting = !history->was_healthy;
-    usec_t since = starting ? history->covered_since_usec : history->unhealthy_since_usec;
-    Prospect prospect = {
+    bool starting = !health->was_healthy;
+    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
+    NextStep next = {
         .what = "deadline",
         .cause = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE,
         .rule = policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE],
         .at_usec = usec_add(since, starting ? policy->start_deadline_usec : policy->unready_deadline_usec),
     };
 
-    if (since != 0 && prospect.at_usec != USEC_INFINITY && history->overdue == CAUSE_NONE)
-        add_prospect(list, &prospect, "The %s deadline falls, unless the pod is healthy by then.",
-                     starting ? "start" : "unready");
+    if (since != 0 && next.at_usec != USEC_INFINITY && health->overdue == CAUSE_NONE)
+        add_next_step(list, &next, "The %s deadline passes, unless the pod is healthy by then.",
+                      starting ? "start" : "unready");
+}
+
+static void add_under_way(cJSON *list, const char *what, Cause cause, const char *rule) {
+    add_next_step(list, &(NextStep){.what = action_names[ACTION_RESTART], .cause = cause, .rule = rule},
+                  "A %s is under way, because %s.", what, cause_phrases[cause]);
 }
 
 cJSON *forecast_pod(const Entry *entry) {
     const History *history = &entry->history;
-    const Restart *restart = &history->restart;
     cJSON *list = cJSON_CreateArray();
 
-    if (entry->pod->terminating || history->deleted || pod_phase_is_final(entry->pod))
+    if (entry->pod->terminating || history->deletion.accepted || entry->pod->ending || pod_phase_is_final(entry->pod))
         return list;
 
     add_intent(list, entry, ACTION_DELETE, &entry->deletion);
-    if (restart->cause != CAUSE_NONE)
-        add_prospect(list,
-                     &(Prospect){.what = action_names[ACTION_RESTART], .cause = restart->cause, .rule = restart->rule},
-                     "A %s is under way, because %s.", restart->cause == CAUSE_RELEASE ? "recycle" : "restart",
-                     cause_phrases[restart->cause]);
+    if (history->recycle.state != RECYCLE_IDLE)
+        add_under_way(list, "recycle", CAUSE_RELEASE, history->recycle.rule);
+    else if (history->restart.state != RESTART_IDLE)
+        add_under_way(list, "restart", history->restart.cause, history->restart.rule);
     else
         add_intent(list, entry, ACTION_RESTART, &entry->restart);
 
-    if (history->healthy)
+    if (history->health.healthy)
         return list;
-    /* A pod that is ready when its deadline falls still gets its settling time. */
-    if (history->ready_since_usec == 0)
+    /* A pod that is ready at its deadline still gets its settling time. */
+    if (history->health.ready_since_usec == 0)
         add_deadline(list, entry);
     else
-        add_prospect(list, &(Prospect){.what = "healthy", .at_usec = history->ready_since_usec + SETTLE_USEC},
-                     "The pod counts as healthy, if it stays ready.");
+        add_next_step(list, &(NextStep){.what = "healthy", .at_usec = history->health.ready_since_usec + SETTLE_USEC},
+                      "The pod counts as healthy, if it stays ready.");
     return list;
 }

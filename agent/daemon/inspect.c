@@ -43,19 +43,20 @@ cJSON *inspect_agent(const Manager *manager) {
 
 static const char *state_word(const Entry *entry) {
     const History *history = &entry->history;
-    Cause trouble = history->overdue != CAUSE_NONE ? history->overdue : history->trouble;
+    const Health *health = &history->health;
+    Cause trouble = health->overdue != CAUSE_NONE ? health->overdue : history_trouble(history).cause;
 
-    if (entry->pod->terminating || history->deleted)
+    if (entry->pod->terminating || history->deletion.accepted)
         return "Terminating";
     if (pod_phase_is_final(entry->pod))
         return entry->pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
     if (trouble != CAUSE_NONE)
         return trouble == CAUSE_FAILURE ? "Crashed" : cause_names[trouble];
-    if (history->healthy)
+    if (health->healthy)
         return "Healthy";
-    if (history->ready_since_usec != 0)
+    if (health->ready_since_usec != 0)
         return "Settling";
-    return history->was_healthy ? "Unready" : "Starting";
+    return health->was_healthy ? "Unready" : "Starting";
 }
 
 static void add_summary(cJSON *json, const Entry *entry) {
@@ -66,12 +67,12 @@ static void add_summary(cJSON *json, const Entry *entry) {
     json_add_string(json, "name", ref->name);
     json_add_string(json, "uid", ref->uid);
     json_add_string(json, "state", state_word(entry));
-    cJSON_AddBoolToObject(json, "admitted", history->admitted);
-    cJSON_AddBoolToObject(json, "drifted", history->drift_since_usec != 0);
+    cJSON_AddBoolToObject(json, "admitted", history->admission.admitted);
+    cJSON_AddBoolToObject(json, "drifted", history->admission.drift_since_usec != 0);
     cJSON_AddBoolToObject(json, "atRisk", !fate_survives(entry->fate));
-    cJSON_AddBoolToObject(json, "healthy", history->healthy);
-    json_add_int(json, "failures", (int64_t)history->n_failures);
-    json_add_int(json, "ooms", (int64_t)history->n_ooms);
+    cJSON_AddBoolToObject(json, "healthy", history->health.healthy);
+    json_add_int(json, "failures", (int64_t)exits_count_failures(&history->exits));
+    json_add_int(json, "ooms", (int64_t)history->ooms.n);
     cJSON_AddItemToObject(json, "next", forecast_pod(entry));
 }
 
@@ -115,17 +116,19 @@ static void add_containers(cJSON *json, const History *history) {
     cJSON *containers = cJSON_AddArrayToObject(json, "containers");
 
     FOREACH(past, history->containers, history->n_containers) {
-        cJSON *item = json_append_object(containers);
+        if (!past->run.id && !past->oom.id)
+            continue;
 
+        cJSON *item = json_append_object(containers);
         add_text(item, "name", past->name);
-        add_text(item, "id", past->id);
-        json_add_int(item, "attempt", (int64_t)past->attempt);
-        if (past->exited && past->exit_code >= 0)
-            json_add_int(item, "exitCode", past->exit_code);
+        add_text(item, "id", past->run.id);
+        json_add_int(item, "attempt", (int64_t)past->run.attempt);
+        if (past->run.exited && past->run.exit_code >= 0)
+            json_add_int(item, "exitCode", past->run.exit_code);
         else
             cJSON_AddNullToObject(item, "exitCode");
-        add_age(item, "exitSecondsAgo", past->exited ? past->exited_usec : 0);
-        add_age(item, "oomSecondsAgo", past->oom_usec);
+        add_age(item, "exitSecondsAgo", past->run.exited ? past->run.exited_usec : 0);
+        add_age(item, "oomSecondsAgo", past->oom.usec);
     }
 }
 

@@ -43,6 +43,7 @@ NodeFacts manager_node_facts(const Manager *manager) {
                  node->kubelet_silent,
         /* Until the first write has ended, an action simply waits for its own. */
         .state_writable = !sources[SOURCE_STATE].reported_down,
+        .debug = journal_wants_debug(),
     };
 }
 
@@ -104,6 +105,14 @@ void manager_set_source(Manager *manager, SourceKind kind, bool up, const char *
     manager_wake_all(manager);
 }
 
+/* A brake holds from the moment that its command returns, which is before the pods are looked at again. */
+static void recall_steps(Manager *manager) {
+    Entry *entry = NULL;
+
+    LIST_FOREACH(entry, &manager->entries, link)
+        entry_recall_steps(entry);
+}
+
 void manager_check_pause(Manager *manager) {
     manager->paused_locally = upkeep_read_pause(manager->upkeep);
 
@@ -112,6 +121,7 @@ void manager_check_pause(Manager *manager) {
         return;
 
     manager->paused = paused;
+    recall_steps(manager);
     if (paused)
         report_node(manager, EVENT_PAUSED, manager->paused_locally ? "Command" : "Annotation",
                     "Paused: nothing is restarted or deleted. Reports and label holds go on.");
@@ -140,6 +150,7 @@ int manager_reload(Manager *manager, Error *error) {
         return r;
     }
 
+    recall_steps(manager);
     old = manager->config;
     manager->config = config;
     journal_set_level(config->log_level);
@@ -158,7 +169,7 @@ static void on_loaded(void *userdata, PodRef *ref, History *history) {
     Error error;
 
     /* This does not wait for the API server. If it fails, the reconcile tries again and says why. */
-    if (history->restart.cause == CAUSE_RELEASE && !history->restart.wiped)
+    if (recycle_may_be_frozen(&history->recycle))
         (void)wipe_thaw(ref->runtime_uid, &error);
 
     pod_ref_copy(&entry->ref, ref);

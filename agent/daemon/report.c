@@ -11,7 +11,7 @@
 static void count_notice(Counters *counters, const Notice *notice) {
     uint64_t *results = counters->actions[notice->action][notice->cause];
 
-    if (notice->event == EVENT_CONTAINER_FAILED)
+    if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
         counters->failures++;
     else if (notice->event == EVENT_ACTION_BLOCKED)
         results[RESULT_BLOCKED]++;

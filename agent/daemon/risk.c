@@ -47,7 +47,7 @@ void risk_assess(void *userdata) {
             *APPEND(pods, n) = (HoldPod){
                 .pod = entry->pod,
                 .policy = &entry->policy,
-                .admitted_labels = entry->history.admitted_labels_known ? &entry->history.admitted_labels : NULL,
+                .admitted_labels = entry->history.admission.labels_known ? &entry->history.admission.labels : NULL,
                 .running = runtime_view_is_live(entry_view(entry)),
                 .admitted_during_hold = strv_contains(&intruders, entry->ref.uid),
             };

@@ -119,7 +119,7 @@ void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *int
         int r = ledger_read_pod(STATE_DIR, &each->pod->ref, &each->history, &error);
 
         if (r < 0)
-            each->history.admitted_labels_known = false;
+            each->history.admission.labels_known = false;
         /* A file that is missing or damaged is just as missing to the hold. */
         each->history_unavailable = r == -EACCES || r == -EPERM;
         if (live)
@@ -139,7 +139,7 @@ Labels survey_plan(Survey *survey, const Config *config) {
         pods[i] = (HoldPod){
             .pod = each->pod,
             .policy = &policies[i],
-            .admitted_labels = each->history.admitted_labels_known ? &each->history.admitted_labels : NULL,
+            .admitted_labels = each->history.admission.labels_known ? &each->history.admission.labels : NULL,
             .running = each->running,
             .admitted_during_hold = each->intruder,
         };

@@ -78,7 +78,11 @@ static void on_done(void *userdata, const HttpReply *http) {
     Api *api = call->api;
     _cleanup_json_ cJSON *body = http->failure ? NULL : json_parse(http->body, http->size);
     ApiReply reply = {
-        .status = http->failure ? 0 : http->status, .body = body, .retry_after_usec = http->retry_after_usec};
+        .status = http->failure ? 0 : http->status,
+        .sent = http->sent,
+        .body = body,
+        .retry_after_usec = http->retry_after_usec,
+    };
     _cleanup_free_ char *why = http->failure ? xstrdup(http->failure)
                                              : xasprintf("HTTP %ld: %.400s", reply.status,
                                                          string_or(json_string(body, "message"), "no reason given"));
@@ -255,6 +259,10 @@ void api_cancel(ApiCall **slot) {
     } else
         TAILQ_REMOVE(&call->api->queue, call, link);
     call_free(call);
+}
+
+bool api_call_is_sent(const ApiCall *call) {
+    return call->http && http_is_sent(call->http);
 }
 
 typedef struct Waiting {

@@ -13,6 +13,7 @@ typedef struct ApiCall ApiCall;
 
 typedef struct ApiReply {
     long status;         /* 0 where no whole answer came */
+    bool sent;           /* if not, it cannot have had any effect */
     bool ok;             /* 2xx */
     const char *message; /* what went wrong, with the request that it was */
     const cJSON *body;   /* may be NULL */
@@ -42,6 +43,8 @@ const char *api_node_name(const Api *api);
 /* done() is always called later, from the loop, with *slot NULL again. */
 void api_start(Api *api, ApiCall **slot, const ApiRequest *request);
 void api_cancel(ApiCall **slot);
+/* False while it is queued, or still connecting. */
+bool api_call_is_sent(const ApiCall *call);
 bool api_reply_has_cause(const ApiReply *reply, const char *reason);
 
 /* For commands: runs the loop until the reply is there, for at most the request's time-out. Returns the HTTP status,

@@ -103,10 +103,33 @@ static void decode_exit_rules(const cJSON *json, Container *container) {
     JSON_FOREACH(item, json_get(json, "restartPolicyRules")) {
         ExitRule *rule = APPEND(container->rules, container->n_rules);
 
+        rule->restarts_all = streq(json_string(item, "action"), "RestartAllContainers");
         rule->negated = streq(json_string(item, "exitCodes.operator"), "NotIn");
         JSON_FOREACH(code, json_get(item, "exitCodes.values"))
             *APPEND(rule->codes, rule->n_codes) = (int32_t)json_int(code, "", 0);
     }
+}
+
+static uint64_t decode_size_hash(const cJSON *json) {
+    _cleanup_free_ char *sizes = NULL;
+
+    JSON_FOREACH(item, json_get(json, "resizePolicy")) {
+        const char *resource = json_string(item, "resourceName");
+
+        if (resource && streq(json_string(item, "restartPolicy"), "RestartContainer"))
+            string_extend(&sizes, " ", "%s=%s/%s", resource,
+                          string_or(json_string(json_get(json, "resources.requests"), resource), ""),
+                          string_or(json_string(json_get(json, "resources.limits"), resource), ""));
+    }
+    return string_hash(sizes);
+}
+
+static PullPolicy decode_pull_policy(const cJSON *json) {
+    const char *name = json_string(json, "imagePullPolicy");
+
+    if (streq(name, "Never"))
+        return PULL_NEVER;
+    return streq(name, "Always") ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
 }
 
 static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *error) {
@@ -128,6 +151,9 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
                           : container->restart_policy == RESTART_ALWAYS ? CONTAINER_SIDECAR
                                                                         : CONTAINER_INIT;
         container->image_hash = string_hash(json_string(json, "image"));
+        container->size_hash = decode_size_hash(json);
+        container->pull_policy = decode_pull_policy(json);
+        container->has_post_start = json_get(json, "lifecycle.postStart");
         decode_exit_rules(json, container);
         decode_hook(json, &container->pre_stop);
         if (json_true(json, "securityContext.privileged"))
@@ -197,6 +223,7 @@ int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
 
     decode_placement(spec, pod);
     pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
+    pod->subdomain = xstrdup(json_string(spec, "subdomain"));
     pod->fs_group = json_int(spec, "securityContext.fsGroup", -1);
     FOREACH(field, host_namespaces, ELEMENTSOF(host_namespaces))
         if (json_true(spec, *field))

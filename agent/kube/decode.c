@@ -11,17 +11,28 @@
 #define ANNOTATIONS_MAX 64
 #define ANNOTATION_KEEP (SETTING_VALUE_MAX + 1)
 
+#define END_REASON_MAX 64
+#define END_MESSAGE_MAX 512
+/* The kubelet dates its first conditions and startTime at about the same moment, in whole seconds. */
+#define FIRST_STATUS_USEC USEC_PER_SEC
+
 uint64_t object_version(const cJSON *json) {
     int64_t version = 0;
 
     return text_to_int64(json_string(json, "metadata.resourceVersion"), &version) ? (uint64_t)MAX(version, 0) : 0;
 }
 
-static usec_t decode_time(const char *text) {
+char *pod_api_path(const PodRef *pod, const char *subresource) {
+    return xasprintf("/api/v1/namespaces/%s/pods/%s%s", pod->namespace, pod->name, subresource);
+}
+
+/* By the wall clock; 0 where there is none. */
+static usec_t decode_time(const cJSON *json, const char *path) {
+    const char *text = json_string(json, path);
     struct tm tm = {0};
     time_t seconds = text && strptime(text, "%Y-%m-%dT%H:%M:%S", &tm) ? timegm(&tm) : 0;
 
-    return clock_from_wall((usec_t)MAX(seconds, 0) * USEC_PER_SEC);
+    return (usec_t)MAX(seconds, 0) * USEC_PER_SEC;
 }
 
 static const cJSON *item_at(const cJSON *object, const char *key) {
@@ -79,7 +90,8 @@ static void decode_metadata(const cJSON *metadata, Pod *pod) {
             decode_owner_field(&ref->owner_uid, owner, "uid");
         }
 
-    pod->created_usec = decode_time(json_string(metadata, "creationTimestamp"));
+    pod->created_usec = clock_from_wall(decode_time(metadata, "creationTimestamp"));
+    pod->generation = (uint64_t)MAX(json_int(metadata, "generation", 0), 0);
     pod->terminating = json_get(metadata, "deletionTimestamp");
     pod->labels = json_labels(json_get(metadata, "labels"));
     decode_annotations(annotations, pod);
@@ -104,6 +116,8 @@ static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
             string_set(&container->id, container_id(status, "containerID"));
             string_set(&container->exited_id, ended ? ended : container_id(status, "lastState.terminated.containerID"));
             string_set(&container->waiting_reason, json_string(status, "state.waiting.reason"));
+            container->restart_count = (uint64_t)MAX(json_int(status, "restartCount", 0), 0);
+            container->started = json_true(status, "started");
             container->running = json_get(status, "state.running");
             container->ready = json_true(status, "ready");
         }
@@ -111,6 +125,48 @@ static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
 
 static Condition *our_condition(Pod *pod, const char *type) {
     return streq(type, CONDITION_HEALTHY) ? &pod->healthy : streq(type, CONDITION_RECYCLED) ? &pod->recycled : NULL;
+}
+
+/* From the status itself, or from a condition. */
+static void decode_end_reason(const cJSON *json, Pod *pod) {
+    const char *reason = json_string(json, "reason"), *message = json_string(json, "message");
+
+    if (pod->end_reason || isempty(reason))
+        return;
+    pod->end_reason = xstrndup(reason, END_REASON_MAX);
+    pod->end_message = isempty(message) ? NULL : xstrndup(message, END_MESSAGE_MAX);
+}
+
+static void decode_condition(const cJSON *json, usec_t start_wall_usec, Pod *pod) {
+    const char *type = json_string(json, "type"), *reason = json_string(json, "reason");
+    bool holds = streq(json_string(json, "status"), "True");
+    Condition *ours = our_condition(pod, type);
+
+    if (ours) {
+        ours->status = holds ? TRUTH_TRUE : TRUTH_FALSE;
+        string_set(&ours->reason, reason);
+    } else if (streq(type, "ContainersReady")) {
+        usec_t changed = decode_time(json, "lastTransitionTime");
+
+        pod->readiness = (Readiness){
+            .ready = holds,
+            .has_changed = start_wall_usec != 0 && changed > start_wall_usec + FIRST_STATUS_USEC,
+            .stamp = changed / USEC_PER_SEC,
+            .since_usec = clock_from_wall(changed),
+        };
+    } else if (streq(type, "Ready"))
+        pod->ending |= streq(reason, "PodFailed") || streq(reason, "PodCompleted");
+    else if (!holds)
+        return;
+    else if (streq(type, "DisruptionTarget") && streq(reason, "TerminationByKubelet")) {
+        pod->ending = true;
+        decode_end_reason(json, pod);
+    } else if (streq(type, "AllContainersRestarting"))
+        pod->all_restarting = true;
+    else if (streq(type, "PodResizeInProgress"))
+        pod->resize = RESIZE_IN_PROGRESS;
+    else if (streq(type, "PodResizePending"))
+        pod->resize = MAX(pod->resize, RESIZE_PENDING);
 }
 
 static void decode_status(const cJSON *status, Pod *pod) {
@@ -124,17 +180,12 @@ static void decode_status(const cJSON *status, Pod *pod) {
     decode_container_statuses(json_get(status, "initContainerStatuses"), pod);
     decode_container_statuses(json_get(status, "containerStatuses"), pod);
 
-    JSON_FOREACH(item, json_get(status, "conditions")) {
-        const char *type = json_string(item, "type");
-        bool holds = streq(json_string(item, "status"), "True");
-        Condition *condition = our_condition(pod, type);
-
-        pod->all_restarting |= holds && streq(type, "AllContainersRestarting");
-        if (condition) {
-            condition->status = holds ? TRUTH_TRUE : TRUTH_FALSE;
-            string_set(&condition->reason, json_string(item, "reason"));
-        }
-    }
+    /* A kubelet that rejects a running pod first empties its status, all but the phase. */
+    pod->ending = pod->phase == PHASE_RUNNING && !json_first(json_get(status, "containerStatuses"));
+    if (pod_phase_is_final(pod))
+        decode_end_reason(status, pod);
+    JSON_FOREACH(item, json_get(status, "conditions"))
+        decode_condition(item, decode_time(status, "startTime"), pod);
 }
 
 int pod_decode(const cJSON *json, Pod **ret, Error *error) {

@@ -89,6 +89,7 @@ void pod_stage_container(RuntimePod *pod, const CriContainer *container) {
                              .name = (char *)container->name,
                              .attempt = container->attempt,
                              .created_at = container->created_usec,
+                             .before_boot = container->created_usec < clock_boot_wall(),
                              .state = states[container->state],
                          });
 }
@@ -123,6 +124,7 @@ bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
     instance->ran = status->started_usec != 0;
     instance->exit_code = status->exit_code;
     instance->exited_usec = status->finished_usec != 0 ? clock_from_wall(status->finished_usec) : clock_now();
+    instance->run_usec = instance->ran ? usec_sub(status->finished_usec, status->started_usec) : 0;
     instance->exit_reason = xstrndup(status->reason, 64);
     instance->log_path = xstrndup(status->log_path, KIB);
     return true;

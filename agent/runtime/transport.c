@@ -18,7 +18,10 @@ static void on_done(void *userdata, const HttpReply *reply) {
     _cleanup_free_ Stream *stream = userdata;
     _cleanup_free_ char *message = reply->failure ? xasprintf("%s: %s", stream->socket_path, reply->failure) : NULL;
 
-    cri_call_finish(stream->call, reply->failure ? -1 : reply->grpc_status, message ? message : reply->grpc_message);
+    if (reply->failure)
+        cri_call_finish(stream->call, reply->sent ? -1 : CRI_UNSENT, message);
+    else
+        cri_call_finish(stream->call, reply->grpc_status, reply->grpc_message);
 }
 
 static void *stream_open(void *context, const char *method, const uint8_t *body, size_t size, uint64_t timeout_usec,
@@ -57,6 +60,10 @@ static void stream_close(void *userdata) {
     free(stream);
 }
 
+static bool stream_is_sent(const void *userdata) {
+    return http_is_sent(((const Stream *)userdata)->http);
+}
+
 CriTransport transport_make(const char *socket_path) {
-    return (CriTransport){stream_open, stream_close, (void *)socket_path};
+    return (CriTransport){stream_open, stream_close, stream_is_sent, (void *)socket_path};
 }

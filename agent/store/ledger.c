@@ -1,4 +1,4 @@
-/* The names in these tables are format version 1. A field that is zero is left out, and one that is missing is zero. */
+/* The names in these tables are format version 2. A field that is zero is left out, and one that is missing is zero. */
 #include "agent/store/ledger.h"
 
 #include "policy/names.h"
@@ -7,22 +7,24 @@ typedef enum FieldType {
     FIELD_BOOL,
     FIELD_NUMBER, /* uint64_t or int64_t */
     FIELD_STRING,
-    FIELD_CAUSE,
-    FIELD_BLOCK,
+    FIELD_WORD, /* an enum, by its name */
     FIELD_LABELS,
+    FIELD_STRV,
 } FieldType;
 
 typedef struct Field {
     const char *name;
     FieldType type;
     size_t offset;
+    const char *const *words;
+    size_t n_words;
 } Field;
 
 /* clang-format off */
 #define TYPE_OF(value) _Generic((value), bool: FIELD_BOOL, uint64_t: FIELD_NUMBER, int64_t: FIELD_NUMBER, \
-                                char *: FIELD_STRING, Labels: FIELD_LABELS)
-#define FIELD(name, owner, member) {name, TYPE_OF(((owner *)NULL)->member), offsetof(owner, member)}
-#define WORD(name, type, owner, member) {name, type, offsetof(owner, member)}
+                                char *: FIELD_STRING, Labels: FIELD_LABELS, Strv: FIELD_STRV)
+#define FIELD(name, owner, member) {name, TYPE_OF(((owner *)NULL)->member), offsetof(owner, member), NULL, 0}
+#define WORD(name, words, owner, member) {name, FIELD_WORD, offsetof(owner, member), words, ELEMENTSOF(words)}
 /* clang-format on */
 
 static const Field epoch_fields[] = {
@@ -59,18 +61,46 @@ static const Field ref_fields[] = {
 
 static const Field container_fields[] = {
     FIELD("name", ContainerHistory, name),
-    FIELD("id", ContainerHistory, id),
-    FIELD("attempt", ContainerHistory, attempt),
-    FIELD("created_at", ContainerHistory, created_at),
-    FIELD("image_hash", ContainerHistory, image_hash),
-    FIELD("exited", ContainerHistory, exited),
-    FIELD("exit_code", ContainerHistory, exit_code),
-    FIELD("exited_usec", ContainerHistory, exited_usec),
-    FIELD("oom_id", ContainerHistory, oom_id),
-    FIELD("oom_usec", ContainerHistory, oom_usec),
-    FIELD("oom_is_new", ContainerHistory, oom_is_new),
-    WORD("restart_cause", FIELD_CAUSE, ContainerHistory, restart_cause),
-    FIELD("restart_due_usec", ContainerHistory, restart_due_usec),
+    FIELD("id", ContainerHistory, run.id),
+    FIELD("sandbox_id", ContainerHistory, run.sandbox_id),
+    FIELD("attempt", ContainerHistory, run.attempt),
+    FIELD("created_at", ContainerHistory, run.created_at),
+    FIELD("seen_usec", ContainerHistory, run.seen_usec),
+    FIELD("only_created", ContainerHistory, run.only_created),
+    FIELD("exited", ContainerHistory, run.exited),
+    FIELD("exit_code", ContainerHistory, run.exit_code),
+    FIELD("exited_usec", ContainerHistory, run.exited_usec),
+    WORD("expected_stop", stop_names, ContainerHistory, run.expected.stop),
+    FIELD("expected_usec", ContainerHistory, run.expected.since_usec),
+    FIELD("spec_known", ContainerHistory, spec.known),
+    FIELD("image_hash", ContainerHistory, spec.image_hash),
+    FIELD("size_hash", ContainerHistory, spec.size_hash),
+    FIELD("oom_id", ContainerHistory, oom.id),
+    FIELD("oom_usec", ContainerHistory, oom.usec),
+    FIELD("oom_is_new", ContainerHistory, oom.is_new),
+    WORD("restart_cause", cause_names, ContainerHistory, wish.cause),
+    FIELD("restart_id", ContainerHistory, wish.id),
+    FIELD("restart_due_usec", ContainerHistory, wish.due_usec),
+    {0},
+};
+
+static const Field exit_fields[] = {
+    FIELD("container", Exit, container),
+    FIELD("id", Exit, id),
+    FIELD("dead_sandbox", Exit, dead_sandbox),
+    FIELD("attempt", Exit, attempt),
+    FIELD("code", Exit, code),
+    FIELD("ran", Exit, ran),
+    FIELD("oom", Exit, oom),
+    FIELD("usec", Exit, usec),
+    FIELD("latest_usec", Exit, latest_usec),
+    FIELD("run_usec", Exit, run_usec),
+    FIELD("seen_usec", Exit, seen_usec),
+    FIELD("counted_usec", Exit, counted_usec),
+    WORD("stop", stop_names, Exit, stop),
+    WORD("standing", standing_names, Exit, standing),
+    WORD("reported", verdict_names, Exit, reported),
+    FIELD("settled", Exit, settled),
     {0},
 };
 
@@ -84,55 +114,68 @@ static const Field target_fields[] = {
 static const Field history_fields[] = {
     FIELD("revision", History, revision),
     FIELD("counts_from_usec", History, counts_from_usec),
-    FIELD("seen", History, seen),
-    FIELD("admitted", History, admitted),
-    FIELD("admitted_labels_known", History, admitted_labels_known),
-    FIELD("admitted_labels", History, admitted_labels),
-    FIELD("drift_since_usec", History, drift_since_usec),
     FIELD("risk_reported", History, risk_reported),
-    FIELD("failures", History, n_failures),
-    FIELD("ooms", History, n_ooms),
-    WORD("trouble", FIELD_CAUSE, History, trouble),
-    FIELD("trouble_usec", History, trouble_usec),
-    FIELD("failing_since_usec", History, failing_since_usec),
-    FIELD("oom_since_usec", History, oom_since_usec),
-    FIELD("limit_since_usec", History, limit_since_usec),
-    FIELD("limit_count", History, limit_reached.count),
-    FIELD("limit_span_usec", History, limit_reached.span_usec),
-    WORD("overdue", FIELD_CAUSE, History, overdue),
-    FIELD("healthy", History, healthy),
-    FIELD("was_healthy", History, was_healthy),
-    FIELD("ready_since_usec", History, ready_since_usec),
-    FIELD("unhealthy_since_usec", History, unhealthy_since_usec),
-    FIELD("covered_since_usec", History, covered_since_usec),
-    WORD("restart_cause", FIELD_CAUSE, History, restart.cause),
+    FIELD("sandbox_id", History, sandbox.id),
+    WORD("sandbox_expected_stop", stop_names, History, sandbox.expected.stop),
+    FIELD("sandbox_expected_usec", History, sandbox.expected.since_usec),
+    FIELD("older_failures", History, exits.older.n_failures),
+    WORD("trouble", cause_names, History, exits.older.trouble.cause),
+    FIELD("trouble_usec", History, exits.older.trouble.usec),
+    FIELD("failing_since_usec", History, exits.older.failing_since_usec),
+    FIELD("limit_since_usec", History, exits.older.limit_since_usec),
+    FIELD("limit_count", History, exits.older.limit.count),
+    FIELD("limit_span_usec", History, exits.older.limit.span_usec),
+    FIELD("ooms", History, ooms.n),
+    FIELD("oom_since_usec", History, ooms.since_usec),
+    FIELD("oom_last_usec", History, ooms.last_usec),
+    FIELD("healthy", History, health.healthy),
+    FIELD("was_healthy", History, health.was_healthy),
+    FIELD("ready_since_usec", History, health.ready_since_usec),
+    FIELD("unhealthy_since_usec", History, health.unhealthy_since_usec),
+    FIELD("covered_since_usec", History, health.covered_since_usec),
+    WORD("overdue", cause_names, History, health.overdue),
+    FIELD("waited_for_image", History, health.waited_for_image),
+    FIELD("shown_ready", History, health.shown_ready),
+    FIELD("shown_stamp", History, health.shown_stamp),
+    FIELD("shown_usec", History, health.shown_usec),
+    FIELD("admitted", History, admission.admitted),
+    FIELD("admitted_labels_known", History, admission.labels_known),
+    FIELD("admitted_labels", History, admission.labels),
+    FIELD("drift_since_usec", History, admission.drift_since_usec),
+    FIELD("seen", History, requests.seen),
+    FIELD("restart_done", History, requests.restart_done),
+    FIELD("release_exempt", History, requests.release_exempt),
+    FIELD("complaints_hash", History, requests.complaints_hash),
+    WORD("restart_state", restart_state_names, History, restart.state),
+    WORD("restart_cause", cause_names, History, restart.cause),
     FIELD("restart_rule", History, restart.rule),
     FIELD("restart_token", History, restart.token),
     FIELD("restart_began_usec", History, restart.began_usec),
     FIELD("restart_stopped_usec", History, restart.stopped_usec),
-    FIELD("restart_sandbox_id", History, restart.sandbox_id),
-    FIELD("restart_wiped", History, restart.wiped),
-    FIELD("restart_streak", History, restart_streak),
-    FIELD("restarted_usec", History, restarted_usec),
-    FIELD("restart_done", History, restart_done),
-    FIELD("release_exempt", History, release_exempt),
-    FIELD("doubt_token", History, doubt_token),
-    FIELD("doubt", History, doubt),
-    WORD("eviction_cause", FIELD_CAUSE, History, eviction.cause),
+    FIELD("restart_streak", History, spacing.streak),
+    FIELD("restarted_usec", History, spacing.last_usec),
+    WORD("recycle_state", recycle_state_names, History, recycle.state),
+    FIELD("recycle_rule", History, recycle.rule),
+    FIELD("recycle_token", History, recycle.token),
+    FIELD("recycle_began_usec", History, recycle.began_usec),
+    FIELD("recycle_sandbox_id", History, recycle.sandbox_id),
+    FIELD("recycle_runs", History, recycle.runs),
+    FIELD("doubt_token", History, doubt.token),
+    FIELD("doubt", History, doubt.why),
+    WORD("eviction_cause", cause_names, History, eviction.cause),
     FIELD("eviction_rule", History, eviction.rule),
     FIELD("eviction_detail", History, eviction.detail),
     FIELD("eviction_recorded_usec", History, eviction.recorded_usec),
-    FIELD("deleted", History, deleted),
-    FIELD("eviction_refused", History, eviction_refused),
-    FIELD("eviction_tries", History, n_eviction_tries),
-    FIELD("eviction_retry_usec", History, eviction_retry_usec),
-    WORD("delete_block", FIELD_BLOCK, History, blocked_delete.block),
-    WORD("delete_block_cause", FIELD_CAUSE, History, blocked_delete.cause),
-    FIELD("delete_block_usec", History, blocked_delete.since_usec),
-    WORD("restart_block", FIELD_BLOCK, History, blocked_restart.block),
-    WORD("restart_block_cause", FIELD_CAUSE, History, blocked_restart.cause),
-    FIELD("restart_block_usec", History, blocked_restart.since_usec),
-    FIELD("complaints_hash", History, complaints_hash),
+    FIELD("deleted", History, deletion.accepted),
+    FIELD("eviction_refused", History, deletion.refused),
+    FIELD("eviction_tries", History, deletion.n_tries),
+    FIELD("eviction_retry_usec", History, deletion.retry_usec),
+    WORD("delete_block", block_names, History, gate.deletion.block),
+    WORD("delete_block_cause", cause_names, History, gate.deletion.cause),
+    FIELD("delete_block_usec", History, gate.deletion.since_usec),
+    WORD("restart_block", block_names, History, gate.restart.block),
+    WORD("restart_block_cause", cause_names, History, gate.restart.cause),
+    FIELD("restart_block_usec", History, gate.restart.since_usec),
     {0},
 };
 
@@ -143,10 +186,10 @@ static void encode_field(cJSON *json, const Field *field, const void *value) {
         json_add_int(json, field->name, *(const int64_t *)value);
     else if (field->type == FIELD_STRING && *(char *const *)value)
         json_add_string(json, field->name, *(char *const *)value);
-    else if (field->type == FIELD_CAUSE && *(const Cause *)value != CAUSE_NONE)
-        json_add_string(json, field->name, cause_names[*(const Cause *)value]);
-    else if (field->type == FIELD_BLOCK && *(const Block *)value != BLOCK_NONE)
-        json_add_string(json, field->name, block_names[*(const Block *)value]);
+    else if (field->type == FIELD_WORD && *(const unsigned *)value != 0)
+        json_add_string(json, field->name, field->words[*(const unsigned *)value]);
+    else if (field->type == FIELD_STRV && ((const Strv *)value)->n > 0)
+        json_add_strv(json, field->name, value);
     else if (field->type == FIELD_LABELS && ((const Labels *)value)->n > 0)
         json_add_labels(json, field->name, value);
 }
@@ -172,14 +215,13 @@ static bool decode_field(const cJSON *item, const Field *field, void *value) {
     case FIELD_STRING:
         string_set(value, text);
         return text;
-    case FIELD_CAUSE:
-        index = string_index(cause_names, N_CAUSES, text);
-        *(Cause *)value = (Cause)MAX(index, 0);
+    case FIELD_WORD:
+        index = string_index(field->words, field->n_words, text);
+        *(unsigned *)value = (unsigned)MAX(index, 0);
         return index >= 0;
-    case FIELD_BLOCK:
-        index = string_index(block_names, N_BLOCKS, text);
-        *(Block *)value = (Block)MAX(index, 0);
-        return index >= 0;
+    case FIELD_STRV:
+        *(Strv *)value = json_strv(item);
+        return cJSON_IsArray(item);
     default:
         *(Labels *)value = json_labels(item);
         return cJSON_IsObject(item);
@@ -220,13 +262,13 @@ int ledger_decode_node(const cJSON *json, Epoch *epoch, Budget *budget, Error *e
 cJSON *ledger_encode_pod(const PodRef *ref, const History *history) {
     cJSON *json = encode(encode(cJSON_CreateObject(), ref_fields, ref), history_fields, history);
     cJSON *containers = cJSON_AddArrayToObject(json, "containers");
-    cJSON *failures = cJSON_AddArrayToObject(json, "recent_failures_usec");
+    cJSON *exits = cJSON_AddArrayToObject(json, "exits");
     cJSON *targets = cJSON_AddArrayToObject(json, "restart_targets");
 
     FOREACH(container, history->containers, history->n_containers)
         encode(json_append_object(containers), container_fields, container);
-    FOREACH(failure, history->recent_failures, history->n_recent_failures)
-        cJSON_AddItemToArray(failures, cJSON_CreateNumber((double)*failure));
+    FOREACH(exit, history->exits.items, history->exits.n)
+        encode(json_append_object(exits), exit_fields, exit);
     FOREACH(target, history->restart.targets, history->restart.n_targets)
         encode(json_append_object(targets), target_fields, target);
     return json;
@@ -245,15 +287,17 @@ int ledger_decode_pod(const cJSON *json, PodRef *ref, History *history, Error *e
         if (decode(item, container_fields, container, error) < 0 || !container->name)
             return error_set(error, -EBADMSG, "a container is malformed");
     }
-    JSON_FOREACH(item, json_get(json, "recent_failures_usec"))
-        if (history->n_recent_failures < FAILURE_LIMIT_MAX)
-            *APPEND(history->recent_failures, history->n_recent_failures) = (usec_t)json_int(item, "", 0);
+    JSON_FOREACH(item, json_get(json, "exits"))
+        if (history->exits.n == EXITS_MAX ||
+            decode(item, exit_fields, APPEND(history->exits.items, history->exits.n), error) < 0)
+            return error_set(error, -EBADMSG, "an exit is malformed, or there are too many");
     JSON_FOREACH(item, json_get(json, "restart_targets")) {
         Target *target = APPEND(history->restart.targets, history->restart.n_targets);
 
         if (decode(item, target_fields, target, error) < 0 || !target->name || !target->id)
             return error_set(error, -EBADMSG, "the target of a restart is malformed");
     }
+    history_resume(history);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "agent/base/file.h"
+#include "agent/store/migrate.h"
 #include "basic/text.h"
 
 #define MAGIC "podmend-state "
@@ -53,6 +54,8 @@ int record_decode(char *text, size_t size, cJSON **ret, Error *error) {
     _cleanup_json_ cJSON *json = json_parse(newline + 1, body_size);
     if (!cJSON_IsObject(json))
         return error_set(error, -EBADMSG, "it holds no JSON object");
+    if (version == 1)
+        migrate_from_version_1(json);
     *ret = TAKE_PTR(json);
     return 0;
 }

@@ -3,12 +3,13 @@
 
 #include "agent/base/json.h"
 
-#define RECORD_VERSION 1
+#define RECORD_VERSION 2
 #define RECORD_MAX (4 * MIB)
 
 /* The caller frees the result. */
 char *record_encode(const cJSON *json);
-/* Gives -EBADMSG for damage, and -EPROTONOSUPPORT for a newer format, which must never be overwritten. */
+/* An older format comes back as the present one. Gives -EBADMSG for damage, and -EPROTONOSUPPORT for a newer format,
+ * which must never be overwritten. */
 int record_decode(char *text, size_t size, cJSON **ret, Error *error);
 /* The same, and -ENOENT. */
 int record_read(const char *path, cJSON **ret, Error *error);

@@ -22,7 +22,7 @@ START_TEST(unintended_exit_counts_once) {
     look();
     restart_agent();
     look();
-    ck_assert_uint_eq(scene.history.n_failures, exits[_i].failures);
+    ck_assert_uint_eq(n_failures(), exits[_i].failures);
     ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], exits[_i].failures);
 }
 
@@ -32,7 +32,7 @@ START_TEST(exit_in_a_terminating_pod_is_none) {
     scene.pod->terminating = true;
     finish("app", 1);
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(exit_for_a_new_image_is_none) {
@@ -41,7 +41,7 @@ START_TEST(exit_for_a_new_image_is_none) {
     container_named("app")->image_hash++;
     finish("app", 143);
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(sidecar_stopped_after_the_main_containers_is_none) {
@@ -53,7 +53,7 @@ START_TEST(sidecar_stopped_after_the_main_containers_is_none) {
     finish("app", 0);
     finish("proxy", 137);
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(exit_before_the_ledger_is_none) {
@@ -62,7 +62,7 @@ START_TEST(exit_before_the_ledger_is_none) {
     finish("app", 1);
     scene.history.counts_from_usec = scene.facts.now += SECONDS(5);
     elapse(SECONDS(5));
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
 }
 
@@ -73,7 +73,7 @@ START_TEST(exit_by_a_reboot_is_none) {
     finish("app", 255);
     start("app");
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(start_counts_if_it_fails_but_not_if_the_runtime_loses_it) {
@@ -81,7 +81,7 @@ START_TEST(start_counts_if_it_fails_but_not_if_the_runtime_loses_it) {
     finish("app", _i == 0 ? 0 : 128);
     scene.runtime.instances[0].ran = false;
     look();
-    ck_assert_uint_eq(scene.history.n_failures, (uint64_t)_i);
+    ck_assert_uint_eq(n_failures(), (uint64_t)_i);
 }
 
 START_TEST(missing_record_is_no_exit) {
@@ -89,7 +89,7 @@ START_TEST(missing_record_is_no_exit) {
     look();
     remove_record("app-0");
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(exit_code_137_is_no_oom) {
@@ -103,7 +103,7 @@ START_TEST(exit_code_137_is_no_oom) {
     finish("app", 137);
     look();
     ck_assert_str_eq(scene.outcome.patch.healthy.reason, "OOMKilled");
-    ck_assert_uint_eq(scene.history.n_failures, 2);
+    ck_assert_uint_eq(n_failures(), 2);
 }
 
 START_TEST(failures_while_away_count_but_prove_a_rate_only_within_the_span) {
@@ -121,7 +121,7 @@ START_TEST(failures_while_away_count_but_prove_a_rate_only_within_the_span) {
         start("app");
     }
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 3);
+    ck_assert_uint_eq(n_failures(), 3);
     ck_assert_int_eq(scene.outcome.deletion.cause, _i == 0 ? CAUSE_FAILURE_LIMIT : CAUSE_NONE);
 }
 
@@ -146,7 +146,7 @@ START_TEST(step_forward_of_the_wall_clock_hides_no_failure) {
     finish("app", 1);
     scene.runtime.instances[0].exited_usec -= 10 * USEC_PER_MINUTE;
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 1);
+    ck_assert_uint_eq(n_failures(), 1);
 }
 
 START_TEST(step_back_of_the_wall_clock_doubles_no_failure) {
@@ -159,8 +159,8 @@ START_TEST(step_back_of_the_wall_clock_doubles_no_failure) {
     scene.runtime.instances[1].exited_usec += 10 * USEC_PER_MINUTE;
     look();
     look();
-    ck_assert_uint_eq(scene.history.n_failures, 2);
-    ck_assert_uint_eq(scene.history.trouble_usec, scene.facts.now);
+    ck_assert_uint_eq(n_failures(), 2);
+    ck_assert_uint_eq(history_trouble(&scene.history).usec, scene.facts.now);
 }
 
 int main(void) {

@@ -5,7 +5,7 @@
 START_TEST(healthy_pod_costs_no_write_and_no_wake_up) {
     start("app");
     elapse(SETTLE_USEC);
-    ck_assert(scene.history.healthy);
+    ck_assert(scene.history.health.healthy);
     ck_assert(status_patch_is_empty(&scene.outcome.patch));
     ck_assert_uint_eq(scene.outcome.wake_usec, 0);
 }
@@ -123,7 +123,7 @@ START_TEST(drift_is_reported_once_and_deletes_only_on_request) {
     restart_agent();
     decide();
     ck_assert_uint_eq(scene.said[EVENT_AFFINITY_DRIFT], 1);
-    ck_assert_str_eq(labels_get(&scene.history.admitted_labels, "pool"), "blue");
+    ck_assert_str_eq(labels_get(&scene.history.admission.labels, "pool"), "blue");
     ck_assert_ptr_null(wanted(STEP_EVICT));
 
     configure("OnDrift=Delete");

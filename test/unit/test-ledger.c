@@ -1,5 +1,5 @@
-/* The format of the state files. Installed agents have written files like those in test/fixtures/state-v1, so those
- * are never changed to suit the code. */
+/* The format of the state files. Installed agents have written files like those in test/fixtures/, so those are
+ * never changed to suit the code. */
 #include "agent/base/file.h"
 #include "agent/store/ledger.h"
 #include "test/unit/support/scratch.h"
@@ -26,7 +26,22 @@ static int decode_text(const char *text, size_t size) {
     return record_decode(copy, strlen(copy), &json, &error);
 }
 
-/* Takes the second. A later version may add fields, but not lose or change one. */
+/* A later version may add members, but not lose or change one. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static void assert_contains(const cJSON *original, const cJSON *again) {
+    int index = 0;
+
+    if (!original->child) {
+        _cleanup_free_ char *before = json_print(original), *after = again ? json_print(again) : xstrdup("missing");
+        ck_assert_msg(streq(before, after), "%s was %s and is %s", string_or(original->string, "an item"), before,
+                      after);
+    }
+    JSON_FOREACH(item, original)
+        assert_contains(item, item->string ? cJSON_GetObjectItemCaseSensitive(again, item->string)
+                                           : cJSON_GetArrayItem(again, index++));
+}
+
+/* Takes the second. */
 static void assert_written_back_whole(const cJSON *original, cJSON *encoded) {
     ledger_stamp(encoded, ledger_stamp_boot_id(original), ledger_stamp_usec(original));
 
@@ -34,10 +49,7 @@ static void assert_written_back_whole(const cJSON *original, cJSON *encoded) {
     _cleanup_json_ cJSON *again = NULL;
     cJSON_Delete(encoded);
     ck_assert_int_eq(record_decode(text, strlen(text), &again, &error), 0);
-    JSON_FOREACH(field, original) {
-        _cleanup_free_ char *before = json_print(field), *after = json_print(json_get(again, field->string));
-        ck_assert_str_eq(before, after);
-    }
+    assert_contains(original, again);
 }
 
 static void open_pod(const char *path, History *history) {
@@ -48,7 +60,7 @@ static void open_pod(const char *path, History *history) {
     assert_written_back_whole(json, ledger_encode_pod(&ref, history));
 
     _cleanup_free_ char *file = ledger_pod_file(&ref);
-    ck_assert_str_eq(file, path + strlen(FIXTURE "/"));
+    ck_assert_str_eq(file, strstr(path, "/" LEDGER_PODS_DIR "/") + 1);
 }
 
 START_TEST(version_1_node_opens_whole) {
@@ -73,24 +85,32 @@ START_TEST(version_1_pod_with_an_eviction_opens_whole) {
     open_pod(EVICTED_FILE, &history);
     ck_assert_int_eq(history.eviction.cause, CAUSE_FAILURE_LIMIT);
     ck_assert_uint_eq(history.eviction.recorded_usec, AT(600));
-    ck_assert(!history.eviction.unrecorded && !history.eviction.only_try);
-    ck_assert_int_eq(history.blocked_delete.block, BLOCK_DISRUPTION_BUDGET);
-    ck_assert_str_eq(labels_get(&history.admitted_labels, "pool"), "blue");
-    ck_assert_uint_eq(history.n_recent_failures, 3);
-    ck_assert_uint_eq(history.recent_failures[2], AT(590));
-    ck_assert_int_eq(history_container(&history, "app")->exit_code, 137);
+    ck_assert_int_eq(history.eviction.state, EVICTION_OPEN);
+    ck_assert_int_eq(history.gate.deletion.block, BLOCK_DISRUPTION_BUDGET);
+    ck_assert_str_eq(labels_get(&history.admission.labels, "pool"), "blue");
+    ck_assert_int_eq(history_container(&history, "app")->run.exit_code, 137);
+    ck_assert_str_eq(history_container(&history, "proxy")->wish.id, history_container(&history, "proxy")->run.id);
+
+    ck_assert_uint_eq(exits_count_failures(&history.exits), 3);
+    ck_assert_uint_eq(history.exits.items[2].usec, AT(590));
+    ck_assert_int_eq(history_trouble(&history).cause, CAUSE_OOM);
+    ck_assert_uint_eq(history_trouble(&history).usec, AT(590));
+    ck_assert_uint_eq(exits_failing_since(&history.exits, STANDING_CONFIRMED), AT(500));
+    ck_assert_uint_eq(exits_limit_since(&history.exits, (Rate){3, 5 * USEC_PER_MINUTE}, STANDING_CONFIRMED), AT(591));
 }
 
 START_TEST(version_1_pod_with_a_recycle_opens_whole) {
     _cleanup_(history_done) History history = {0};
 
     open_pod(FIXTURE "/pods/" RECYCLED_UID, &history);
-    ck_assert_int_eq(history.restart.cause, CAUSE_RELEASE);
-    ck_assert_str_eq(history.restart.token, "tenant-2");
-    ck_assert(history.restart.wiped && !history.restart.wipe_due);
-    ck_assert_uint_eq(history.restart.n_targets, 1);
-    ck_assert_uint_eq(history.restart.targets[0].kill_usec, AT(628));
-    ck_assert_int_eq(history_container(&history, "app")->exit_code, -1);
+    ck_assert_int_eq(history.restart.state, RESTART_IDLE);
+    ck_assert_int_eq(history.recycle.state, RECYCLE_STOPPING_SANDBOX);
+    ck_assert_str_eq(history.recycle.token, "tenant-2");
+    ck_assert_str_eq(history.recycle.rule, "/etc/podmend/podmend.conf:4");
+    ck_assert_uint_eq(history.recycle.began_usec, AT(598));
+    ck_assert_ptr_nonnull(startswith(history.recycle.sandbox_id, "043a7187"));
+    ck_assert(strv_contains(&history.recycle.runs, history_container(&history, "app")->run.id));
+    ck_assert_int_eq(history_container(&history, "app")->run.exit_code, EXIT_CODE_UNKNOWN);
 }
 
 START_TEST(every_cut_and_every_changed_byte_is_damage) {
@@ -108,16 +128,17 @@ START_TEST(every_cut_and_every_changed_byte_is_damage) {
 }
 
 START_TEST(newer_format_is_not_damage) {
-    static const char *const texts[] = {"podmend-state 2", "podmend-state 10 another header\n\x01\x02"};
+    static const char *const texts[] = {"podmend-state 3", "podmend-state 10 another header\n\x01\x02"};
 
     ck_assert_int_eq(decode_text(texts[_i], strlen(texts[_i])), -EPROTONOSUPPORT);
     ck_assert_ptr_nonnull(strstr(error.message, "newer format"));
 }
 
 static const char *const malformed[][2] = {
-    {"uid", "\"../node\""},    {"failures", "\"three\""}, {"eviction_cause", "\"Whim\""},
-    {"admitted", "1"},         {"containers", "[{}]"},    {"restart_targets", "[{\"name\":\"app\"}]"},
-    {"admitted_labels", "[]"},
+    {"uid", "\"../node\""},         {"ooms", "\"three\""},
+    {"eviction_cause", "\"Whim\""}, {"admitted", "1"},
+    {"containers", "[{}]"},         {"restart_targets", "[{\"name\":\"app\"}]"},
+    {"admitted_labels", "[]"},      {"exits", "[{\"stop\":\"Whim\"}]"},
 };
 
 START_TEST(malformed_field_is_damage) {

@@ -34,7 +34,7 @@ static void assert_ends_in_deletion(void) {
     elapse(1);
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
     ck_assert_ptr_null(scene.outcome.patch.released);
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(recycle_is_answered_when_the_new_containers_are_ready) {
@@ -51,7 +51,7 @@ START_TEST(recycle_is_answered_when_the_new_containers_are_ready) {
     annotate(ANNOTATION_RELEASED, "1");
     decide();
     ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
 }
 
 START_TEST(pod_that_came_back_while_the_agent_was_away_is_answered) {
@@ -60,7 +60,6 @@ START_TEST(pod_that_came_back_while_the_agent_was_away_is_answered) {
     start("app");
     scene.facts.now += USEC_PER_HOUR;
     decide();
-    complete(STEP_STOP_SANDBOX, STEP_DONE);
     ck_assert_str_eq(scene.outcome.patch.released, "1");
 }
 

@@ -35,7 +35,7 @@ START_TEST(request_runs_the_hook_stops_and_is_answered) {
 
     ck_assert_str_eq(scene.outcome.patch.restarted, "1");
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
-    ck_assert_uint_eq(scene.history.n_failures, 0);
+    ck_assert_uint_eq(n_failures(), 0);
     ck_assert_uint_eq(scene.said[EVENT_RESTARTED], 1);
 }
 
@@ -48,15 +48,142 @@ START_TEST(hook_is_not_run_again_after_a_crash) {
     ck_assert(!wanted(STEP_HOOK) && wanted(STEP_STOP));
 }
 
-START_TEST(pause_during_the_hook_holds_the_stop_back) {
+static const char *const brakes[] = {"Paused", "DryRun", "NotWanted"};
+
+static void set_brake(int brake, bool on) {
+    scene.facts.node.paused = on && brake == 0;
+    configure(on && brake == 1 ? "DryRun=yes" : "DryRun=no");
+    configure(on && brake == 2 ? "Recovery=None" : "Recovery=Kubelet");
+}
+
+static void begin_restart_after_oom(void) {
+    configure("OnOOM=Restart");
+    start("app");
+    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    elapse(SECONDS(2));
+}
+
+START_TEST(brake_during_the_hook_calls_the_restart_off) {
+    container_named("app")->pre_stop.kind = HOOK_EXEC;
+    begin_restart_after_oom();
+    ck_assert_ptr_nonnull(wanted(STEP_HOOK));
+    set_brake(_i, true);
+    look();
+    ck_assert_str_eq(notice_of(EVENT_ACTION_CANCELLED)->reason, brakes[_i]);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    elapse(USEC_PER_DAY);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_CANCELLED], 1);
+}
+
+START_TEST(restart_that_was_called_off_begins_anew_with_full_grace) {
     container_named("app")->pre_stop.kind = HOOK_EXEC;
     request_restart();
-    scene.facts.node.paused = true;
+    set_brake(_i, true);
     complete(STEP_HOOK, STEP_DONE);
-    ck_assert_ptr_null(wanted(STEP_STOP));
-    scene.facts.node.paused = false;
+    elapse(USEC_PER_DAY);
+    ck_assert_ptr_null(scene.outcome.patch.restarted);
+    set_brake(_i, false);
     decide();
+    complete(STEP_HOOK, STEP_DONE);
+    ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
     see_restart_through("app");
+    ck_assert_str_eq(scene.outcome.patch.restarted, "1");
+}
+
+START_TEST(brake_calls_off_a_first_stop_only_if_it_was_not_sent) {
+    bool sent = _i == 1;
+
+    begin_restart_after_oom();
+    Step stop = {.kind = wanted(STEP_STOP)->kind, .id = container_named("app")->id};
+    set_brake(0, true);
+    look();
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &stop, sent ? STEP_FAILED : STEP_DROPPED, "",
+                         &scene.outcome);
+    look();
+    ck_assert_int_eq(wanted(STEP_STOP) != NULL, sent);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_CANCELLED], !sent);
+}
+
+START_TEST(container_that_quits_after_a_hook_that_was_called_off_has_not_failed) {
+    container_named("app")->pre_stop.kind = HOOK_EXEC;
+    request_restart();
+    set_brake(0, true);
+    elapse(_i == 0 ? SECONDS(20) : USEC_PER_HOUR);
+    finish("app", 0);
+    look();
+    ck_assert_uint_eq(n_failures(), (uint64_t)_i);
+}
+
+START_TEST(time_spent_blind_or_down_costs_no_grace) {
+    container_named("app")->pre_stop.kind = HOOK_EXEC;
+    request_restart();
+    scene.facts.node.blind = true;
+    complete(STEP_HOOK, STEP_DONE);
+    elapse(USEC_PER_DAY);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    if (_i == 1)
+        restart_agent();
+    scene.facts.node.blind = false;
+    look();
+    ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
+}
+
+START_TEST(sidecars_stop_after_the_main_containers_from_last_to_first) {
+    static const char *const order[] = {"app", "second", "first"};
+
+    add_container("first", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    add_container("second", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("first");
+    start("second");
+    request_restart();
+    FOREACH(name, order + 0, ELEMENTSOF(order)) {
+        ck_assert_uint_eq(scene.outcome.n_steps, 1);
+        ck_assert_str_eq(wanted(STEP_STOP)->id, container_named(*name)->id);
+        ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30 - 5 * (name - order)));
+        scene.facts.now += SECONDS(5);
+        finish(*name, 143);
+        complete(STEP_STOP, STEP_DONE);
+    }
+    ck_assert_uint_eq(scene.outcome.n_steps, 3);
+    ck_assert_ptr_null(wanted(STEP_STOP));
+}
+
+START_TEST(record_that_never_started_is_removed_with_the_others) {
+    configure("MaxRestartDelaySec=1s");
+    start("app");
+    scene.runtime.instances[0].state = INSTANCE_CREATED;
+    start("app");
+    finish("app", 1);
+    elapse(SECONDS(1));
+    ck_assert_str_eq(wanted(STEP_REMOVE)->id, "app-0");
+    ck_assert_uint_eq(n_failures(), 1);
+}
+
+START_TEST(back_off_that_cannot_be_cut_is_reported) {
+    configure("MaxRestartDelaySec=1s");
+    add_container("other", _i == 0 ? CONTAINER_INIT : CONTAINER_MAIN, RESTART_ON_FAILURE);
+    start("other");
+    finish("other", 1);
+    elapse(SECONDS(5));
+    ck_assert_int_eq(scene.outcome.restart.cause, CAUSE_MAX_RESTART_DELAY);
+    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_RESTART_POLICY);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+}
+
+START_TEST(nothing_is_restarted_on_a_status_that_trails_the_runtime) {
+    configure("AllowAnnotations=yes");
+    start_unshown("app");
+    look();
+    annotate(ANNOTATION_RESTART, "1");
+    elapse(SECONDS(20));
+    ck_assert_ptr_null(wanted(STEP_STOP));
+    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_STALE_EVIDENCE);
+    show_status();
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
 }
 
 START_TEST(refused_request_does_not_hold_up_recovery) {
@@ -190,7 +317,15 @@ int main(void) {
 
     tcase_add_test(tests, request_runs_the_hook_stops_and_is_answered);
     tcase_add_test(tests, hook_is_not_run_again_after_a_crash);
-    tcase_add_test(tests, pause_during_the_hook_holds_the_stop_back);
+    tcase_add_loop_test(tests, brake_during_the_hook_calls_the_restart_off, 0, ELEMENTSOF(brakes));
+    tcase_add_loop_test(tests, restart_that_was_called_off_begins_anew_with_full_grace, 0, 2);
+    tcase_add_loop_test(tests, brake_calls_off_a_first_stop_only_if_it_was_not_sent, 0, 2);
+    tcase_add_loop_test(tests, container_that_quits_after_a_hook_that_was_called_off_has_not_failed, 0, 2);
+    tcase_add_loop_test(tests, time_spent_blind_or_down_costs_no_grace, 0, 2);
+    tcase_add_test(tests, sidecars_stop_after_the_main_containers_from_last_to_first);
+    tcase_add_test(tests, record_that_never_started_is_removed_with_the_others);
+    tcase_add_loop_test(tests, back_off_that_cannot_be_cut_is_reported, 0, 2);
+    tcase_add_test(tests, nothing_is_restarted_on_a_status_that_trails_the_runtime);
     tcase_add_test(tests, refused_request_does_not_hold_up_recovery);
     tcase_add_test(tests, stop_is_reissued_with_the_remaining_grace);
     tcase_add_loop_test(tests, request_is_refused_unless_always_restarted, 0, 2);

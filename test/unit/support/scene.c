@@ -87,21 +87,47 @@ Container *container_named(const char *name) {
     return &scene.pod->containers[pod_container(scene.pod, name) - scene.pod->containers];
 }
 
-void start(const char *name) {
-    Container *container = container_named(name);
-    uint64_t attempt = container->id ? strtoull(strrchr(container->id, '-') + 1, NULL, 10) + 1 : 0;
+void start_unshown(const char *name) {
+    size_t index = (size_t)(container_named(name) - scene.pod->containers);
+    uint64_t attempt = scene.n_runs[index]++;
 
-    free(container->id);
-    container->id = xasprintf("%s-%" PRIu64, name, attempt);
-    container->running = container->ready = true;
     *APPEND(scene.runtime.instances, scene.runtime.n_instances) = (Instance){
-        .id = xstrdup(container->id),
+        .id = xasprintf("%s-%" PRIu64, name, attempt),
         .sandbox_id = xstrdup(scene.runtime.sandbox_id),
         .name = xstrdup(name),
         .attempt = attempt,
         .created_at = ++scene.wall,
         .state = INSTANCE_RUNNING,
+        .exited_usec = scene.facts.now, /* until it exits, this holds its start */
     };
+}
+
+static void show_container(Container *container) {
+    FOREACH(instance, scene.runtime.instances, scene.runtime.n_instances) {
+        if (!streq(instance->name, container->name))
+            continue;
+        string_set(&container->id, instance->id);
+        string_set(&container->waiting_reason, NULL);
+        container->restart_count = instance->attempt;
+        container->running = container->started = container->ready = instance->state == INSTANCE_RUNNING;
+        if (instance->state == INSTANCE_EXITED)
+            string_set(&container->exited_id, instance->id);
+    }
+}
+
+void show_status(void) {
+    FOREACH(container, scene.pod->containers, scene.pod->n_containers)
+        show_container(container);
+}
+
+void start(const char *name) {
+    start_unshown(name);
+    show_container(container_named(name));
+}
+
+void date_readiness(bool ready) {
+    scene.pod->readiness = (Readiness){
+        .ready = ready, .has_changed = true, .stamp = scene.facts.now / USEC_PER_SEC, .since_usec = scene.facts.now};
 }
 
 static Instance *instance_with_id(const char *id) {
@@ -111,16 +137,19 @@ static Instance *instance_with_id(const char *id) {
     return &scene.runtime.instances[instance - scene.runtime.instances];
 }
 
-void finish(const char *name, int32_t exit_code) {
-    Container *container = container_named(name);
-    Instance *instance = instance_with_id(container->id);
+void finish_unshown(const char *name, int32_t exit_code) {
+    Instance *instance = instance_with_id(runtime_view_newest(&scene.runtime, name)->id);
 
     instance->state = INSTANCE_EXITED;
     instance->ran = true;
     instance->exit_code = exit_code;
+    instance->run_usec = scene.facts.now - instance->exited_usec;
     instance->exited_usec = scene.facts.now;
-    container->running = container->ready = false;
-    string_set(&container->exited_id, container->id);
+}
+
+void finish(const char *name, int32_t exit_code) {
+    finish_unshown(name, exit_code);
+    show_container(container_named(name));
 }
 
 void remove_record(const char *id) {
@@ -180,6 +209,18 @@ void complete(StepKind kind, StepResult result) {
     policy_step_finished(&scene.facts, &scene.history, &scene.budget, step, result, "it failed", &outcome);
     count_notices(&outcome);
     decide();
+}
+
+uint64_t n_failures(void) {
+    return exits_count_failures(&scene.history.exits);
+}
+
+const Notice *notice_of(Event event) {
+    FOREACH(notice, scene.outcome.notices, scene.outcome.n_notices)
+        if (notice->event == event)
+            return notice;
+    ck_abort_msg("there is no notice %s", event_names[event]);
+    return NULL;
 }
 
 static cJSON *through_file(cJSON *json) {

@@ -7,6 +7,7 @@
 #include "policy/reconcile.h"
 
 #define SECONDS(n) ((usec_t)(n)*USEC_PER_SEC)
+#define SCENE_CONTAINERS_MAX 8
 
 typedef struct Scene {
     Pod *pod;
@@ -17,6 +18,7 @@ typedef struct Scene {
     Strv protected_namespaces;
     Facts facts;
     uint64_t wall; /* dates new instances */
+    uint64_t n_runs[SCENE_CONTAINERS_MAX];
     History history;
     Budget budget;
     Outcome outcome;         /* of the last pass */
@@ -39,6 +41,12 @@ Container *container_named(const char *name);
 void start(const char *name);
 void finish(const char *name, int32_t exit_code);
 void remove_record(const char *id);
+/* These change only the runtime, and show_status() then brings the status up to date. */
+void start_unshown(const char *name);
+void finish_unshown(const char *name, int32_t exit_code);
+void show_status(void);
+/* The kubelet notes a change of ContainersReady, now. */
+void date_readiness(bool ready);
 
 /* One pass. */
 void look(void);
@@ -50,5 +58,8 @@ void elapse(usec_t span);
 const Step *wanted(StepKind kind);
 /* Finishes the step, which must be wanted, and decides. */
 void complete(StepKind kind, StepResult result);
+uint64_t n_failures(void);
+/* The last pass's first notice of that kind, which must be there. */
+const Notice *notice_of(Event event);
 /* Keeps only what the ledger keeps. */
 void restart_agent(void);

@@ -1,0 +1,10 @@
+/* The log files of containers. The kubelet removes a run's log only when it removes the run's record itself. */
+#pragma once
+
+#include "policy/pod.h"
+
+#define LOG_LINKS_DIR "/var/log/containers"
+
+/* May block. Removes the logs of the runs before this one, and their links in links_dir. The newest log always stays,
+ * since the kubelet takes restartCount from its name. */
+int logs_prune(const PodRef *pod, const Instance *instance, const char *links_dir, Error *error);

@@ -1,0 +1,170 @@
+/* One eviction, from its record to its result. Its UID precondition keeps a repeated try from deleting twice. */
+#include "policy/pass.h"
+
+#define RETRY_UNSENT_USEC USEC_PER_SEC
+#define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
+#define RETRY_MAX_USEC (30 * USEC_PER_SEC)
+/* A pod that is still in place this long after a try was not evicted by it. */
+#define FORGET_USEC (2 * USEC_PER_MINUTE)
+/* Longer than a silent watch can hide it. */
+#define DELETION_SHOWS_USEC (5 * USEC_PER_MINUTE)
+
+static void eviction_set_state(Pass *pass, EvictionState state) {
+    Eviction *eviction = &pass->history->eviction;
+
+    pass_debug(pass, "Eviction: %s -> %s.", eviction_state_names[eviction->state], eviction_state_names[state]);
+    eviction->state = state;
+    if (state == EVICTION_IDLE)
+        eviction_done(eviction);
+    else if (state == EVICTION_RECORDING)
+        pass->history->revision++;
+}
+
+static bool may_have_taken_effect(const Eviction *eviction) {
+    return eviction->state == EVICTION_SENDING || eviction->open_usec != 0;
+}
+
+/* The charge is dated anew, since the eviction took effect at some time up to now. */
+static void accept(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
+    Eviction *eviction = &history->eviction;
+    _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "Deleted the pod because %s%s.",
+                                    cause_phrases[eviction->cause], string_or(detail, ""));
+
+    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
+    if (eviction->cause != CAUSE_RELEASE)
+        budget_charge(budget, limit, pod, now);
+    history->deletion.accepted = true;
+    eviction_done(eviction);
+}
+
+static void eviction_accept(Pass *pass) {
+    accept(&pass->pod->ref, pass->history, pass->budget, pass->facts->node.delete_limit, pass->now, pass->outcome);
+}
+
+/* This try has had no effect. The charge stays if an earlier one may have. */
+static void withdraw_try(Pass *pass) {
+    if (pass->history->eviction.open_usec != 0) {
+        eviction_set_state(pass, EVICTION_OPEN);
+        return;
+    }
+    eviction_set_state(pass, EVICTION_IDLE);
+    budget_refund(pass->budget, &pass->pod->ref);
+}
+
+/* A pod that was missing from a stale list can be taken for deleted. It must not be ignored for ever. */
+static void doubt_deletion(Pass *pass) {
+    Deletion *deletion = &pass->history->deletion;
+
+    if (!deletion->accepted || pass->pod->terminating || pass->facts->node.blind) {
+        deletion->unseen_since_usec = 0;
+        return;
+    }
+    if (deletion->unseen_since_usec == 0)
+        deletion->unseen_since_usec = pass->now;
+
+    usec_t overdue = deletion->unseen_since_usec + DELETION_SHOWS_USEC;
+    pass_wake_at(pass, overdue);
+    if (pass->now >= overdue)
+        deletion->accepted = false;
+}
+
+void eviction_observe(Pass *pass) {
+    const Eviction *eviction = &pass->history->eviction;
+
+    if (pass->pod->terminating && may_have_taken_effect(eviction))
+        eviction_accept(pass);
+    else if (eviction->state == EVICTION_OPEN && !pass->facts->node.blind) {
+        pass_wake_at(pass, eviction->open_usec + FORGET_USEC);
+        if (pass->now >= eviction->open_usec + FORGET_USEC)
+            eviction_set_state(pass, EVICTION_IDLE); /* the charge stays, in case the view is wrong */
+    }
+    doubt_deletion(pass);
+}
+
+/* Each try is recorded and charged anew, so that the charge has the time of the eviction. */
+static void record_try(Pass *pass, const Intent *intent, const char *detail) {
+    Eviction *eviction = &pass->history->eviction;
+
+    eviction->cause = intent->cause;
+    string_set(&eviction->rule, intent->rule);
+    string_set(&eviction->detail, detail);
+    eviction->recorded_usec = pass->now;
+    if (intent->cause != CAUSE_RELEASE)
+        budget_reserve(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+    else if (eviction->open_usec == 0)
+        budget_refund(pass->budget, &pass->pod->ref);
+    eviction_set_state(pass, EVICTION_RECORDING);
+}
+
+void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t send_by_usec) {
+    Eviction *eviction = &pass->history->eviction;
+
+    if (eviction->state != EVICTION_SENDING) {
+        if (eviction->state != EVICTION_RECORDING || eviction->cause != intent->cause)
+            record_try(pass, intent, detail);
+        if (!pass_is_recorded(pass))
+            return;
+        eviction->send_by_usec = send_by_usec;
+        eviction_set_state(pass, EVICTION_SENDING);
+    }
+    pass_step(pass, STEP_EVICT, NULL)->send_by_usec = eviction->send_by_usec;
+}
+
+void eviction_hold_back(Pass *pass) {
+    if (pass->history->eviction.state == EVICTION_RECORDING)
+        withdraw_try(pass);
+}
+
+void eviction_forget_tries(Pass *pass) {
+    Deletion *deletion = &pass->history->deletion;
+
+    deletion->refused = false;
+    deletion->n_tries = deletion->retry_usec = 0;
+}
+
+static void schedule_retry(Pass *pass, StepResult result, const char *message) {
+    Deletion *deletion = &pass->history->deletion;
+    const Eviction *eviction = &pass->history->eviction;
+    bool is_news = result != STEP_REFUSED && result != STEP_GONE && (deletion->n_tries == 0 || deletion->refused);
+
+    if (is_news)
+        notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
+                                         "The eviction failed, and will be tried again: %s", message),
+                          ACTION_DELETE, eviction->cause, eviction->rule);
+    deletion->refused = result == STEP_REFUSED;
+    deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
+}
+
+void eviction_finished(Pass *pass, StepResult result, const char *message) {
+    Eviction *eviction = &pass->history->eviction;
+
+    /* The watch can bring the news before the reply does. */
+    if (eviction->state != EVICTION_SENDING)
+        return;
+    if (result == STEP_DONE || (result == STEP_GONE && eviction->open_usec != 0)) {
+        eviction_accept(pass);
+        return;
+    }
+
+    if (result == STEP_DROPPED)
+        pass->history->deletion.retry_usec = pass->now + RETRY_UNSENT_USEC;
+    else
+        schedule_retry(pass, result, message);
+    if (result == STEP_FAILED || result == STEP_DEFERRED)
+        eviction->open_usec = pass->now;
+    else if (result == STEP_REFUSED)
+        eviction->open_usec = 0;
+    if (result == STEP_DEFERRED && eviction->cause != CAUSE_RELEASE)
+        budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+    withdraw_try(pass);
+}
+
+void eviction_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
+    if (may_have_taken_effect(&history->eviction))
+        accept(pod, history, budget, limit, now, outcome);
+    else if (history->eviction.state != EVICTION_IDLE) {
+        eviction_done(&history->eviction);
+        budget_refund(budget, pod);
+    }
+}

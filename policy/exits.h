@@ -1,0 +1,110 @@
+/* A pod's exits, kept as facts. Verdicts, counts and limits are derived from them on each look, so that later news
+ * corrects an earlier reading. The ring owns its strings. */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/words.h"
+
+#define EXITS_MAX (FAILURE_LIMIT_MAX + 28)
+#define EXIT_CODE_UNKNOWN (-1)
+
+/* What explains an exit, other than a failure. */
+typedef enum Stop {
+    STOP_NONE,
+    STOP_COMPLETED, /* it succeeded, or it is a sidecar whose main containers have finished */
+    STOP_PODMEND,
+    STOP_DELETION,
+    STOP_UNWATCHED, /* it ended, or its spec was edited, before podmend knew the pod */
+    STOP_REBOOT,
+    STOP_RUNTIME, /* a start that a restart of the runtime cut short */
+    STOP_SANDBOX, /* the loss of the sandbox has a record of its own */
+    /* The kubelet's own reasons, which are reported. */
+    STOP_POD_ENDED,
+    STOP_IMAGE_CHANGED,
+    STOP_RESIZED,
+    STOP_RESTART_ALL,
+    N_STOPS,
+} Stop;
+
+/* How far the kubelet has shown that it means to go on after an exit. */
+typedef enum Standing {
+    STANDING_AWAITED,
+    STANDING_PRESUMED, /* its word is out of reach or overdue; enough to report, not to act */
+    STANDING_CONFIRMED,
+    N_STANDINGS,
+} Standing;
+
+typedef enum Verdict {
+    VERDICT_PENDING,
+    VERDICT_FAILURE,
+    VERDICT_STOPPED,  /* by the kubelet, for a reason of its own */
+    VERDICT_INTENDED, /* there is nothing to say */
+    N_VERDICTS,
+} Verdict;
+
+/* The end of one run of a container, or of a sandbox. */
+typedef struct Exit {
+    char *container;    /* NULL for a sandbox, and "" where it is not known */
+    char *id;           /* NULL for a run that was never seen */
+    char *dead_sandbox; /* the ID of its sandbox, if the run may have ended with that */
+    uint64_t attempt;
+    int64_t code;
+    bool ran; /* it had started; for a sandbox, containers outlived it */
+    bool oom; /* the kernel killed in this run just before */
+
+    usec_t usec, latest_usec; /* it ended between these two times */
+    usec_t run_usec;          /* how long it ran, if the code is known */
+    usec_t seen_usec, counted_usec;
+
+    Stop stop;
+    Standing standing;
+    Verdict reported;
+    bool settled;        /* the pod has been healthy since */
+    bool just_confirmed; /* volatile: it became a confirmed failure in this pass */
+} Exit;
+
+/* Why a pod is not healthy, and when that last happened. */
+typedef struct Trouble {
+    Cause cause;
+    usec_t usec;
+} Trouble;
+
+/* What still matters of the exits that have left the ring. */
+typedef struct OlderExits {
+    uint64_t n_failures;
+    Trouble trouble;
+    usec_t failing_since_usec, limit_since_usec;
+    Rate limit;
+} OlderExits;
+
+typedef struct Exits {
+    Exit *items; /* in the order in which they were seen */
+    size_t n;
+    OlderExits older;
+} Exits;
+
+extern const char *const stop_names[N_STOPS];
+extern const char *const standing_names[N_STANDINGS];
+extern const char *const verdict_names[N_VERDICTS];
+
+Verdict exit_verdict(const Exit *exit);
+/* Whether news from the kubelet can still change the verdict. */
+bool exit_is_open(const Exit *exit);
+/* Whether it may have set off one of the container's RestartAllContainers rules. */
+bool exit_restarts_all(const Exit *exit, const Container *container);
+
+void exits_done(Exits *exits);
+/* A new, zeroed record. Pointers to the others become invalid. The limit is the one in force. */
+Exit *exits_append(Exits *exits, Rate limit);
+/* The pod was healthy at some time after this one. */
+void exits_settle(Exits *exits, usec_t before_usec);
+
+Exit *exits_find(const Exits *exits, const char *id);
+/* The first whose verdict is open, or NULL. */
+const Exit *exits_first_open(const Exits *exits);
+uint64_t exits_count_failures(const Exits *exits);
+
+/* These three are about the failures since the pod was last healthy. The times are 0 for none. */
+Trouble exits_trouble(const Exits *exits);
+usec_t exits_failing_since(const Exits *exits, Standing least);
+usec_t exits_limit_since(const Exits *exits, Rate limit, Standing least);

@@ -1,0 +1,214 @@
+/* When a restart in place or a recycle is wanted, and when it may begin. */
+#include "policy/pass.h"
+
+/* The kubelet does not back off after a first crash, so it is left to act. */
+#define FIRST_CRASH_USEC (3 * USEC_PER_SEC)
+/* The kernel's report comes before the exit that it may cause. */
+#define OOM_SURVIVAL_USEC (2 * USEC_PER_SEC)
+
+static void wish_clear(RestartWish *wish) {
+    free(wish->id);
+    *wish = (RestartWish){0};
+}
+
+static void wish_restart(const Pass *pass, ContainerHistory *past, Cause cause, usec_t due) {
+    const LastRun *run = &past->run;
+
+    if (run->id && !run->exited && past->wish.cause == CAUSE_NONE && !restart_target(&pass->history->restart, run->id))
+        past->wish = (RestartWish){cause, xstrdup(run->id), due};
+}
+
+/* The others follow once per failure, so they keep the pace of the failing container's back-off. */
+static void wish_others_restarted(Pass *pass, const Exit *exit) {
+    const Container *failed = pod_container(pass->pod, exit->container);
+
+    if (!failed || failed->kind == CONTAINER_INIT || exit->code == EXIT_CODE_UNKNOWN ||
+        !container_restarts_after(failed, (int32_t)exit->code) || exit_restarts_all(exit, failed))
+        return;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        ContainerHistory *past = history_container(pass->history, container->name);
+
+        if (container != failed && container->kind != CONTAINER_INIT && past->run.seen_usec <= exit->seen_usec)
+            wish_restart(pass, past, CAUSE_FAILURE, pass->now);
+    }
+}
+
+/* A wish ends with its run, with the policy that asked for it, and once the pod has recovered without it. */
+static void drop_outdated_wishes(Pass *pass) {
+    const History *history = pass->history;
+    const Blocked *blocked = &history->gate.restart;
+    bool moot = history->health.healthy && blocked->block != BLOCK_NONE && blocked->cause != CAUSE_REQUEST;
+
+    FOREACH(past, history->containers, history->n_containers)
+        if (moot || past->run.exited || !streq(past->wish.id, past->run.id) ||
+            !restart_cause_is_allowed(pass->policy, past->wish.cause))
+            wish_clear(&past->wish);
+}
+
+void restart_wishes_observe(Pass *pass) {
+    const History *history = pass->history;
+
+    drop_outdated_wishes(pass);
+    if (restart_cause_is_allowed(pass->policy, CAUSE_OOM))
+        FOREACH(past, history->containers, history->n_containers)
+            if (past->oom.is_new && streq(past->oom.id, past->run.id))
+                wish_restart(pass, past, CAUSE_OOM, past->oom.usec + OOM_SURVIVAL_USEC);
+
+    if (restart_cause_is_allowed(pass->policy, CAUSE_FAILURE) && !health_seems_recovered(pass))
+        FOREACH(exit, history->exits.items, history->exits.n)
+            if (exit->just_confirmed)
+                wish_others_restarted(pass, exit);
+}
+
+/* When the kubelet's back-off for a dead container is to be cut short. */
+static usec_t backoff_cut_due(const Pass *pass, const Container *container) {
+    const LastRun *run = container_last_run(pass, container);
+    usec_t cap = pass->policy->max_restart_delay_usec;
+
+    if (!run->exited || run->exit_code == EXIT_CODE_UNKNOWN || run->exited_usec < pass->history->counts_from_usec)
+        return USEC_INFINITY;
+    if (!container_restarts_after(container, (int32_t)run->exit_code) || !runtime_view_find(pass->runtime, run->id))
+        return USEC_INFINITY;
+    if (!pass->runtime->sandbox_id || pod_waiting_for_image(pass))
+        return USEC_INFINITY;
+    return usec_add(run->exited_usec, run->attempt == 0 ? MAX(cap, FIRST_CRASH_USEC) : cap);
+}
+
+static bool backoff_can_be_cut(const Pass *pass, const Container *container) {
+    return container->restart_policy == RESTART_ALWAYS && backoff_cut_due(pass, container) <= pass->now;
+}
+
+/* An exit must show in the pod's status first, or removing its record would hide it. */
+static bool status_shows_last_exit(const Pass *pass, const Container *container) {
+    const LastRun *run = container_last_run(pass, container);
+
+    return !run->exited || !runtime_view_find(pass->runtime, run->id) || streq(container->exited_id, run->id);
+}
+
+static bool is_concerned(const Pass *pass, Cause cause, const Container *container) {
+    const RestartWish *wish = &history_container(pass->history, container->name)->wish;
+    const Strv *named = &pass->policy->restart_containers;
+
+    if (cause == CAUSE_REQUEST)
+        return named->n > 0 ? strv_contains(named, container->name) : container->kind != CONTAINER_INIT;
+    if (cause == CAUSE_MAX_RESTART_DELAY)
+        return backoff_can_be_cut(pass, container) && status_shows_last_exit(pass, container);
+    return wish->cause != CAUSE_NONE && wish->due_usec <= pass->now;
+}
+
+static Block restart_policy_block(const Pass *pass, Cause cause) {
+    bool any_can_be_cut = false;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        if (container->restart_policy != RESTART_ALWAYS && is_concerned(pass, cause, container))
+            return BLOCK_RESTART_POLICY;
+        any_can_be_cut |= backoff_can_be_cut(pass, container);
+    }
+    return cause == CAUSE_MAX_RESTART_DELAY && !any_can_be_cut ? BLOCK_RESTART_POLICY : BLOCK_NONE;
+}
+
+static usec_t spacing_ready(const Pass *pass) {
+    const RestartSpacing *spacing = &pass->history->spacing;
+    usec_t cap = MIN(BACKOFF_MAX_USEC, pass->policy->max_restart_delay_usec);
+
+    if (spacing->last_usec == 0)
+        return 0;
+    return spacing->last_usec + usec_doubled(BACKOFF_FIRST_USEC, spacing->streak, cap);
+}
+
+static Intent automatic_restart(const Pass *pass) {
+    const char *const *origins = pass->policy->origins;
+    Intent intent = {0}, impossible = {0};
+
+    if (pass->policy->recovery == RECOVERY_NONE)
+        return intent;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const RestartWish *wish = &history_container(pass->history, container->name)->wish;
+
+        if (wish->cause != CAUSE_NONE)
+            intent_consider(&intent, wish->cause, origins[wish->cause == CAUSE_OOM ? KEY_ON_OOM : KEY_RECOVERY],
+                            MAX(wish->due_usec, spacing_ready(pass)));
+        intent_consider(container->restart_policy == RESTART_ALWAYS ? &intent : &impossible, CAUSE_MAX_RESTART_DELAY,
+                        origins[KEY_MAX_RESTART_DELAY], backoff_cut_due(pass, container));
+    }
+    /* A back-off that cannot be cut is reported, but does not stand in the way of anything else. */
+    return intent.cause != CAUSE_NONE ? intent : impossible;
+}
+
+static void try_restart(Pass *pass, Intent *intent) {
+    const Pod *pod = pass->pod;
+    Block specific = restart_policy_block(pass, intent->cause);
+    bool any = false, hides_exit = false;
+
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (is_concerned(pass, intent->cause, container)) {
+            any |= container_last_run(pass, container)->id != NULL;
+            hides_exit |= !status_shows_last_exit(pass, container);
+        }
+    if (specific == BLOCK_NONE && (!any || !pass->runtime->sandbox_id)) {
+        pass_debug(pass, "Waiting for the kubelet to show something to restart.");
+        return;
+    }
+
+    intent->block = gate_check(pass, specific);
+    if (intent->block != BLOCK_NONE || !gate_confirm(pass, intent, true) || hides_exit)
+        return;
+
+    restart_begin(pass, intent);
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (container_last_run(pass, container)->id && is_concerned(pass, intent->cause, container))
+            restart_add_target(pass, container);
+}
+
+static void try_recycle(Pass *pass, Intent *intent) {
+    intent->block = gate_check(pass, BLOCK_NONE);
+    /* The pod is marked as not reusable before it is touched. */
+    if (intent->block == BLOCK_NONE && gate_confirm(pass, intent, false) && pass->pod->recycled.status == TRUTH_FALSE)
+        recycle_begin(pass, intent);
+}
+
+static Intent wanted_restart(const Pass *pass) {
+    const Policy *policy = pass->policy;
+
+    if (release_is_pending(pass) && policy->on_release == ON_RELEASE_RESTART &&
+        pass->outcome->deletion.cause != CAUSE_RELEASE)
+        return (Intent){.cause = CAUSE_RELEASE, .rule = policy->origins[KEY_ON_RELEASE]};
+
+    /* A request that can never be met stays pending, and must not stand in the way of the pod's recovery. */
+    Intent automatic = automatic_restart(pass);
+    if (restart_request_is_pending(pass) &&
+        (automatic.cause == CAUSE_NONE || restart_policy_block(pass, CAUSE_REQUEST) == BLOCK_NONE))
+        return (Intent){.cause = CAUSE_REQUEST, .rule = ANNOTATION_RESTART};
+    return automatic;
+}
+
+/* Delete beats restart, but a deletion that has to wait does not keep the pod from recovering. */
+static bool deletion_goes_first(const Pass *pass) {
+    const Intent *deletion = &pass->outcome->deletion;
+
+    if (deletion->cause == CAUSE_NONE || deletion->due_usec > pass->now)
+        return false;
+    if (deletion->block != BLOCK_NONE && deletion->block != BLOCK_DRY_RUN)
+        return false;
+    return pass->history->deletion.retry_usec <= pass->now;
+}
+
+void restart_decide(Pass *pass) {
+    Intent *intent = &pass->outcome->restart;
+
+    drop_outdated_wishes(pass);
+    if (!history_is_restarting(pass->history) && !pod_is_ending(pass))
+        *intent = wanted_restart(pass);
+
+    pass_wake_at(pass, intent->due_usec);
+    if (intent->cause != CAUSE_NONE && pass->now >= intent->due_usec && !deletion_goes_first(pass) &&
+        !pass->pod->all_restarting) {
+        if (intent->cause == CAUSE_RELEASE)
+            try_recycle(pass, intent);
+        else
+            try_restart(pass, intent);
+    }
+    gate_report(pass, ACTION_RESTART, history_is_restarting(pass->history) ? &(Intent){0} : intent, NULL);
+}

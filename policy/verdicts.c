@@ -1,0 +1,243 @@
+/* Hears the kubelet on each open exit, and reports the verdicts that have changed.
+ *
+ * When the kubelet ends a pod, the containers exit first and the reason comes last. So an exit is a failure only once
+ * the status shows it, or a later run, in a pod that is still live. */
+#include "policy/pass.h"
+
+/* The status follows an exit within about a second. After this long, the watch may have gone silent. */
+#define STATUS_USUAL_USEC (3 * USEC_PER_SEC)
+#define STATUS_PATIENCE_USEC (10 * USEC_PER_SEC)
+#define EXIT_CODE_SIGKILL 137
+#define EXIT_CODE_SIGTERM 143
+
+static void raise_standing(Pass *pass, Exit *exit, Standing standing) {
+    if (exit->standing == STANDING_AWAITED)
+        exit->counted_usec = pass->now;
+    exit->standing = standing;
+    exit->just_confirmed = standing == STANDING_CONFIRMED;
+}
+
+static bool has_successor(const Pass *pass, const Container *container, const Exit *exit) {
+    return !streq(container_last_run(pass, container)->id, exit->id);
+}
+
+static bool status_shows_end(const Pass *pass, const Container *container, const Exit *exit) {
+    if (exit->id && streq(container->exited_id, exit->id))
+        return true;
+    if (!container->id || streq(container->id, exit->id))
+        return false;
+    return container->restart_count > exit->attempt || streq(container->id, container_last_run(pass, container)->id);
+}
+
+/* What a container answers to SIGTERM, or the SIGKILL that follows it. */
+static bool looks_like_a_stop(const Exit *exit) {
+    return exit->code == 0 || exit->code == EXIT_CODE_SIGTERM || exit->code == EXIT_CODE_SIGKILL;
+}
+
+/* An eviction whose containers all exit with 0 ends as Succeeded, with no reason. */
+static bool kubelet_ended_pod(const Pod *pod) {
+    return pod->end_reason || !pod_can_finish(pod);
+}
+
+static void hear_on_sandbox(Pass *pass, Exit *exit) {
+    const Pod *pod = pass->pod;
+
+    if (pass->runtime->sandbox_id)
+        raise_standing(pass, exit, STANDING_CONFIRMED);
+    else if (pod->terminating || pass->history->deletion.accepted)
+        exit->stop = STOP_DELETION;
+    else if (!pod_phase_is_final(pod))
+        return;
+    /* Every pod's sandbox is stopped in the end, but after its containers. */
+    else if (exit->ran && !kubelet_ended_pod(pod))
+        raise_standing(pass, exit, STANDING_CONFIRMED);
+    else
+        exit->stop = STOP_COMPLETED;
+}
+
+/* The kubelet has gone on after this exit, and so also after the death of its sandbox. */
+static void confirm(Pass *pass, Exit *exit) {
+    Exit *sandbox = exits_find(&pass->history->exits, exit->dead_sandbox);
+
+    if (sandbox && exit_is_open(sandbox))
+        raise_standing(pass, sandbox, STANDING_CONFIRMED);
+    if (sandbox && sandbox->stop != STOP_COMPLETED && sandbox->stop != STOP_DELETION)
+        exit->stop = STOP_SANDBOX;
+    else
+        raise_standing(pass, exit, STANDING_CONFIRMED);
+}
+
+static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit) {
+    const Pod *pod = pass->pod;
+    bool ends_for_good = exit->code != EXIT_CODE_UNKNOWN && !container_restarts_after(container, (int32_t)exit->code);
+
+    if (exit->oom || has_successor(pass, container, exit))
+        confirm(pass, exit);
+    else if (!pod_phase_is_final(pod))
+        exit->stop = STOP_DELETION;
+    else if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
+        exit->stop = STOP_COMPLETED;
+    else if (pod->end_reason || !ends_for_good)
+        exit->stop = STOP_POD_ENDED;
+    else
+        confirm(pass, exit);
+}
+
+/* With the kubelet's word out of reach, a crash is still worth a report. */
+static void await_status(Pass *pass, const Container *container, Exit *exit) {
+    usec_t overdue = exit->seen_usec + STATUS_PATIENCE_USEC;
+    bool out_of_reach = pass->facts->node.blind || pass->facts->confirmed_usec >= overdue;
+
+    if (pass->pod->ending || exit->dead_sandbox)
+        return;
+    if (exit->oom || (out_of_reach && (has_successor(pass, container, exit) || !looks_like_a_stop(exit))))
+        raise_standing(pass, exit, STANDING_PRESUMED);
+}
+
+static void hear_on_container(Pass *pass, const Container *container, Exit *exit) {
+    const Pod *pod = pass->pod;
+    bool restarts_all = exit_restarts_all(exit, container);
+
+    if (pod->terminating || pass->history->deletion.accepted || pod_phase_is_final(pod))
+        hear_in_ended_pod(pass, container, exit);
+    else if (pod->all_restarting && !restarts_all && !has_successor(pass, container, exit))
+        exit->stop = STOP_RESTART_ALL;
+    else if (pod->all_restarting)
+        confirm(pass, exit);
+    else if (container->kind == CONTAINER_SIDECAR && !restarts_all && pod_is_finished(pass) &&
+             !has_successor(pass, container, exit))
+        exit->stop = STOP_COMPLETED;
+    else if (!pod->ending && status_shows_end(pass, container, exit))
+        confirm(pass, exit);
+    else
+        await_status(pass, container, exit);
+}
+
+/* The readings come at doubling intervals. */
+static void read_anew_if_overdue(Pass *pass) {
+    const Exit *open = exits_first_open(&pass->history->exits);
+
+    if (!open)
+        return;
+    pass_debug(pass, "Waiting for the kubelet's word on the exit of %s.", string_or(open->container, "the sandbox"));
+    if (pass->facts->node.blind || pass->pod->ending)
+        return;
+
+    usec_t last = MAX(pass->facts->confirmed_usec, open->seen_usec);
+    usec_t next = last + MAX(last - open->seen_usec, STATUS_USUAL_USEC);
+    pass_wake_at(pass, next);
+    if (pass->now >= next)
+        gate_read_anew(pass);
+}
+
+void verdicts_observe(Pass *pass) {
+    Exits *exits = &pass->history->exits;
+
+    FOREACH(exit, exits->items, exits->n)
+        if (exit_is_open(exit) && !exit->container)
+            hear_on_sandbox(pass, exit);
+    FOREACH(exit, exits->items, exits->n) {
+        const Container *container = pod_container(pass->pod, exit->container);
+
+        if (exit_is_open(exit) && container)
+            hear_on_container(pass, container, exit);
+    }
+    read_anew_if_overdue(pass);
+}
+
+static void notice_set_exit(const Pass *pass, Notice *notice, const Exit *exit) {
+    const Instance *instance = runtime_view_find(pass->runtime, exit->id);
+
+    notice->container = xstrdup(exit->container);
+    notice->container_id = xstrdup(exit->id);
+    notice->log_path = instance ? xstrdup(instance->log_path) : NULL;
+    notice->has_exit_code = exit->code != EXIT_CODE_UNKNOWN;
+    notice->exit_code = (int32_t)exit->code;
+}
+
+static char *describe_failure(const Exit *exit) {
+    const char *how = "";
+
+    if (!exit->container)
+        return xstrdup("The pod's sandbox died, which ends all of its containers");
+    if (exit->code == EXIT_CODE_UNKNOWN)
+        return xasprintf("Container %s ended, and its record was gone before it could be read", exit->container);
+    if (exit->oom)
+        how = " after an OOM kill";
+    else if (!exit->ran)
+        how = " without having started";
+    return xasprintf("Container %s exited with code %" PRIi64 "%s", exit->container, exit->code, how);
+}
+
+static void report_failure(Pass *pass, const Exit *exit, uint64_t number) {
+    _cleanup_free_ char *what = describe_failure(exit);
+    Notice *notice = outcome_notice(pass->outcome, exit->container ? EVENT_CONTAINER_FAILED : EVENT_SANDBOX_LOST,
+                                    "%s (failure %" PRIu64 " of this pod).", what, number);
+
+    pass->new_trouble = true;
+    if (!exit->container) {
+        notice->reason = event_names[EVENT_SANDBOX_LOST];
+        return;
+    }
+    notice->reason = exit->oom ? "OOMKilled" : "Crashed";
+    notice_set_exit(pass, notice, exit);
+}
+
+static char *describe_stop(const Pod *pod, Stop stop) {
+    switch (stop) {
+    case STOP_POD_ENDED:
+        if (!pod->end_reason)
+            return xstrdup("the kubelet ended the pod; its status gives no reason, but its Events do");
+        return xasprintf("the kubelet ended the pod (%s%s%s)", pod->end_reason, pod->end_message ? ": " : "",
+                         string_or(pod->end_message, ""));
+    case STOP_IMAGE_CHANGED:
+        return xstrdup("its image was edited");
+    case STOP_RESIZED:
+        return xstrdup("it was resized");
+    case STOP_RESTART_ALL:
+        return xstrdup("a rule restarts all containers of the pod");
+    case STOP_DELETION:
+        return xstrdup("the pod was deleted");
+    case STOP_REBOOT:
+        return xstrdup("the node went down");
+    case STOP_SANDBOX:
+        return xstrdup("the pod's sandbox died");
+    case STOP_COMPLETED:
+        return xstrdup("the pod's main containers had finished");
+    default:
+        return xstrdup("the pod's spec was edited");
+    }
+}
+
+static void report_stop(Pass *pass, const Exit *exit) {
+    const Pod *pod = pass->pod;
+    _cleanup_free_ char *why = describe_stop(pod, exit->stop);
+    Notice *notice = outcome_notice(
+        pass->outcome, EVENT_CONTAINER_STOPPED, "Container %s was stopped because %s. %s", exit->container, why,
+        exit->reported == VERDICT_FAILURE ? "It was reported as a failure, and no longer counts as one."
+                                          : "That is no failure.");
+
+    notice->reason = exit->stop == STOP_POD_ENDED && pod->end_reason ? pod->end_reason : stop_names[exit->stop];
+    notice_set_exit(pass, notice, exit);
+}
+
+void verdicts_report(Pass *pass) {
+    Exits *exits = &pass->history->exits;
+    uint64_t n_failures = exits->older.n_failures;
+
+    FOREACH(exit, exits->items, exits->n)
+        n_failures += exit->reported == VERDICT_FAILURE && exit_verdict(exit) == VERDICT_FAILURE;
+
+    FOREACH(exit, exits->items, exits->n) {
+        Verdict verdict = exit_verdict(exit);
+
+        exit->just_confirmed = false;
+        if (verdict == exit->reported)
+            continue;
+        if (verdict == VERDICT_FAILURE)
+            report_failure(pass, exit, ++n_failures);
+        else if (exit->container && (verdict == VERDICT_STOPPED || exit->reported == VERDICT_FAILURE))
+            report_stop(pass, exit);
+        exit->reported = verdict;
+    }
+}
