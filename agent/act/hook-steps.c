@@ -8,9 +8,6 @@
 #define HOOK_BODY_MAX (64 * KIB)
 #define HOOK_REQUESTS_MAX 10 /* as for the kubelet */
 
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-DEFINE_CLEANUP(char *, curl_free)
-
 /* NULL once the container's record is gone. */
 static const Hook *find_hook(const Operation *operation) {
     Subject subject = operation_subject(operation);
@@ -47,11 +44,8 @@ static const char *hook_flaw(const Pod *pod, const Hook *hook) {
 
 static char *url_host(const char *url) {
     _cleanup_(curl_url_cleanupp) CURLU *parsed = curl_url();
-    _cleanup_(curl_freep) char *host = NULL;
 
-    if (parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
-        (void)curl_url_get(parsed, CURLUPART_HOST, &host, 0);
-    return xstrdup(host);
+    return parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK ? url_part(parsed, CURLUPART_HOST) : NULL;
 }
 
 static bool leads_to_pod(const Pod *pod, const Hook *hook, const char *url) {

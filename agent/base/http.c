@@ -207,6 +207,15 @@ static size_t on_header(const char *data, _unused_ size_t one, size_t size, void
     return size;
 }
 
+char *url_part(CURLU *url, CURLUPart part) {
+    char *text = NULL;
+
+    (void)curl_url_get(url, part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+    char *copy = xstrdup(text);
+    curl_free(text);
+    return copy;
+}
+
 CURL *http_prepare(void) {
     driver_init();
 

@@ -30,6 +30,10 @@ typedef struct HttpRequest {
     void *userdata;
 } HttpRequest;
 
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+/* NULL where the URL has no such part. The caller frees it. */
+char *url_part(CURLU *url, CURLUPart part);
+
 CURL *http_prepare(void);
 void http_add_header(struct curl_slist **headers, const char *format, ...) _printf_(2, 3);
 void http_set_body(CURL *curl, const void *body, size_t size);

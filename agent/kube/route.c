@@ -1,11 +1,9 @@
 #include "agent/kube/route.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 
+#include "agent/base/http.h"
 #include "basic/text.h"
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 
 typedef struct Address {
     unsigned bits; /* 32 or 128; 0 for what is no address */
@@ -17,16 +15,6 @@ void route_done(Route *route) {
     free(route->address);
     free(route->proxy);
     *route = (Route){0};
-}
-
-/* NULL where the URL has no such part. */
-static char *url_part(CURLU *url, CURLUPart part) {
-    char *text = NULL;
-
-    (void)curl_url_get(url, part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
-    char *copy = xstrdup(text);
-    curl_free(text);
-    return copy;
 }
 
 static Address address_parse(const char *text) {

@@ -271,6 +271,76 @@ START_TEST(lost_budget_counts_as_used_up) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+START_TEST(evidence_is_good_for_five_seconds) {
+    crash_under_recovery_delete();
+    scene.facts.confirmed_usec = scene.facts.now;
+    look();
+    scene.facts.recorded_revision = scene.history.revision;
+    scene.facts.now += SECONDS(5) - (usec_t)_i;
+    look();
+    if (_i == 0)
+        ck_assert(wanted(STEP_CONFIRM) && !wanted(STEP_EVICT));
+    else
+        ck_assert_uint_eq(wanted(STEP_EVICT)->send_by_usec, scene.facts.now + 1);
+}
+
+START_TEST(queued_eviction_is_unlisted_by_a_brake_and_refunded_if_it_was_dropped) {
+    bool dropped = _i == 0;
+
+    crash_under_recovery_delete();
+    decide();
+    scene.facts.node.paused = true;
+    look();
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    ck_assert_uint_eq(scene.budget.n_charges, 1);
+
+    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &(Step){.kind = STEP_EVICT},
+                         dropped ? STEP_DROPPED : STEP_FAILED, "", &scene.outcome);
+    scene.pod->terminating = true;
+    look();
+    ck_assert_uint_eq(scene.budget.n_charges, !dropped);
+    ck_assert_uint_eq(scene.said[EVENT_DELETED], !dropped);
+}
+
+START_TEST(eviction_that_a_webhook_denies_stays_charged) {
+    crash_under_recovery_delete();
+    decide();
+    complete(STEP_EVICT, STEP_DEFERRED);
+    ck_assert(scene.budget.n_charges == 1 && !scene.budget.charges[0].unanswered);
+    scene.pod->terminating = true;
+    look();
+    ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
+}
+
+static void crash_in_statefulset(const char *name) {
+    string_set(&scene.pod->ref.owner_kind, "StatefulSet");
+    string_set(&scene.pod->ref.name, name);
+    crash_under_recovery_delete();
+    decide();
+}
+
+START_TEST(statefulset_pod_waits_for_evidence_that_it_comes_back) {
+    crash_in_statefulset("db-2");
+    for (unsigned wait = 2; wait <= 8; wait *= 2) {
+        complete(STEP_CHECK_ORDER, STEP_REFUSED);
+        ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_ORDERED_START);
+        ck_assert_uint_eq(scene.outcome.n_steps + scene.budget.n_charges + scene.budget.n_waiters, 0);
+        elapse(SECONDS(wait));
+    }
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+    complete(STEP_CHECK_ORDER, STEP_DONE);
+    complete(STEP_EVICT, STEP_REFUSED);
+    scene.facts.now += SECONDS(5);
+    decide();
+    ck_assert(wanted(STEP_CHECK_ORDER) && !wanted(STEP_EVICT));
+}
+
+START_TEST(first_pod_and_ignore_blocks_need_no_such_evidence) {
+    configure(_i == 0 ? "" : "IgnoreBlocks=OrderedStart");
+    crash_in_statefulset(_i == 0 ? "db-0" : "db-10");
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -293,5 +363,10 @@ int main(void) {
     tcase_add_loop_test(tests, unanswered_eviction_of_another_pod_becomes_an_obstacle, 0, 2);
     tcase_add_test(tests, refusal_is_not_reported_again_after_another_pods_try);
     tcase_add_test(tests, lost_budget_counts_as_used_up);
+    tcase_add_loop_test(tests, evidence_is_good_for_five_seconds, 0, 2);
+    tcase_add_loop_test(tests, queued_eviction_is_unlisted_by_a_brake_and_refunded_if_it_was_dropped, 0, 2);
+    tcase_add_test(tests, eviction_that_a_webhook_denies_stays_charged);
+    tcase_add_test(tests, statefulset_pod_waits_for_evidence_that_it_comes_back);
+    tcase_add_loop_test(tests, first_pod_and_ignore_blocks_need_no_such_evidence, 0, 2);
     return scratch_run("delete", tests);
 }

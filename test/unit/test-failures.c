@@ -163,6 +163,23 @@ START_TEST(step_back_of_the_wall_clock_doubles_no_failure) {
     ck_assert_uint_eq(history_trouble(&scene.history).usec, scene.facts.now);
 }
 
+START_TEST(failures_that_leave_the_ring_keep_their_count_and_their_date) {
+    configure(_i == 0 ? "Recovery=Delete DeleteDelaySec=10min" : "FailureLimit=1/1min DeleteDelaySec=10min");
+    for (unsigned n = 0; n <= 600; n++) {
+        ck_assert_ptr_null(wanted(STEP_EVICT));
+        scene.facts.now += SECONDS(1);
+        start("app");
+        if (n > 0)
+            remove_record(scene.runtime.instances[0].id);
+        finish("app", 1);
+        decide();
+    }
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    restart_agent();
+    ck_assert_uint_eq(n_failures(), 601);
+    ck_assert_uint_eq(scene.history.exits.n, EXITS_MAX);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -179,5 +196,6 @@ int main(void) {
     tcase_add_test(tests, failure_limit_slides);
     tcase_add_test(tests, step_forward_of_the_wall_clock_hides_no_failure);
     tcase_add_test(tests, step_back_of_the_wall_clock_doubles_no_failure);
+    tcase_add_loop_test(tests, failures_that_leave_the_ring_keep_their_count_and_their_date, 0, 2);
     return scratch_run("failures", tests);
 }

@@ -131,6 +131,130 @@ START_TEST(drift_is_reported_once_and_deletes_only_on_request) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+static void set_ready(bool ready) {
+    container_named("app")->ready = ready;
+    date_readiness(ready);
+}
+
+static void stay_away(usec_t span) {
+    restart_agent();
+    scene.facts.now += span;
+}
+
+START_TEST(unwatched_time_counts_only_if_the_kubelet_vouches_for_it) {
+    bool was_ready_meanwhile = _i == 1;
+
+    configure("UnreadyDeadlineSec=1min");
+    start("app");
+    elapse(SETTLE_USEC);
+    set_ready(false);
+    elapse(SECONDS(1));
+    stay_away(USEC_PER_HOUR);
+    if (was_ready_meanwhile)
+        set_ready(false);
+    elapse(SECONDS(59));
+    ck_assert_int_eq(wanted(STEP_EVICT) == NULL, was_ready_meanwhile);
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(flicker_of_a_crash_loop_does_not_move_the_start_deadline) {
+    configure("StartDeadlineSec=1min");
+    set_ready(false);
+    look();
+    stay_away(SECONDS(40));
+    start("app");
+    scene.facts.now += SECONDS(1);
+    finish("app", 1);
+    set_ready(false);
+    elapse(SECONDS(19));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(old_failure_of_a_pod_that_has_recovered_deletes_nothing) {
+    bool seen_before = _i & 1, unready_again = _i & 2;
+
+    configure("Recovery=Delete");
+    start("app");
+    set_ready(true);
+    elapse(SETTLE_USEC);
+    finish("app", 1);
+    if (seen_before)
+        look();
+    start("app");
+    set_ready(true);
+    stay_away(7 * USEC_PER_DAY);
+    if (unready_again)
+        set_ready(false);
+    elapse(USEC_PER_MINUTE);
+    ck_assert_uint_eq(n_failures(), 1);
+    ck_assert_uint_eq(scene.history.revision, 0);
+}
+
+START_TEST(pod_that_was_ready_before_the_ledger_has_no_start_deadline) {
+    configure("StartDeadlineSec=1min");
+    scene.pod->created_usec = scene.history.counts_from_usec - SECONDS(1);
+    start("app");
+    set_ready(_i == 0);
+    scene.pod->readiness.has_changed = _i != 2;
+    look();
+    container_named("app")->ready = false;
+    elapse(USEC_PER_HOUR);
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i == 2);
+}
+
+static Container *await_creation(Container *container, PullPolicy pull_policy) {
+    container->waiting_reason = xstrdup("ContainerCreating");
+    container->pull_policy = pull_policy;
+    return container;
+}
+
+START_TEST(pod_waits_for_its_pull_and_then_gets_its_time) {
+    configure("StartDeadlineSec=20s");
+    await_creation(container_named("app"), PULL_IF_NOT_PRESENT);
+    elapse(SECONDS(70));
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_WAITING_FOR_IMAGE);
+
+    restart_agent();
+    start("app");
+    container_named("app")->ready = false;
+    elapse(SECONDS(19));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(wait_for_a_volume_or_an_init_container_is_no_pull) {
+    configure("StartDeadlineSec=20s");
+    if (_i == 0) {
+        await_creation(container_named("app"), PULL_ALWAYS);
+        string_set(&scene.runtime.sandbox_id, NULL);
+    } else {
+        container_named("app")->kind = CONTAINER_INIT;
+        container_named("app")->restart_policy = RESTART_ON_FAILURE;
+        start("app");
+        await_creation(add_container("main", CONTAINER_MAIN, RESTART_ALWAYS), PULL_ALWAYS);
+    }
+    elapse(SECONDS(20));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(ignore_blocks_lifts_the_wait_for_an_image) {
+    configure("StartDeadlineSec=1min IgnoreBlocks=WaitingForImage");
+    container_named("app")->waiting_reason = xstrdup("ImagePullBackOff");
+    elapse(USEC_PER_MINUTE);
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it_up) {
+    configure("StartDeadlineSec=20s");
+    await_creation(container_named("app"), PULL_NEVER)->has_post_start = _i == 1;
+    start_unshown("app");
+    elapse(SECONDS(30));
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i);
+    ck_assert_int_eq(scene.outcome.deletion.block, _i == 1 ? BLOCK_NONE : BLOCK_STALE_EVIDENCE);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -145,5 +269,13 @@ int main(void) {
     tcase_add_test(tests, unready_deadline_is_reset_only_by_health);
     tcase_add_test(tests, no_deadline_falls_while_blind);
     tcase_add_test(tests, drift_is_reported_once_and_deletes_only_on_request);
+    tcase_add_loop_test(tests, unwatched_time_counts_only_if_the_kubelet_vouches_for_it, 0, 2);
+    tcase_add_test(tests, flicker_of_a_crash_loop_does_not_move_the_start_deadline);
+    tcase_add_loop_test(tests, old_failure_of_a_pod_that_has_recovered_deletes_nothing, 0, 4);
+    tcase_add_loop_test(tests, pod_that_was_ready_before_the_ledger_has_no_start_deadline, 0, 3);
+    tcase_add_test(tests, pod_waits_for_its_pull_and_then_gets_its_time);
+    tcase_add_loop_test(tests, wait_for_a_volume_or_an_init_container_is_no_pull, 0, 2);
+    tcase_add_test(tests, ignore_blocks_lifts_the_wait_for_an_image);
+    tcase_add_loop_test(tests, status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it_up, 0, 2);
     return scratch_run("health", tests);
 }

@@ -141,6 +141,31 @@ START_TEST(pod_that_cannot_be_deleted_says_why) {
     ck_assert_str_eq(scene.outcome.patch.recycled.reason, "OwnerKind");
 }
 
+START_TEST(recycle_is_not_answered_before_the_init_containers_have_finished) {
+    add_container("init", CONTAINER_INIT, RESTART_ON_FAILURE);
+    start("init");
+    finish("init", 0);
+    clear_the_sandbox();
+    start("init");
+    start("app");
+    decide();
+    ck_assert_ptr_null(scene.outcome.patch.released);
+    finish("init", 0);
+    decide();
+    ck_assert_str_eq(scene.outcome.patch.released, "1");
+}
+
+START_TEST(reload_before_the_wipe_calls_the_recycle_off) {
+    release("OnRelease=Restart");
+    scene.pod->recycled.status = TRUTH_FALSE;
+    look();
+    ck_assert_int_eq(scene.history.recycle.state, RECYCLE_RECORDING);
+    configure("OnRelease=Noop");
+    decide();
+    ck_assert_ptr_null(wanted(STEP_WIPE));
+    ck_assert_str_eq(scene.outcome.patch.recycled.reason, "NotCleaned");
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -156,5 +181,7 @@ int main(void) {
     tcase_add_test(tests, container_in_the_old_sandbox_is_a_doubt);
     tcase_add_test(tests, time_out_is_a_doubt);
     tcase_add_test(tests, pod_that_cannot_be_deleted_says_why);
+    tcase_add_test(tests, recycle_is_not_answered_before_the_init_containers_have_finished);
+    tcase_add_test(tests, reload_before_the_wipe_calls_the_recycle_off);
     return scratch_run("recycle", tests);
 }
