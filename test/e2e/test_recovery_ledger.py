@@ -37,9 +37,9 @@ def test_failures_before_the_first_start_are_history(node):
 def test_failures_while_podmend_is_down_count_once(node):
     start(node)
     once, twice, control = [node.create(pod(name)) for name in ("once", "twice", "control")]
-    doomed = first_pod(node.create(deployment("doomed", annotations=policy(recovery="Delete"))))
+    doomed = first_pod(node.create(deployment("doomed", annotations=policy(recovery="Delete"), app=NEVER_READY)))
     for each in once, twice, control, doomed:
-        each.wait_ready()
+        each.wait_running()
     wait_stored(node, [once, twice, doomed])
 
     node.podmend.stop()
@@ -99,7 +99,7 @@ def test_a_newer_format_is_never_overwritten(node, which):
     wait_stored(node, [victim.wait_running()])
     node.podmend.stop()
     path = f"{STATE}/node" if which == "node" else state_file(victim)
-    newer = node.read(path).replace("podmend-state 1 ", "podmend-state 2 ", 1)
+    newer = node.read(path).replace("podmend-state 2 ", "podmend-state 3 ", 1)
     node.write(path, newer, 0o600)
 
     node.podmend.start()

@@ -33,4 +33,6 @@ def ledger(node: Node, uid: str) -> dict[str, Any]:
 
 
 def recorded_failures(node: Node, uid: str) -> int:
-    return ledger(node, uid).get("failures", 0)
+    history = ledger(node, uid)
+    in_ring = sum(each.get("reported") == "Failure" for each in history.get("exits", []))
+    return history.get("older_failures", 0) + in_ring
