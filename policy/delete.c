@@ -146,10 +146,15 @@ static usec_t confirm_order(Pass *pass, Intent *intent) {
 void delete_order_checked(Pass *pass, StepResult result, const char *message) {
     OrderCheck *order = &pass->history->order;
 
-    if (result == STEP_DONE)
+    /* A pod that was waiting for the others gets the time to follow them. */
+    if (result == STEP_DONE && order->n_refusals > 0 && !order->settling) {
+        order->settling = true;
+        order->retry_usec = pass->now + SETTLE_USEC;
+    } else if (result == STEP_DONE)
         *order = (OrderCheck){.passed_usec = pass->now};
     else if (result != STEP_DROPPED) {
         pass_debug(pass, "The StatefulSet may not recreate the pod: %s.", message);
+        order->settling = false;
         order->passed_usec = 0;
         order->retry_usec = pass->now + usec_doubled(ORDER_RETRY_FIRST_USEC, order->n_refusals++, ORDER_RETRY_MAX_USEC);
     }

@@ -202,6 +202,7 @@ typedef struct Deletion {
 typedef struct OrderCheck {
     usec_t passed_usec, retry_usec;
     uint64_t n_refusals;
+    bool settling; /* the last answer was yes, and the one before it no */
 } OrderCheck;
 
 typedef struct Blocked {

@@ -329,6 +329,10 @@ START_TEST(statefulset_pod_waits_for_evidence_that_it_comes_back) {
     }
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
     complete(STEP_CHECK_ORDER, STEP_DONE);
+    elapse(SECONDS(9));
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    elapse(SECONDS(1));
+    complete(STEP_CHECK_ORDER, STEP_DONE);
     complete(STEP_EVICT, STEP_REFUSED);
     scene.facts.now += SECONDS(5);
     decide();
