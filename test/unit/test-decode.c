@@ -1,0 +1,94 @@
+/* What is read from a pod's JSON about how the kubelet ends its containers. The statuses have the shapes that
+ * Kubernetes 1.34 writes, but for RestartAllContainers, which comes later. */
+#include "agent/kube/decode.h"
+#include "test/unit/support/scratch.h"
+
+#define RUNS "'containerStatuses':[{'name':'app','state':{'running':{}}}]"
+#define CONDITION(type, status, reason) "{'type':'" type "','status':'" status "','reason':'" reason "'}"
+
+/* Both are members of an object, with ' for ". */
+static Pod *decode(const char *container, const char *status) {
+    _cleanup_free_ char *text = xasprintf("{'metadata':{'namespace':'shop','name':'web','uid':'uid'},"
+                                          "'spec':{'containers':[{'name':'app'%s%s}]},'status':{%s}}",
+                                          *container ? "," : "", container, status);
+    Pod *pod = NULL;
+    Error error;
+
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    _cleanup_json_ cJSON *json = json_parse(text, strlen(text));
+    ck_assert_msg(pod_decode(json, &pod, &error) == 0, "%s", error.message);
+    return pod;
+}
+
+static const struct {
+    const char *status;
+    bool ending;
+    const char *reason;
+} endings[] = {
+    {"'phase':'Pending'", false, NULL},
+    {"'phase':'Running'," RUNS ",'conditions':[" CONDITION("Ready", "False", "ContainersNotReady") "]", false, NULL},
+    {"'phase':'Running'," RUNS ",'conditions':[" CONDITION("Ready", "False", "PodFailed") "]", true, NULL},
+    {"'phase':'Running'," RUNS ",'conditions':[" CONDITION("Ready", "False", "PodCompleted") "]", true, NULL},
+    {"'phase':'Running'", true, NULL},
+    {"'phase':'Running','reason':'NodeLost'," RUNS, false, NULL},
+    {"'phase':'Running'," RUNS ",'conditions':[" CONDITION("DisruptionTarget", "True", "PreemptionByScheduler") "]",
+     false, NULL},
+    {"'phase':'Succeeded','conditions':[" CONDITION("DisruptionTarget", "True", "TerminationByKubelet") "]", true,
+     "TerminationByKubelet"},
+    {"'phase':'Failed','reason':'Evicted','conditions':[" CONDITION("DisruptionTarget", "True",
+                                                                    "TerminationByKubelet") "]",
+     true, "Evicted"},
+};
+
+START_TEST(signs_that_the_kubelet_ends_the_pod) {
+    _cleanup_(pod_freep) Pod *pod = decode("", endings[_i].status);
+
+    ck_assert_int_eq(pod->ending, endings[_i].ending);
+    ck_assert_pstr_eq(pod->end_reason, endings[_i].reason);
+}
+
+static uint64_t size_hash(const char *cpu, const char *memory) {
+    _cleanup_free_ char *container = xasprintf("'resizePolicy':[{'resourceName':'cpu','restartPolicy':'NotRequired'},"
+                                               "{'resourceName':'memory','restartPolicy':'RestartContainer'}],"
+                                               "'resources':{'limits':{'cpu':'%s','memory':'%s'}}",
+                                               cpu, memory);
+    _cleanup_(pod_freep) Pod *pod = decode(container, "");
+
+    return pod->containers[0].size_hash;
+}
+
+START_TEST(only_a_resize_that_restarts_is_an_edit) {
+    ck_assert_uint_eq(size_hash("1", "1Gi"), size_hash("2", "1Gi"));
+    ck_assert_uint_ne(size_hash("1", "1Gi"), size_hash("1", "2Gi"));
+}
+
+START_TEST(resize_in_progress_outranks_one_that_waits) {
+    _cleanup_(pod_freep) Pod *pod =
+        decode("", "'conditions':[" CONDITION("PodResizeInProgress", "True", "") "," CONDITION("PodResizePending",
+                                                                                               "True", "Deferred") "]");
+
+    ck_assert_int_eq(pod->resize, RESIZE_IN_PROGRESS);
+}
+
+START_TEST(first_matching_rule_decides_whether_all_restart) {
+    _cleanup_(pod_freep) Pod *pod =
+        decode("'restartPolicy':'Never','restartPolicyRules':["
+               "{'action':'Restart','exitCodes':{'operator':'In','values':[42]}},"
+               "{'action':'RestartAllContainers','exitCodes':{'operator':'NotIn','values':[0]}}]",
+               "");
+
+    ck_assert(container_restarts_after(pod->containers, 42) && !container_restarts_all_after(pod->containers, 42));
+    ck_assert(container_restarts_all_after(pod->containers, 1));
+    ck_assert(!container_restarts_after(pod->containers, 0));
+}
+
+int main(void) {
+    TCase *tests = tcase_create("decode");
+
+    tcase_add_loop_test(tests, signs_that_the_kubelet_ends_the_pod, 0, ELEMENTSOF(endings));
+    tcase_add_test(tests, only_a_resize_that_restarts_is_an_edit);
+    tcase_add_test(tests, resize_in_progress_outranks_one_that_waits);
+    tcase_add_test(tests, first_matching_rule_decides_whether_all_restart);
+    return scratch_run("decode", tests);
+}
