@@ -6,7 +6,7 @@
 
 /* The status follows an exit within about a second. After this long, the watch may have gone silent. */
 #define STATUS_USUAL_USEC (3 * USEC_PER_SEC)
-#define STATUS_PATIENCE_USEC (10 * USEC_PER_SEC)
+#define STATUS_PATIENCE_USEC (15 * USEC_PER_SEC)
 #define EXIT_CODE_SIGKILL 137
 #define EXIT_CODE_SIGTERM 143
 
@@ -86,10 +86,11 @@ static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit
 /* With the kubelet's word out of reach, a crash is still worth a report. */
 static void await_status(Pass *pass, const Container *container, Exit *exit) {
     usec_t overdue = exit->seen_usec + STATUS_PATIENCE_USEC;
-    bool out_of_reach = pass->facts->node.blind || pass->facts->confirmed_usec >= overdue;
+    bool out_of_reach = pass->facts->node.blind || pass->now >= overdue;
 
     if (pass->pod->ending || exit->dead_sandbox)
         return;
+    pass_wake_at(pass, overdue);
     if (exit->oom || (out_of_reach && (has_successor(pass, container, exit) || !looks_like_a_stop(exit))))
         raise_standing(pass, exit, STANDING_PRESUMED);
 }
