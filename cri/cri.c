@@ -103,6 +103,7 @@ static void decode_status(const void *message, CriReply *reply, void **memory) {
                                     nsec_to_usec(s->finished_at),
                                     s->exit_code,
                                     s->reason,
+                                    s->message,
                                     s->log_path}
                       : (CriStatus){.state = CRI_UNKNOWN};
 }

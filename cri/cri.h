@@ -55,7 +55,7 @@ typedef struct CriStatus {
     CriState state;
     uint64_t started_usec, finished_usec;
     int32_t exit_code;
-    const char *reason, *log_path;
+    const char *reason, *message, *log_path;
 } CriStatus;
 
 typedef enum CriEventKind {

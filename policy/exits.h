@@ -16,7 +16,7 @@ typedef enum Stop {
     STOP_DELETION,
     STOP_UNWATCHED, /* it ended, or its spec was edited, before podmend knew the pod */
     STOP_REBOOT,
-    STOP_RUNTIME, /* a start that a restart of the runtime cut short */
+    STOP_RUNTIME, /* a start that a restart of the runtime or the kubelet cut short */
     STOP_SANDBOX, /* the loss of the sandbox has a record of its own */
     /* The kubelet's own reasons, which are reported. */
     STOP_POD_ENDED,

@@ -178,6 +178,7 @@ typedef struct Instance {
 
     /* Once it has exited. */
     bool ran;
+    bool start_cancelled; /* the kubelet hung up while the runtime was starting it */
     int32_t exit_code;
     usec_t exited_usec, run_usec;
     char *exit_reason, *log_path;

@@ -119,7 +119,7 @@ static Stop stop_shown_by_record(const Pass *pass, const Container *container, c
     if (instance->before_boot && sandbox_is_dead(pass, instance->sandbox_id))
         return STOP_REBOOT;
     /* A start that fails has a code. */
-    if (!instance->ran && instance->exit_code == 0)
+    if (!instance->ran && (instance->exit_code == 0 || instance->start_cancelled))
         return STOP_RUNTIME;
     if (container->restart_policy != RESTART_ALWAYS && instance->exit_code == 0)
         return STOP_COMPLETED;

@@ -122,6 +122,7 @@ bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
 
     instance->state = INSTANCE_EXITED;
     instance->ran = status->started_usec != 0;
+    instance->start_cancelled = !instance->ran && strstr(status->message, "context canceled");
     instance->exit_code = status->exit_code;
     instance->exited_usec = status->finished_usec != 0 ? clock_from_wall(status->finished_usec) : clock_now();
     instance->run_usec = instance->ran ? usec_sub(status->finished_usec, status->started_usec) : 0;

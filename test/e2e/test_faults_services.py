@@ -61,7 +61,7 @@ def test_failures_count_once_while_a_service_is_restarted_stopped_and_frozen(nod
             wait_for(node.api.ready, "the API server")
             scene.wait_handled(counted, doomed)
             scene.wait_restored()
-            if name == "containerd":  # a start that the next fault cut short could be a failure of its own
+            if name != "kube-apiserver":  # a start that the next fault cut short could be a failure of its own
                 wait_for(lambda: counted.restart_count() == 1 and doomed.gone() and len(node.pods(ready=True)) == 8,
                          "the kubelet to have started all that it has to")
 

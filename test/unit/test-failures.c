@@ -180,6 +180,15 @@ START_TEST(failures_that_leave_the_ring_keep_their_count_and_their_date) {
     ck_assert_uint_eq(scene.history.exits.n, EXITS_MAX);
 }
 
+START_TEST(start_that_the_kubelet_gives_up_is_none) {
+    start("app");
+    finish("app", 128);
+    scene.runtime.instances[0].ran = false;
+    scene.runtime.instances[0].start_cancelled = true;
+    look();
+    ck_assert_uint_eq(n_failures(), 0);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -197,5 +206,6 @@ int main(void) {
     tcase_add_test(tests, step_forward_of_the_wall_clock_hides_no_failure);
     tcase_add_test(tests, step_back_of_the_wall_clock_doubles_no_failure);
     tcase_add_loop_test(tests, failures_that_leave_the_ring_keep_their_count_and_their_date, 0, 2);
+    tcase_add_test(tests, start_that_the_kubelet_gives_up_is_none);
     return scratch_run("failures", tests);
 }
