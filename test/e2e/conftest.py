@@ -10,6 +10,7 @@ import os
 import pytest
 
 from harness import Node
+from harness.package import build_package
 from harness.report import describe, format_entry
 from harness.reset import Baseline
 
@@ -80,3 +81,24 @@ def node(nodes):
 def vm_node(nodes):
     """The same on the VM: cgroup v2, the systemd cgroup driver, reboot() and power_cut()."""
     yield from nodes.lend("vm")
+
+
+@pytest.fixture
+def own_node(nodes):
+    """A node that has nothing of podmend, and is thrown away after the test."""
+    nodes.close()
+    with Node.boot() as node:
+        yield node
+
+
+@pytest.fixture(scope="session")
+def package_store(tmp_path_factory):
+    """A folder that all workers of this run share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture
+def package(package_store):
+    """The content of the Debian package of HEAD."""
+    return build_package("HEAD", package_store)

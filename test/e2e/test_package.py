@@ -2,12 +2,8 @@
 
 import contextlib
 import json
-import shutil
-import subprocess
 
-import pytest
-
-from harness import HOG, REPOSITORY, Node, deployment, pod, wait_for
+from harness import HOG, deployment, pod, wait_for
 from harness.journal import Journal
 from harness.podmend import matching
 from holding import label_for_kubelet
@@ -32,26 +28,6 @@ COUNT_FROZEN = """
 find /sys/fs/cgroup -path '*kubepods*' '(' -name freezer.self_freezing -o -name cgroup.freeze ')' \
   -exec grep -lx 1 '{}' + 2>/dev/null | wc -l
 """
-
-
-@pytest.fixture
-def package(tmp_path):
-    for command in (["git", "clone", "-q", f"file://{REPOSITORY}", "."],
-                    ["cmake", "-G", "Ninja", "-B", "build/release", "-DBUILD_TESTING=OFF"],
-                    ["ninja", "-j2", "-C", "build/release"],
-                    ["cpack", "-G", "DEB", "--config", "build/release/CPackConfig.cmake", "-B", "build"]):
-        subprocess.run(command, cwd=tmp_path, check=True)
-    path, = tmp_path.glob("build/podmend_*.deb")
-    content = path.read_bytes()
-    shutil.rmtree(tmp_path)
-    return content
-
-
-@pytest.fixture
-def own_node(nodes):
-    nodes.close()
-    with Node.boot() as node:
-        yield node
 
 
 def test_install_upgrade_remove_and_purge(package, own_node):

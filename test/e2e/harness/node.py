@@ -14,7 +14,7 @@ from .waiting import wait_for
 
 CLUSTER_KINDS = {"Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass",
                  "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition",
-                 "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
+                 "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration"}
 
 
 class Node(Machine):

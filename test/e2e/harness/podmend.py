@@ -54,10 +54,18 @@ def matching(records, fields):
 class Podmend(Service):
     """Besides these methods it has those of any Service: start, stop, restart, kill, freeze, pid, drop_in."""
 
-    def __init__(self, node):
+    def __init__(self, node, package=None):
+        """With the content of a Debian package, that is installed in place of the build, and so started."""
         super().__init__(node, "podmend")
-        install(node)
+        if package:
+            self.install_package(package)
+        else:
+            install(node)
         self.log = Journal(node)
+
+    def install_package(self, package):
+        self.machine.write("/root/podmend.deb", package)
+        self.machine.run("dpkg", "--force-confold", "-i", "/root/podmend.deb")
 
     def configure(self, text, name="test"):
         """Writes /etc/podmend/podmend.conf.d/NAME.conf, without the text's indentation. start() or reload() next."""

@@ -3,7 +3,7 @@
 import datetime
 from typing import Any
 
-from .manifests import IDLE
+from .manifests import IDLE, deployment
 from .node import Node
 from .objects import Pod, Workload
 from .waiting import wait_for
@@ -43,6 +43,37 @@ def shared_path(node: Node, name: str = "") -> str:
 def shared_lines(node: Node, name: str) -> list[str]:
     path = shared_path(node, name)
     return node.read(path).splitlines() if node.exists(path) else []
+
+
+def until_told(name: str) -> str:
+    """A script that waits for tell(NAME)."""
+    return f"until [ -e /shared/{name} ]; do sleep 0.2; done"
+
+
+def tell(node: Node, *names: str) -> None:
+    for name in names:
+        node.write(shared_path(node, name), "")
+
+
+def wait_line(node: Node, name: str, line: str, count: int = 1) -> None:
+    __tracebackhide__ = True
+    wait_for(lambda: shared_lines(node, name).count(line) >= count, f"line {count} of {line!r} in {name}")
+
+
+def probed(script: str, kind: str = "readinessProbe") -> Json:
+    """Container fields: a probe that follows the script at once."""
+    return {kind: {"exec": {"command": ["sh", "-c", script]}, "periodSeconds": 1, "timeoutSeconds": 60,
+                   "failureThreshold": 1}}
+
+
+def shell_hook(script: str, when: str = "preStop") -> Json:
+    """Container fields."""
+    return {"lifecycle": {when: {"exec": {"command": ["sh", "-c", script]}}}}
+
+
+def on_term(script: str) -> str:
+    """A script that idles, and runs this one, which has no single quote, on SIGTERM."""
+    return f"trap '{script}' TERM; sleep 2147483647 & wait"
 
 
 def sharing(node: Node, manifest: Json) -> Json:
@@ -93,6 +124,43 @@ def said(pod: Pod, event: str, **fields: Any) -> list[Json]:
 def wait_said(pod: Pod, event: str, count: int = 1, **fields: Any) -> Json:
     __tracebackhide__ = True
     return pod.node.podmend.wait_journal(count, POD_UID=pod.uid, PODMEND_EVENT=event, **fields)
+
+
+def status_of(pod: Pod) -> Json:
+    """Its row in `podmend status --json`, or nothing."""
+    return next((row for row in pod.node.podmend.status()["pods"] if row["uid"] == pod.uid), {})
+
+
+def wait_state(states: str, *pods: Pod) -> None:
+    """Waits until `podmend status` has given each pod one of these states, which spaces separate."""
+    __tracebackhide__ = True
+    for pod in pods:
+        wait_for(lambda: status_of(pod).get("state") in states.split(), f"{pod} to be {states}", interval=0.3)
+
+
+def wait_seen_ready(*pods: Pod) -> None:
+    __tracebackhide__ = True
+    wait_state("Settling Healthy", *pods)
+
+
+def wait_witness(node: Node, name: str = "witness") -> Pod:
+    """Under Recovery=Delete: a pod that crashes now is deleted, so podmend has dealt with what came before."""
+    witness = first_pod(launch(node, deployment(name, crash_once(name), app=NEVER_READY)))
+    wait_evicted(witness)
+    return witness
+
+
+def wait_kept(pod: Pod, block: str, **fields: Any) -> Json:
+    """As wait_blocked(), but fails as soon as the pod is deleted."""
+    __tracebackhide__ = True
+    wait_for(lambda: said(pod, "ActionBlocked", PODMEND_REASON=block, **fields) or not pod.alive(),
+             f"the deletion of {pod} to be blocked by {block}", interval=0.3)
+    assert pod.alive(), f"{pod} was deleted"
+    return wait_blocked(pod, block, **fields)
+
+
+def waiting_reason(pod: Pod, name: str | None = None) -> str | None:
+    return pod.container_status(name).get("state", {}).get("waiting", {}).get("reason")
 
 
 def wait_blocked(pod: Pod, block: str, **fields: Any) -> Json:
