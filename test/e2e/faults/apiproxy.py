@@ -1,4 +1,4 @@
-"""An HTTPS server in the API server's place, and a proxy to the real one that is built on it."""
+"""HTTP and HTTPS servers, and a proxy to the real API server that is built on them."""
 
 import contextlib
 import http.client
@@ -42,19 +42,16 @@ def too_many_requests(retry_after: int) -> Reply:
     return Reply(429, [json.dumps(status).encode()], {"Retry-After": str(retry_after)})
 
 
-class HttpsServer(Server):
+class HttpServer(Server):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self.listen_as_api_server()
         self.requests: list[Request] = []
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._tls.load_cert_chain(node.rig.directory / "pki/apiserver.crt", node.rig.directory / "pki/apiserver.key")
 
     def answer(self, request: Request) -> Reply:
         raise NotImplementedError
 
     def serve(self, connection: socket.socket) -> None:
-        with self._tls.wrap_socket(connection, server_side=True) as tls, tls.makefile("rb") as stream:
+        with connection.makefile("rb") as stream:
             while line := stream.readline().decode():
                 method, target, _ = line.split()
                 path, _, query = target.partition("?")
@@ -63,18 +60,35 @@ class HttpsServer(Server):
                 request = Request(method, path, dict(parse_qsl(query)), headers, body)
                 self.requests.append(request)
                 with contextlib.suppress(http.client.HTTPException):
-                    self._send(tls, self.answer(request))
+                    self._send(connection, self.answer(request))
                     continue
                 return
 
     @staticmethod
-    def _send(tls: ssl.SSLSocket, reply: Reply) -> None:
+    def _send(connection: socket.socket, reply: Reply) -> None:
         headers = {"Content-Type": "application/json", "Transfer-Encoding": "chunked", **reply.headers}
         lines = [f"HTTP/1.1 {reply.status} -", *map(": ".join, headers.items()), "", ""]
-        tls.sendall("\r\n".join(lines).encode())
+        connection.sendall("\r\n".join(lines).encode())
         for chunk in filter(None, reply.chunks):
-            tls.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-        tls.sendall(b"0\r\n\r\n")
+            connection.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        connection.sendall(b"0\r\n\r\n")
+
+
+class HttpsServer(HttpServer):
+    """It has the API server's certificate and, unless told otherwise, its place for podmend."""
+
+    def __init__(self, node: Node, as_api_server: bool = True) -> None:
+        super().__init__(node)
+        if as_api_server:
+            self.listen_as_api_server()
+        else:
+            self.listen()
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(node.rig.directory / "pki/apiserver.crt", node.rig.directory / "pki/apiserver.key")
+
+    def serve(self, connection: socket.socket) -> None:
+        with self._tls.wrap_socket(connection, server_side=True) as tls:
+            super().serve(tls)
 
 
 class ApiProxy(HttpsServer):

@@ -29,20 +29,25 @@ def connect_to_api_server(node: Node) -> socket.socket:
 
 
 class Server:
-    """A context manager. `setting` is the line of [Agent] that sends podmend here."""
+    """A context manager. `setting` is the line of [Agent] that sends podmend here, if the server is for podmend."""
 
-    setting: str
+    setting: str | None = None
 
     def __init__(self, node: Node) -> None:
         self.node = node
         self.closed = threading.Event()
         self._connections: set[socket.socket] = set()
 
-    def listen_as_api_server(self) -> None:
+    def listen(self, address: str = "127.0.0.1") -> int:
+        """Returns the port, which is in the node's own network."""
         self._listener = self.node.rig.socket()
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._listener.bind(("127.0.0.1", 0))
-        port = self._listener.getsockname()[1]
+        self._listener.bind((address, 0))
+        self.port = self._listener.getsockname()[1]
+        return self.port
+
+    def listen_as_api_server(self) -> None:
+        port = self.listen()
         path = f"{FOLDER}/kubeconfig-{port}"
         self.node.write(path, self.node.read("/etc/kubernetes/kubelet.conf").replace(":6443", f":{port}"), 0o600)
         self.setting = f"Kubeconfig={path}"
@@ -58,7 +63,8 @@ class Server:
     def __enter__(self) -> Self:
         self._listener.listen(256)
         threading.Thread(target=self._accept, daemon=True).start()
-        self.node.podmend.configure(f"[Agent]\n{self.setting}", type(self).__name__)
+        if self.setting:
+            self.node.podmend.configure(f"[Agent]\n{self.setting}", type(self).__name__)
         return self
 
     def __exit__(self, *_: object) -> None:
