@@ -38,14 +38,13 @@ def wait_ended(victims):
 
 def assert_only_stopped(node, victims, reason):
     statuses = wait_ended(victims)
-    print("FACT", {e.name: (s.get("phase"), s.get("reason"), [(c["type"], c.get("reason")) for c in s.get("conditions", []) if c["type"] in ("DisruptionTarget", "Ready")], [(c["name"], c["state"].get("terminated", {}).get("exitCode"), c["state"].get("terminated", {}).get("reason"), c["restartCount"]) for c in s.get("containerStatuses", [])]) for e, s in statuses.items()})
     witness = wait_witness(node)
     assert [each.name for each in victims if said(each, "ContainerFailed") or said(each, "SandboxLost")] == []
     assert [request["name"] for request in evictions(node)] == [witness.name]
 
     for each, codes in victims.items():
         # A pod whose containers all exit with 0 can end up Succeeded, and lose the reason.
-        reasons = {reason} if statuses[each].get("reason") else {reason, "TerminationByKubelet", "PodEnded"}
+        reasons = {reason} if any(codes.values()) else {reason, "TerminationByKubelet", "PodEnded"}
         for name, code in codes.items():
             entry = wait_said(each, "ContainerStopped", POD_CONTAINER=name)
             assert entry["PODMEND_REASON"] in reasons and entry["EXIT_CODE"] == str(code), entry["MESSAGE"]
