@@ -39,7 +39,7 @@ def test_a_pod_whose_post_start_hook_hangs_is_replaced_at_the_deadline(node):
         web = launch(node, deployment("web", app=hook))
         hung, = web.wait_pods()
         wait_for(lambda: node.exists(shared_path(node, "hanging")), "the hook to run")
-        assert waiting_reason(hung) == "ContainerCreating"
+        wait_for(lambda: waiting_reason(hung) == "ContainerCreating", "the status to show the wait")
 
         hung.label({"hung": "yes"})
         covered = time.time()
