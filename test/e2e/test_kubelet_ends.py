@@ -74,7 +74,7 @@ def test_a_rejection_at_a_restart_of_the_kubelet_is_no_failure(node):
 
 def test_the_end_of_an_active_deadline_is_no_failure(node):
     start(node, DELETE)
-    victims = start_victims(node)
+    victims = start_victims(node, terminationGracePeriodSeconds=30)  # the default of Kubernetes
     for each in victims:
         each.patch({"spec": {"activeDeadlineSeconds": 1}})
     assert_only_stopped(node, victims, "DeadlineExceeded")
