@@ -138,7 +138,7 @@ static void pod_destroy(Slot *slot) {
     SimPod *pod = TAKE_PTR(slot->pod);
 
     FOREACH_BOX(box, pod)
-    free(box->runs);
+        free(box->runs);
     labels_done(&pod->annotations);
     policy_done(&pod->policy);
     free(pod);
@@ -164,8 +164,8 @@ bool pod_drifts(const SimPod *pod) {
 static void release(SimPod *pod) {
     pod->volumes_dirty = pod->sandbox_dirty = true;
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        run->dirty = true;
+        FOREACH(run, box->runs, box->n_runs)
+            run->dirty = true;
     request(pod, ANNOTATION_RELEASE);
 }
 

@@ -37,27 +37,27 @@ bool pod_has_ended(const SimPod *pod) {
     bool mains_finished = true;
 
     FOREACH_BOX(box, pod)
-    if (box->spec->kind == CONTAINER_MAIN)
-        mains_finished &= is_finished(box);
-    else if (is_finished(box) && last_run(box)->exit_code != 0)
-        return true;
+        if (box->spec->kind == CONTAINER_MAIN)
+            mains_finished &= is_finished(box);
+        else if (is_finished(box) && last_run(box)->exit_code != 0)
+            return true;
     return mains_finished;
 }
 
 bool pod_is_ready(const SimPod *pod) {
     FOREACH_BOX(box, pod)
-    if (box->spec->kind != CONTAINER_INIT && !is_finished(box) && !is_ready(pod, box))
-        return false;
+        if (box->spec->kind != CONTAINER_INIT && !is_finished(box) && !is_ready(pod, box))
+            return false;
     return true;
 }
 
 Run *pod_find_run(SimPod *pod, const char *id, Box **ret_box) {
     FOREACH_BOX(box, pod)
-    for (size_t i = box->n_runs; i > 0; i--)
-        if (streq(box->runs[i - 1].id, id)) {
-            *ret_box = box;
-            return &box->runs[i - 1];
-        }
+        for (size_t i = box->n_runs; i > 0; i--)
+            if (streq(box->runs[i - 1].id, id)) {
+                *ret_box = box;
+                return &box->runs[i - 1];
+            }
     return NULL;
 }
 
@@ -77,8 +77,8 @@ void run_exit(Slot *slot, Run *run, int32_t exit_code, Blame blame) {
 
 void kubelet_kill_sandbox(Slot *slot, Blame blame) {
     FOREACH_BOX(box, slot->pod)
-    if (is_running(last_run(box)))
-        run_exit(slot, last_run(box), 137, blame);
+        if (is_running(last_run(box)))
+            run_exit(slot, last_run(box), 137, blame);
     slot->pod->sandbox_ready = false;
     slot->runtime_changed = true;
 }
@@ -224,8 +224,8 @@ static void sync_pod(Slot *slot) {
         pod->sandbox_dirty = false;
     } else if (!pod->image_missing)
         FOREACH_BOX(box, pod)
-    if (!sync_box(slot, box))
-        break;
+            if (!sync_box(slot, box))
+                break;
 }
 
 void kubelet_tick(Slot *slot) {
@@ -233,7 +233,7 @@ void kubelet_tick(Slot *slot) {
 
     if (!pod->frozen && pod->sandbox_ready && pod->terminating_usec == 0 && !pod_has_ended(pod)) {
         FOREACH_BOX(box, pod)
-        run_processes(slot, box);
+            run_processes(slot, box);
         if (every(50 * pod->crash_seconds))
             kubelet_kill_sandbox(slot, BLAME_EITHER);
     }
@@ -245,6 +245,6 @@ void kubelet_tick(Slot *slot) {
         sync_pod(slot);
     publish_status(pod);
     FOREACH_BOX(box, pod)
-    if (one_in(4))
-        collect_garbage(slot, box);
+        if (one_in(4))
+            collect_garbage(slot, box);
 }

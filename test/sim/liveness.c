@@ -58,7 +58,7 @@ static const char *report_debt(const SimPod *pod, const History *history) {
         return "a failing pod is marked as not healthy";
     if (pod->healthy.is_gate && pod->healthy.status == TRUTH_ABSENT)
         return "a readiness gate gets its condition";
-    if (!history->admitted || (history->drift_since_usec != 0) != pod_drifts(pod))
+    if (!history->admission.admitted || (history->admission.drift_since_usec != 0) != pod_drifts(pod))
         return "a running pod stays admitted, and its drift is known";
     return NULL;
 }
@@ -78,7 +78,7 @@ const char *liveness_debt(const Slot *slot) {
         return "an action that was begun is finished";
     if (pod->terminating_usec != 0)
         return "a terminating pod goes";
-    if (can_be_counted(pod) && history->n_failures < witness_failures(pod, BLAME_FAILURE))
+    if (can_be_counted(pod) && exits_count_failures(&history->exits) < witness_failures(pod, BLAME_FAILURE))
         return "every failure is counted";
     if (labels_get(&pod->annotations, ANNOTATION_SYNC))
         return "the annotation that nudges the kubelet is removed";

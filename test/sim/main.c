@@ -122,8 +122,6 @@ static bool occurred(const char *what, const char *name, uint64_t count) {
 }
 
 static bool everything_occurred(void) {
-    static const char *const step_names[N_STEP_KINDS] = {"confirm", "evict", "hook", "stop",
-                                                         "remove",  "wipe",  "thaw", "stop-sandbox"};
     static const Cause restart_causes[] = {CAUSE_FAILURE, CAUSE_OOM, CAUSE_MAX_RESTART_DELAY, CAUSE_REQUEST,
                                            CAUSE_RELEASE};
     bool all = true;

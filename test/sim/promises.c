@@ -57,8 +57,8 @@ void check_reconciled(Slot *slot, const Outcome *outcome) {
     if (history->restart.cause != CAUSE_NONE && history->restart.began_usec == sim.now)
         check_restart_began(pod, slot->entry);
     /* The kubelet's stops of a terminating pod look like failures until the agent hears that it is terminating. */
-    require(pod->terminating_usec != 0 || history->n_failures <= witness_failures(pod, BLAME_EITHER), pod,
-            "only failures are counted, and each once");
+    require(pod->terminating_usec != 0 || exits_count_failures(&history->exits) <= witness_failures(pod, BLAME_EITHER),
+            pod, "only failures are counted, and each once");
 }
 
 void check_notice(Slot *slot, const Notice *notice) {
@@ -80,16 +80,16 @@ static uint64_t failures_within(const SimPod *pod, usec_t from, usec_t span) {
     uint64_t n = 0;
 
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        n += run->blame != BLAME_NONE && run->exited_usec >= from && run->exited_usec <= from + span;
+        FOREACH(run, box->runs, box->n_runs)
+            n += run->blame != BLAME_NONE && run->exited_usec >= from && run->exited_usec <= from + span;
     return n;
 }
 
 static bool reached_failure_limit(const SimPod *pod, Rate limit) {
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        if (failures_within(pod, run->exited_usec, limit.span_usec + SLACK_USEC) >= limit.count)
-            return true;
+        FOREACH(run, box->runs, box->n_runs)
+            if (failures_within(pod, run->exited_usec, limit.span_usec + SLACK_USEC) >= limit.count)
+                return true;
     return false;
 }
 
@@ -195,9 +195,9 @@ void check_step(Slot *slot, const Step *step) {
 
 static bool is_clean(const SimPod *pod) {
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        if (run->dirty && run->state != INSTANCE_EXITED)
-            return false;
+        FOREACH(run, box->runs, box->n_runs)
+            if (run->dirty && run->state != INSTANCE_EXITED)
+                return false;
     return !pod->volumes_dirty && !pod->sandbox_dirty;
 }
 
@@ -219,6 +219,6 @@ void check_deadline_is_met(const Slot *slot) {
         pod->n_tokens > 0 || pod_has_ended(pod) || !witness_was_watched(TICK_USEC + SLACK_USEC))
         return;
     require(sim.now < usec_add(pod->witness.timed_since_usec + SLACK_USEC, pod->policy.start_deadline_usec) ||
-                slot->entry->history.overdue == CAUSE_START_DEADLINE,
+                slot->entry->history.health.overdue == CAUSE_START_DEADLINE,
             pod, "every pod meets its start deadline");
 }

@@ -59,7 +59,7 @@ Pod *view_pod(const SimPod *truth) {
         .recycled = view_condition(truth->recycled),
     };
     FOREACH_BOX(box, truth)
-    *APPEND(pod->containers, pod->n_containers) = view_container(box);
+        *APPEND(pod->containers, pod->n_containers) = view_container(box);
     if (workload->has_writable_volume)
         *APPEND(pod->volumes, pod->n_volumes) = (Volume){xstrdup("data"), VOLUME_WRITABLE};
     if (workload->wants_label)
@@ -71,19 +71,19 @@ RuntimeView view_runtime(const SimPod *pod) {
     RuntimeView view = {.sandbox_id = pod->sandbox_ready ? xasprintf("%s/%u", pod->uid, pod->sandbox) : NULL};
 
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        if (!run->removed)
-            *APPEND(view.instances, view.n_instances) = (Instance){
-                .id = xstrdup(run->id),
-                .sandbox_id = xasprintf("%s/%u", pod->uid, run->sandbox),
-                .name = xstrdup(box->spec->name),
-                .attempt = (uint64_t)(run - box->runs),
-                .created_at = run->created_wall,
-                .state = run->state,
-                .ran = run->state == INSTANCE_EXITED && run->ready_usec != 0,
-                .exit_code = run->exit_code,
-                .exited_usec = run->state == INSTANCE_EXITED ? date_on_timeline(run->exited_wall) : 0,
-            };
+        FOREACH(run, box->runs, box->n_runs)
+            if (!run->removed)
+                *APPEND(view.instances, view.n_instances) = (Instance){
+                    .id = xstrdup(run->id),
+                    .sandbox_id = xasprintf("%s/%u", pod->uid, run->sandbox),
+                    .name = xstrdup(box->spec->name),
+                    .attempt = (uint64_t)(run - box->runs),
+                    .created_at = run->created_wall,
+                    .state = run->state,
+                    .ran = run->state == INSTANCE_EXITED && run->ready_usec != 0,
+                    .exit_code = run->exit_code,
+                    .exited_usec = run->state == INSTANCE_EXITED ? date_on_timeline(run->exited_wall) : 0,
+                };
     return view;
 }
 

@@ -36,8 +36,8 @@ uint64_t witness_failures(const SimPod *pod, Blame least) {
     uint64_t n = 0;
 
     FOREACH_BOX(box, pod)
-    FOREACH(run, box->runs, box->n_runs)
-        n += run->blame >= least;
+        FOREACH(run, box->runs, box->n_runs)
+            n += run->blame >= least;
     return n;
 }
 
