@@ -37,6 +37,11 @@ bool status_patch_is_empty(const StatusPatch *patch) {
            !patch->released && patch->sync == 0 && !patch->remove_sync;
 }
 
+/* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable. */
+bool status_patch_needs_version(const StatusPatch *patch) {
+    return patch->released || patch->recycled.status == TRUTH_TRUE;
+}
+
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {
     Notice *notice = APPEND(outcome->notices, outcome->n_notices);
     va_list arguments;

@@ -85,8 +85,8 @@ typedef struct ConditionPatch {
 typedef struct StatusPatch {
     ConditionPatch healthy, recycled;
     char *restarted;
-    char *released; /* holds only for the version of the pod that was judged */
-    uint64_t sync;  /* a new value for ANNOTATION_SYNC, or 0 */
+    char *released;
+    uint64_t sync; /* a new value for ANNOTATION_SYNC, or 0 */
     bool remove_sync;
 } StatusPatch;
 
@@ -114,6 +114,8 @@ extern const char *const step_names[N_STEP_KINDS];
 
 void outcome_done(Outcome *outcome);
 bool status_patch_is_empty(const StatusPatch *patch);
+/* Whether it holds only for the version of the pod that was judged. */
+bool status_patch_needs_version(const StatusPatch *patch);
 /* Fills in the action and rule that follow from a failure or an OOM, for its report. */
 void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, Notice *notice);
 

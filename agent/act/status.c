@@ -55,11 +55,10 @@ static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
     json_add_string(metadata, "uid", pod->ref.uid);
     if (patch->restarted)
         add_annotation(metadata, ANNOTATION_RESTARTED, patch->restarted);
-    if (patch->released) {
-        /* A pod that has begun to terminate since, or has a new token, is not answered. */
+    if (status_patch_needs_version(patch))
         json_add_string(metadata, "resourceVersion", version);
+    if (patch->released)
         add_annotation(metadata, ANNOTATION_RELEASED, patch->released);
-    }
     if (patch->sync != 0 || patch->remove_sync)
         add_annotation(metadata, ANNOTATION_SYNC, patch->remove_sync ? NULL : sync);
     add_condition(body, CONDITION_HEALTHY, &patch->healthy, &pod->healthy);
