@@ -73,7 +73,7 @@ static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit
 
     if (exit->oom || has_successor(pass, container, exit))
         confirm(pass, exit);
-    else if (!pod_phase_is_final(pod))
+    else if (pod->terminating || !pod_phase_is_final(pod))
         exit->stop = STOP_DELETION;
     else if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
         exit->stop = STOP_COMPLETED;
