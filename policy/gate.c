@@ -32,8 +32,10 @@ Block gate_check(const Pass *pass, Block specific) {
 static bool status_has_caught_up(const Pass *pass) {
     if (kubelet_is_busy_starting(pass))
         return true;
-    if (exits_first_open(&pass->history->exits))
-        return false;
+    /* A sandbox's exit stays open for as long as no new one can be made. */
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
+        if (exit->container && exit_is_open(exit))
+            return false;
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
         const Instance *newest = runtime_view_newest(pass->runtime, container->name);

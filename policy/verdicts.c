@@ -55,11 +55,12 @@ static void hear_on_sandbox(Pass *pass, Exit *exit) {
         exit->stop = STOP_COMPLETED;
 }
 
-/* The kubelet has gone on after this exit, and so also after the death of its sandbox. */
+/* The kubelet has gone on after this exit. Its sandbox may have been stopped later, with the pod, unless containers
+ * have outlived it. */
 static void confirm(Pass *pass, Exit *exit) {
     Exit *sandbox = exits_find(&pass->history->exits, exit->dead_sandbox);
 
-    if (sandbox && exit_is_open(sandbox))
+    if (sandbox && exit_is_open(sandbox) && sandbox->ran)
         raise_standing(pass, sandbox, STANDING_CONFIRMED);
     if (sandbox && sandbox->stop != STOP_COMPLETED && sandbox->stop != STOP_DELETION)
         exit->stop = STOP_SANDBOX;
