@@ -234,8 +234,14 @@ static void observe_container(Pass *pass, const Container *container) {
             continue;
         if (is_successor(pass, instance, run))
             begin_run(pass, container, run, instance);
-        if (!streq(instance->id, run->id) || run->exited)
+        if (!streq(instance->id, run->id))
             continue;
+        if (run->exited) {
+            /* A reboot is noted before the code is known, and the code says whether the container is finished. */
+            if (run->exit_code == EXIT_CODE_UNKNOWN && instance->state == INSTANCE_EXITED)
+                run->exit_code = instance->exit_code;
+            continue;
+        }
 
         string_set(&run->sandbox_id, instance->sandbox_id);
         run->only_created = instance->state == INSTANCE_CREATED;
