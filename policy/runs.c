@@ -163,6 +163,13 @@ static usec_t earliest_unseen_exit(const Pass *pass, const LastRun *run) {
     return MAX(MAX(run->exited_usec, pass->history->counts_from_usec), created);
 }
 
+static bool another_can_restart_all(const Pod *pod, const Container *container) {
+    FOREACH(other, pod->containers, pod->n_containers)
+        if (container_can_restart_all(other))
+            return other != container;
+    return false;
+}
+
 static void note_vanished_run(Pass *pass, const Container *container, LastRun *run) {
     if (!run->id || run->exited || run->only_created || runtime_view_find(pass->runtime, run->id))
         return;
@@ -172,15 +179,14 @@ static void note_vanished_run(Pass *pass, const Container *container, LastRun *r
     /* An init container also runs again, having succeeded, when the sandbox is replaced. */
     if (exit->stop == STOP_NONE && container->kind == CONTAINER_INIT)
         exit->stop = STOP_UNWATCHED;
+    if (exit->stop == STOP_NONE && another_can_restart_all(pass->pod, container))
+        exit->stop = STOP_RESTART_ALL;
     blame_dead_sandbox(pass, exit, run->sandbox_id);
 }
 
 /* Where a rule restarts all containers, each round shows in every container's attempts. One of them counts. */
 static bool counts_skipped_attempts(const Pod *pod, const Container *container) {
-    FOREACH(other, pod->containers, pod->n_containers)
-        if (container_can_restart_all(other))
-            return other == container && container->kind != CONTAINER_INIT;
-    return container->kind != CONTAINER_INIT;
+    return container->kind != CONTAINER_INIT && !another_can_restart_all(pod, container);
 }
 
 /* The runs that came and went unseen between the one that is known and a newer one. */
