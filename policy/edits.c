@@ -15,11 +15,24 @@ static bool explain_open_exits(Pass *pass, const Container *container, Stop stop
     return any;
 }
 
+/* A run may come to light only after the edit, or follow a crash that was put down to it. */
+static void explain_older_runs(Pass *pass, const Container *container, const KnownSpec *spec) {
+    usec_t lapses = usec_add(spec->edit.since_usec + EXPECTED_STOP_PATIENCE_USEC, pass->pod->grace_usec);
+
+    if (spec->edit.stop == STOP_RESIZED && spec->deferred_usec != 0)
+        lapses = MIN(lapses, spec->deferred_usec);
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
+        if (streq(exit->container, container->name) && exit_is_open(exit) && !exit->oom &&
+            exit->usec < spec->edit.since_usec + exit->run_usec && exit->usec < lapses)
+            exit->stop = spec->edit.stop;
+}
+
 static void note_edit(Pass *pass, const Container *container, Stop stop) {
     const LastRun *run = container_last_run(pass, container);
     bool explained = explain_open_exits(pass, container, stop);
     bool may_be_outdated = false;
 
+    history_container(pass->history, container->name)->spec.edit = (ExpectedStop){stop, pass->now};
     if (run->id && !run->exited)
         /* A run that the status names may be older than the edit even so, if versions of the pod were missed. */
         may_be_outdated = !explained || streq(run->id, container->id);
@@ -31,22 +44,48 @@ static void note_edit(Pass *pass, const Container *container, Stop stop) {
         runs_expect_stop(pass, container->name, stop);
 }
 
+/* The end of a pod can be seen before the news that its resize went ahead. */
+static bool resize_waits(const Pod *pod) {
+    return pod->resize == RESIZE_PENDING && !pod->terminating && !pod_phase_is_final(pod);
+}
+
+/* A resize that has to wait counts as an edit again when the wait ends. Until then it explains only earlier exits,
+ * since it may hide a resize that did not wait. */
+static void observe_size(Pass *pass, const Container *container, ContainerHistory *past) {
+    KnownSpec *spec = &past->spec;
+    bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass->pod);
+
+    if (changed || (spec->deferred_usec != 0 && !waits))
+        note_edit(pass, container, STOP_RESIZED);
+    else if (pass->pod->resize == RESIZE_IN_PROGRESS) /* its wait may have gone unseen */
+        spec->edit = (ExpectedStop){STOP_RESIZED, pass->now};
+
+    if (!waits)
+        spec->deferred_usec = 0;
+    else if (changed || spec->deferred_usec == 0)
+        spec->deferred_usec = pass->now;
+    if (waits && past->run.expected.stop == STOP_RESIZED)
+        runs_expect_stop(pass, container->name, STOP_NONE);
+}
+
 static void observe_container(Pass *pass, const Container *container) {
     ContainerHistory *past = history_container(pass->history, container->name);
-    KnownSpec old = past->spec;
-    /* A resize that has to wait counts as an edit when the wait ends. */
-    uint64_t size_hash = pass->pod->resize == RESIZE_PENDING ? 0 : container->size_hash;
+    KnownSpec *spec = &past->spec;
 
-    past->spec = (KnownSpec){.known = true, .image_hash = container->image_hash, .size_hash = size_hash};
-    if (!old.known) {
+    if (!spec->known) {
+        *spec = (KnownSpec){.known = true, .image_hash = container->image_hash, .size_hash = container->size_hash};
         if (pass->pod->generation > 1)
             note_edit(pass, container, STOP_UNWATCHED);
-    } else if (old.image_hash != container->image_hash)
+    }
+    if (container->size_hash != 0 && spec->image_hash == container->image_hash)
+        observe_size(pass, container, past);
+    if (spec->image_hash != container->image_hash)
         note_edit(pass, container, STOP_IMAGE_CHANGED);
-    else if (old.size_hash != size_hash && size_hash != 0)
-        note_edit(pass, container, STOP_RESIZED);
-    else if (size_hash == 0 && past->run.expected.stop == STOP_RESIZED)
-        runs_expect_stop(pass, container->name, STOP_NONE);
+    spec->image_hash = container->image_hash;
+    spec->size_hash = container->size_hash;
+
+    if (spec->edit.stop != STOP_NONE)
+        explain_older_runs(pass, container, spec);
 }
 
 void edits_observe(Pass *pass) {

@@ -26,6 +26,8 @@ typedef struct LastRun {
 typedef struct KnownSpec {
     bool known;
     uint64_t image_hash, size_hash;
+    ExpectedStop edit;    /* the last one; it explains each run that had begun by then */
+    usec_t deferred_usec; /* when its resize was seen to wait, or 0 */
 } KnownSpec;
 
 /* oom.c */

@@ -3,6 +3,9 @@
 
 #include "policy/reconcile.h"
 
+/* On top of the grace period. A stop that has not come by then, in a pod that runs, is not coming. */
+#define EXPECTED_STOP_PATIENCE_USEC (2 * USEC_PER_MINUTE)
+
 typedef struct Pass {
     const Facts *facts;
     const Pod *pod;

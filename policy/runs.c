@@ -4,8 +4,6 @@
 
 /* An exit this near to an OOM kill in the same run is put down to it. */
 #define OOM_EXIT_WINDOW_USEC (5 * USEC_PER_SEC)
-/* On top of the grace period. A stop that has not come by then, in a pod that runs, is not coming. */
-#define EXPECTED_STOP_PATIENCE_USEC (2 * USEC_PER_MINUTE)
 
 void runs_expect_stop(Pass *pass, const char *name, Stop stop) {
     history_ensure_container(pass->history, name)->run.expected = (ExpectedStop){stop, stop ? pass->now : 0};
