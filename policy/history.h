@@ -219,12 +219,22 @@ typedef struct Gate {
     usec_t unconfirmed_since_usec; /* volatile */
 } Gate;
 
+/* The pod's resource versions. reconcile.c */
+typedef struct Versions {
+    uint64_t saved; /* the last that changed something else here too; saving each would cost a write */
+
+    /* Volatile. */
+    uint64_t newest;
+    usec_t went_back_usec;
+} Versions;
+
 typedef struct History {
     /* Raised by every change that must be on disk before the next step is taken. */
     uint64_t revision;
     usec_t counts_from_usec; /* exits before this are not ours to judge */
     bool risk_reported;      /* by the daemon, which sees all pods */
 
+    Versions versions;
     ContainerHistory *containers;
     size_t n_containers;
     LastSandbox sandbox;

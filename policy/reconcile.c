@@ -26,8 +26,37 @@ static void want_status(Pass *pass) {
         !history_is_restarting(history) && labels_get(&pass->pod->annotations, ANNOTATION_SYNC);
 }
 
+/* A list from the server's cache can be older than what is known. Versions go back for good only when the cluster is
+ * restored from a backup, which a reading then confirms. */
+static bool version_can_be_judged(Pass *pass) {
+    Versions *versions = &pass->history->versions;
+    uint64_t version = pass->pod->version;
+
+    if (version < MAX(versions->newest, versions->saved)) {
+        if (versions->went_back_usec == 0)
+            versions->went_back_usec = pass->now;
+        if (pass->facts->confirmed_usec < versions->went_back_usec)
+            return false;
+    }
+    *versions = (Versions){.saved = MIN(versions->saved, version), .newest = version};
+    return true;
+}
+
+static void wait_for_current_version(Pass *pass) {
+    pass_debug(pass, "Waiting for a version of the pod that is not older than the last one.");
+    budget_leave_queue(pass->budget, &pass->pod->ref);
+    if (!pass->facts->node.blind)
+        gate_read_anew(pass);
+}
+
 void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome) {
     Pass pass = pass_make(facts, history, budget, outcome);
+    uint64_t revision = history->revision, stamp = history->health.shown_stamp;
+
+    if (!version_can_be_judged(&pass)) {
+        wait_for_current_version(&pass);
+        return;
+    }
 
     runs_observe(&pass);
     edits_observe(&pass);
@@ -46,6 +75,8 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     delete_decide(&pass);
     restart_decide(&pass);
     gate_end_pass(&pass);
+    if (history->revision != revision || history->health.shown_stamp != stamp || outcome->n_notices > 0)
+        history->versions.saved = facts->pod->version;
 
     want_status(&pass);
     FOREACH(notice, outcome->notices, outcome->n_notices)

@@ -117,6 +117,7 @@ static const Field target_fields[] = {
 static const Field history_fields[] = {
     FIELD("revision", History, revision),
     FIELD("counts_from_usec", History, counts_from_usec),
+    FIELD("pod_version", History, versions.saved),
     FIELD("risk_reported", History, risk_reported),
     FIELD("sandbox_id", History, sandbox.id),
     WORD("sandbox_expected_stop", stop_names, History, sandbox.expected.stop),
