@@ -161,9 +161,9 @@ static void start_deadlines(Pass *pass) {
 
     if (health->was_healthy && health->unhealthy_since_usec == 0)
         health->unhealthy_since_usec = pass->now;
-    if (health->was_healthy || !pass->pod->started || pass->policy->start_deadline_usec == USEC_INFINITY)
+    if (health->was_healthy || pass->policy->start_deadline_usec == USEC_INFINITY)
         health->covered_since_usec = 0;
-    else if (health->covered_since_usec == 0)
+    else if (health->covered_since_usec == 0 && pass->pod->started)
         health->covered_since_usec = pass->now;
 }
 
