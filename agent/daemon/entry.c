@@ -285,7 +285,10 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
                           .uid = xstrdup(runtime_uid),
                           .runtime_uid = xstrdup(runtime_uid)};
     entry->runtime = runtime_acquire(manager->runtime, &(CriPod){namespace, name, runtime_uid}, entry);
-    entry->history.counts_from_usec = manager->store ? store_born_usec(manager->store) : 0;
+    /* Of a pod that the ledger does not know, the runs that a reboot ended cannot be told from crashes. */
+    if (manager->store)
+        entry->history.counts_from_usec =
+            MAX(store_born_usec(manager->store), usec_sub(clock_now(), clock_monotonic()));
     timer_init(&entry->timer, on_timer, entry);
     map_put(&manager->entries_by_key, entry->key, entry);
     LIST_INSERT_HEAD(&manager->entries, entry, link);
