@@ -3,6 +3,9 @@
  * that confirms the exit that it caused. */
 #include "policy/pass.h"
 
+/* A start that is under way goes ahead with the old spec, and shows within this time. */
+#define START_USUAL_USEC (3 * USEC_PER_SEC)
+
 /* Returns whether there were any. Of several, nobody can say which one the edit caused. */
 static bool explain_open_exits(Pass *pass, const Container *container, Stop stop) {
     bool any = false;
@@ -18,13 +21,19 @@ static bool explain_open_exits(Pass *pass, const Container *container, Stop stop
 /* A run may come to light only after the edit, or follow a crash that was put down to it. */
 static void explain_older_runs(Pass *pass, const Container *container, const KnownSpec *spec) {
     usec_t lapses = usec_add(spec->edit.since_usec + EXPECTED_STOP_PATIENCE_USEC, pass->pod->grace_usec);
+    usec_t began_before = spec->edit.since_usec + START_USUAL_USEC;
 
     if (spec->edit.stop == STOP_RESIZED && spec->deferred_usec != 0)
         lapses = MIN(lapses, spec->deferred_usec);
-    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
-        if (streq(exit->container, container->name) && exit_is_open(exit) && !exit->oom &&
-            exit->usec < spec->edit.since_usec + exit->run_usec && exit->usec < lapses)
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        if (!streq(exit->container, container->name))
+            continue;
+        if (exit_is_open(exit) && !exit->oom && exit->usec < began_before + exit->run_usec && exit->usec < lapses)
             exit->stop = spec->edit.stop;
+        /* What starts after an exit that followed the edit has the new spec. */
+        if (exit->usec >= spec->edit.since_usec)
+            began_before = MIN(began_before, exit->usec);
+    }
 }
 
 static void note_edit(Pass *pass, const Container *container, Stop stop) {
