@@ -57,12 +57,14 @@ static void hear_on_sandbox(Pass *pass, Exit *exit) {
 
 /* The kubelet has gone on after this exit. Its sandbox may have been stopped later, with the pod, unless containers
  * have outlived it. */
-static void confirm(Pass *pass, Exit *exit) {
+static void confirm(Pass *pass, const Container *container, Exit *exit) {
     Exit *sandbox = exits_find(&pass->history->exits, exit->dead_sandbox);
+    bool ended_with_pod = sandbox && (sandbox->stop == STOP_COMPLETED || sandbox->stop == STOP_DELETION) &&
+                          !has_successor(pass, container, exit);
 
     if (sandbox && exit_is_open(sandbox) && sandbox->ran)
         raise_standing(pass, sandbox, STANDING_CONFIRMED);
-    if (sandbox && sandbox->stop != STOP_COMPLETED && sandbox->stop != STOP_DELETION)
+    if (sandbox && !ended_with_pod)
         exit->stop = STOP_SANDBOX;
     else
         raise_standing(pass, exit, STANDING_CONFIRMED);
@@ -73,7 +75,7 @@ static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit
     bool ends_for_good = exit->code != EXIT_CODE_UNKNOWN && !container_restarts_after(container, (int32_t)exit->code);
 
     if (exit->oom || has_successor(pass, container, exit))
-        confirm(pass, exit);
+        confirm(pass, container, exit);
     else if (pod->terminating || !pod_phase_is_final(pod))
         exit->stop = STOP_DELETION;
     else if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
@@ -81,7 +83,7 @@ static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit
     else if (pod->end_reason || !ends_for_good)
         exit->stop = STOP_POD_ENDED;
     else
-        confirm(pass, exit);
+        confirm(pass, container, exit);
 }
 
 /* With the kubelet's word out of reach, a crash is still worth a report. */
@@ -105,12 +107,12 @@ static void hear_on_container(Pass *pass, const Container *container, Exit *exit
     else if (pod->all_restarting && !restarts_all && !has_successor(pass, container, exit))
         exit->stop = STOP_RESTART_ALL;
     else if (pod->all_restarting)
-        confirm(pass, exit);
+        confirm(pass, container, exit);
     else if (container->kind == CONTAINER_SIDECAR && !restarts_all && pod_is_finished(pass) &&
              !has_successor(pass, container, exit))
         exit->stop = STOP_COMPLETED;
     else if (!pod->ending && status_shows_end(pass, container, exit))
-        confirm(pass, exit);
+        confirm(pass, container, exit);
     else
         await_status(pass, container, exit);
 }
