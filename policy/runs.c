@@ -150,7 +150,9 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
     exit->oom = streq(past->oom.id, run->id) && past->oom.usec + OOM_EXIT_WINDOW_USEC > exit->usec;
     if (exit->stop == STOP_NONE)
         exit->stop = stop_shown_by_record(pass, container, instance, exit);
-    if (is_last_in_its_sandbox(pass, instance))
+    if ((exit->stop == STOP_REBOOT || exit->stop == STOP_UNWATCHED) && sandbox_is_dead(pass, instance->sandbox_id))
+        note_dead_sandbox(pass, instance->sandbox_id, exit->stop);
+    else if (is_last_in_its_sandbox(pass, instance))
         blame_dead_sandbox(pass, exit, instance->sandbox_id);
 }
 
