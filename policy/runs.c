@@ -47,8 +47,9 @@ static void note_dead_sandbox(Pass *pass, const char *id, Stop expected) {
         return;
 
     Exit *exit = add_record(pass, NULL, id);
+    /* A wipe kills whichever sandbox is there, which may be newer than the one that the recycle names. */
     if (exit->stop == STOP_NONE)
-        exit->stop = streq(id, pass->history->recycle.sandbox_id) ? STOP_PODMEND : expected;
+        exit->stop = pass->history->recycle.state != RECYCLE_IDLE ? STOP_PODMEND : expected;
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
         exit->ran |= instance->state == INSTANCE_RUNNING && streq(instance->sandbox_id, id);
 
