@@ -49,7 +49,8 @@ static void note_edit(Pass *pass, const Container *container, Stop stop) {
         /* A kubelet that is pulling the old image starts it before it reads the edit. */
         may_be_outdated = container_is_being_created(container);
 
-    if (may_be_outdated)
+    /* The stop for a resize is no longer expected if that has to wait, so it must not take the place of another. */
+    if (may_be_outdated && (stop != STOP_RESIZED || run->expected.stop == STOP_NONE || run->expected.stop == stop))
         runs_expect_stop(pass, container->name, stop);
 }
 
