@@ -106,7 +106,7 @@ static void hear_on_container(Pass *pass, const Container *container, Exit *exit
         hear_in_ended_pod(pass, container, exit);
     else if (pod->all_restarting && !restarts_all && !has_successor(pass, container, exit))
         exit->stop = STOP_RESTART_ALL;
-    else if (pod->all_restarting)
+    else if (pod->all_restarting && exit->attempt <= container->restart_count)
         confirm(pass, container, exit);
     else if (container->kind == CONTAINER_SIDECAR && !restarts_all && pod_is_finished(pass) &&
              !has_successor(pass, container, exit))
