@@ -135,8 +135,13 @@ static bool is_last_in_its_sandbox(const Pass *pass, const Instance *instance) {
 static void blame_dead_sandbox(Pass *pass, Exit *exit, const char *sandbox_id) {
     if (exit->stop != STOP_NONE || exit->oom || !sandbox_is_dead(pass, sandbox_id))
         return;
+
+    usec_t exited = exit->usec;
     exit->dead_sandbox = xstrdup(sandbox_id);
     note_dead_sandbox(pass, sandbox_id, STOP_NONE);
+    /* A sandbox leaves no date of its own, and its death may be found long after the pod has recovered. */
+    Exit *sandbox = exits_find(&pass->history->exits, sandbox_id);
+    sandbox->usec = MIN(sandbox->usec, exited);
 }
 
 static void note_exit(Pass *pass, const Container *container, ContainerHistory *past, const Instance *instance) {
