@@ -127,7 +127,7 @@ static bool needs_order_check(const Pass *pass) {
 
 /* Until when it is known that the pod would be recreated. If that is past, it asks again. */
 static usec_t confirm_order(Pass *pass, Intent *intent) {
-    const OrderCheck *order = &pass->history->order;
+    OrderCheck *order = &pass->history->order;
     usec_t until = order->passed_usec != 0 ? order->passed_usec + EVIDENCE_MAX_AGE_USEC : 0;
 
     if (!needs_order_check(pass))
@@ -138,20 +138,25 @@ static usec_t confirm_order(Pass *pass, Intent *intent) {
     if (order->n_refusals > 0)
         intent->block = BLOCK_ORDERED_START;
     pass_wake_at(pass, order->retry_usec);
-    if (pass->now >= order->retry_usec)
-        pass_step(pass, STEP_CHECK_ORDER, NULL);
+    if (pass->now < order->retry_usec)
+        return until;
+    if (order->asked_usec == 0)
+        order->asked_usec = pass->now;
+    pass_step(pass, STEP_CHECK_ORDER, NULL);
     return until;
 }
 
 void delete_order_checked(Pass *pass, StepResult result, const char *message) {
     OrderCheck *order = &pass->history->order;
+    usec_t asked = order->asked_usec;
 
+    order->asked_usec = 0;
     /* A pod that was waiting for the others gets the time to follow them. */
     if (result == STEP_DONE && order->n_refusals > 0 && !order->settling) {
         order->settling = true;
         order->retry_usec = pass->now + SETTLE_USEC;
     } else if (result == STEP_DONE)
-        *order = (OrderCheck){.passed_usec = pass->now};
+        *order = (OrderCheck){.passed_usec = asked};
     else if (result != STEP_DROPPED) {
         pass_debug(pass, "The StatefulSet may not recreate the pod: %s.", message);
         order->settling = false;
@@ -213,7 +218,7 @@ void delete_decide(Pass *pass) {
     pass_wake_at(pass, intent->due_usec);
     if (intent->cause == CAUSE_NONE) {
         eviction_forget_tries(pass);
-        pass->history->order = (OrderCheck){0};
+        pass->history->order = (OrderCheck){.asked_usec = pass->history->order.asked_usec};
     } else if (pass->now >= intent->due_usec && !pass->pod->all_restarting)
         on_its_way = try_eviction(pass, intent, detail);
 

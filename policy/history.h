@@ -202,6 +202,7 @@ typedef struct Deletion {
 
 /* Whether a StatefulSet would recreate the pod. Volatile. delete.c */
 typedef struct OrderCheck {
+    usec_t asked_usec; /* of the check that is under way, or 0 */
     usec_t passed_usec, retry_usec;
     uint64_t n_refusals;
     bool settling; /* the last answer was yes, and the one before it no */
