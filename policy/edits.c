@@ -40,6 +40,7 @@ static void note_edit(Pass *pass, const Container *container, Stop stop) {
     const LastRun *run = container_last_run(pass, container);
     bool explained = explain_open_exits(pass, container, stop);
     bool may_be_outdated = false;
+    Stop expected = run->expected.stop;
 
     history_container(pass->history, container->name)->spec.edit = (ExpectedStop){stop, pass->now};
     if (run->id && !run->exited)
@@ -49,8 +50,8 @@ static void note_edit(Pass *pass, const Container *container, Stop stop) {
         /* A kubelet that is pulling the old image starts it before it reads the edit. */
         may_be_outdated = container_is_being_created(container);
 
-    /* The stop for a resize is no longer expected if that has to wait, so it must not take the place of another. */
-    if (may_be_outdated && (stop != STOP_RESIZED || run->expected.stop == STOP_NONE || run->expected.stop == stop))
+    /* Any other reason to expect a stop still holds, while a resize may yet have to wait. */
+    if (may_be_outdated && (expected == STOP_NONE || expected == STOP_RESIZED || expected == stop))
         runs_expect_stop(pass, container->name, stop);
 }
 
