@@ -62,24 +62,24 @@ static bool resize_waits(const Pod *pod) {
 
 /* A resize that has to wait counts as an edit again when the wait ends. Until then it explains only earlier exits,
  * since it may hide a resize that did not wait. */
-static void observe_size(Pass *pass, const Container *container, ContainerHistory *past) {
+static void observe_size(Pass *pass, const Container *container, ContainerHistory *past, bool pod_resized) {
     KnownSpec *spec = &past->spec;
     bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass->pod);
 
-    if (changed || (spec->deferred_usec != 0 && !waits))
+    if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))
         note_edit(pass, container, STOP_RESIZED);
     else if (pass->pod->resize == RESIZE_IN_PROGRESS) /* its wait may have gone unseen */
         spec->edit = (ExpectedStop){STOP_RESIZED, pass->now};
 
     if (!waits)
         spec->deferred_usec = 0;
-    else if (changed || spec->deferred_usec == 0)
+    else if (pod_resized || spec->deferred_usec == 0)
         spec->deferred_usec = pass->now;
     if (waits && past->run.expected.stop == STOP_RESIZED)
         runs_expect_stop(pass, container->name, STOP_NONE);
 }
 
-static void observe_container(Pass *pass, const Container *container) {
+static void observe_container(Pass *pass, const Container *container, bool pod_resized) {
     ContainerHistory *past = history_container(pass->history, container->name);
     KnownSpec *spec = &past->spec;
 
@@ -89,7 +89,7 @@ static void observe_container(Pass *pass, const Container *container) {
             note_edit(pass, container, STOP_UNWATCHED);
     }
     if (container->size_hash != 0 && spec->image_hash == container->image_hash)
-        observe_size(pass, container, past);
+        observe_size(pass, container, past, pod_resized);
     if (spec->image_hash != container->image_hash)
         note_edit(pass, container, STOP_IMAGE_CHANGED);
     spec->image_hash = container->image_hash;
@@ -100,6 +100,11 @@ static void observe_container(Pass *pass, const Container *container) {
 }
 
 void edits_observe(Pass *pass) {
+    bool pod_resized = false;
+
+    /* The wait is the whole pod's, so a new resize of any container may hide the end of the last wait. */
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        observe_container(pass, container);
+        pod_resized |= history_container(pass->history, container->name)->spec.size_hash != container->size_hash;
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        observe_container(pass, container, pod_resized);
 }
