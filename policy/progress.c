@@ -15,8 +15,13 @@ static Stop last_stop(const Pass *pass, const LastRun *run) {
 static bool container_is_finished(const Pass *pass, const Container *container) {
     const LastRun *run = container_last_run(pass, container);
 
-    return run->exited && run->exit_code != EXIT_CODE_UNKNOWN &&
-           !container_restarts_after(container, (int32_t)run->exit_code) && last_stop(pass, run) != STOP_RESTART_ALL;
+    if (!run->exited || run->exit_code == EXIT_CODE_UNKNOWN ||
+        container_restarts_after(container, (int32_t)run->exit_code))
+        return false;
+    if (last_stop(pass, run) != STOP_RESTART_ALL)
+        return true;
+    /* A restart of all containers removes the record at once. One that stays was of an exit just after that. */
+    return run->exited_usec + SETTLE_USEC <= pass->now && runtime_view_find(pass->runtime, run->id);
 }
 
 /* The phase comes last: the kubelet sets it only after it has stopped the sidecars. */

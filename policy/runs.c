@@ -309,7 +309,12 @@ void runs_observe(Pass *pass) {
             observe_container(pass, container);
 
     let_lapse(pass, &history->sandbox.expected);
-    FOREACH(past, history->containers, history->n_containers)
+    FOREACH(past, history->containers, history->n_containers) {
+        const Exit *last = exits_find(&history->exits, past->run.id);
+
         if (past->run.id && !past->run.exited)
             let_lapse(pass, &past->run.expected);
+        else if (last && last->stop == STOP_RESTART_ALL) /* it may turn out to have finished */
+            pass_wake_at(pass, past->run.exited_usec + SETTLE_USEC);
+    }
 }
