@@ -30,20 +30,22 @@ void disk_read_budget(Budget *budget) {
     free(epoch.boot_id);
 }
 
-void disk_read_history(const Slot *slot, const char *uid, History *history) {
+bool disk_read_history(const Slot *slot, const char *uid, History *history) {
     _cleanup_(pod_ref_done) PodRef ref = {0};
     History stored = {0};
     Error error;
 
     if (!slot->file)
-        return;
+        return false;
 
     _cleanup_json_ cJSON *json = read_file(slot->file);
     require(ledger_decode_pod(json, &ref, &stored, &error) >= 0, slot->pod, error.message);
-    if (streq(ref.uid, uid))
-        *history = stored;
-    else
+    if (!streq(ref.uid, uid)) {
         history_done(&stored);
+        return false;
+    }
+    *history = stored;
+    return true;
 }
 
 static void replace(cJSON **file, cJSON **content) {
@@ -60,6 +62,7 @@ static void land(size_t n_slots) {
         if (!entry || !entry->writing)
             continue;
         replace(&slot->file, &entry->writing);
+        slot->file_boot = sim.boot;
         if (entry->recorded_revision != entry->written_revision)
             entry->wake_usec = sim.now;
         entry->recorded_revision = entry->written_revision;

@@ -1,163 +1,228 @@
-/* The kubelet, the runtime and the processes in the containers. */
+/* The kubelet's worker for one pod. It syncs about once a second, and does nothing else, not even write a status,
+ * while it starts or stops a container. */
 #include "test/sim/sim.h"
 
-#define KUBELET_BACKOFF_MAX_USEC SECONDS(80)
+#define KUBELET_GRACE_MIN_USEC SECONDS(2)
 
-static Run *last_run(const Box *box) {
-    return box->n_runs > 0 ? &box->runs[box->n_runs - 1] : NULL;
+bool pod_is_over(const SimPod *pod) {
+    return pod->worker.end_reason || pod->worker.stopping || pod->api.terminating || pod_has_finished(pod);
 }
 
-/* The kubelet knows only the records that the runtime still has. */
-static Run *newest_record(const Box *box) {
-    Run *run = last_run(box);
-
-    return run && !run->removed ? run : NULL;
+static bool is_doomed(const Box *box) {
+    return box_is_running(box) && box_last_run(box)->doomed_usec != 0;
 }
 
-static bool is_running(const Run *run) {
-    return run && run->state == INSTANCE_RUNNING;
+static void doom(const Box *box, Blame blame) {
+    Run *run = box_last_run(box);
+
+    run->doomed_usec = sim.now;
+    if (run->quits_usec == 0)
+        run->quit_blame = blame;
 }
 
-static bool is_finished(const Box *box) {
-    const Run *run = newest_record(box);
-    const BoxSpec *spec = box->spec;
-
-    return run && run->state == INSTANCE_EXITED && spec->restart_policy != RESTART_ALWAYS &&
-           !(spec->restart_policy == RESTART_ON_FAILURE && run->exit_code != 0) &&
-           !(spec->restarts_on_42 && run->exit_code == 42);
-}
-
-static bool is_ready(const SimPod *pod, const Box *box) {
-    const Run *run = last_run(box);
-
-    return is_running(run) && run->ready_usec <= sim.now && !pod->never_ready;
-}
-
-bool pod_has_ended(const SimPod *pod) {
-    bool mains_finished = true;
+/* Gives whether there were any. */
+static bool doom_all(SimPod *pod) {
+    bool any = false;
 
     FOREACH_BOX(box, pod)
-        if (box->spec->kind == CONTAINER_MAIN)
-            mains_finished &= is_finished(box);
-        else if (is_finished(box) && last_run(box)->exit_code != 0)
+        if (box_is_running(box)) {
+            doom(box, BLAME_NONE);
+            any = true;
+        }
+    return any;
+}
+
+static bool sidecar_is_needed(const SimPod *pod, const Box *sidecar) {
+    FOREACH_BOX(box, pod)
+        if (box > sidecar && is_doomed(box))
             return true;
-    return mains_finished;
+    return false;
 }
 
-bool pod_is_ready(const SimPod *pod) {
+/* The preStop hook, SIGTERM (for sidecars last, and in reverse order), and SIGKILL after the grace period. */
+static void go_on_stopping(SimPod *pod, const Box *box) {
+    Run *run = box_last_run(box);
+    usec_t hook_ends = run->doomed_usec + (box->spec->hook != HOOK_NONE ? SLEEP_HOOK_USEC : 0);
+    bool waits = sim.now < hook_ends || (box->spec->kind == CONTAINER_SIDECAR && sidecar_is_needed(pod, box));
+
+    if (sim.now >= run->doomed_usec + MAX(pod->workload->grace_usec, KUBELET_GRACE_MIN_USEC))
+        run_exit(pod, run, 137, run->quit_blame);
+    else if (!waits && !box->spec->ignores_sigterm)
+        run_quit_soon(run, run->quit_blame);
+}
+
+static bool is_busy(const SimPod *pod) {
     FOREACH_BOX(box, pod)
-        if (box->spec->kind != CONTAINER_INIT && !is_finished(box) && !is_ready(pod, box))
-            return false;
-    return true;
+        if (is_doomed(box) || (box->n_runs > 0 && box_last_run(box)->state == INSTANCE_CREATED))
+            return true;
+    return false;
 }
 
-Run *pod_find_run(SimPod *pod, const char *id, Box **ret_box) {
-    FOREACH_BOX(box, pod)
-        for (size_t i = box->n_runs; i > 0; i--)
-            if (streq(box->runs[i - 1].id, id)) {
-                *ret_box = box;
-                return &box->runs[i - 1];
-            }
-    return NULL;
+static void decide_to_end(SimPod *pod) {
+    static const char *const reasons[] = {[INCIDENT_EVICTION] = "Evicted",
+                                          [INCIDENT_REJECTION] = "NodeAffinity",
+                                          [INCIDENT_DEADLINE] = "DeadlineExceeded"};
+    Incident incident = (Incident)PICK_NUMBER(INCIDENT_EVICTION, INCIDENT_REJECTION, INCIDENT_DEADLINE);
+
+    note_incident(pod->uid, incident);
+    pod->worker.end_reason = reasons[incident];
+    blame_confuse(pod);
 }
 
-void run_exit(Slot *slot, Run *run, int32_t exit_code, Blame blame) {
-    static const char *const blames[] = {"intended", "perhaps a failure", "a failure"};
+/* The status that says so comes first, with the containers still running. The final phase comes last. */
+static void sync_ending_pod(SimPod *pod) {
+    Worker *worker = &pod->worker;
 
-    run->state = INSTANCE_EXITED;
-    run->exit_code = exit_code;
-    run->exited_usec = sim.now;
-    run->exited_wall = sim.wall;
-    run->blame = run->targeted ? MIN(blame, BLAME_EITHER) : blame;
-    slot->runtime_changed = true;
-    trace(slot->pod->uid, "%s exits with %" PRIi32 ", %s", run->id, exit_code, blames[run->blame]);
-    if (blame != BLAME_NONE)
-        witness_trouble(slot->pod);
-}
-
-void kubelet_kill_sandbox(Slot *slot, Blame blame) {
-    FOREACH_BOX(box, slot->pod)
-        if (is_running(last_run(box)))
-            run_exit(slot, last_run(box), 137, blame);
-    slot->pod->sandbox_ready = false;
-    slot->runtime_changed = true;
-}
-
-static void exit_unasked(Slot *slot, const Box *box, int32_t exit_code) {
-    Blame blame = BLAME_FAILURE;
-
-    if (exit_code == 0 && box->spec->restart_policy != RESTART_ALWAYS)
-        blame = BLAME_NONE;
-    /* Seen late, these look like an init container that succeeded, or a sidecar that was stopped after the others. */
-    else if (box->spec->kind == CONTAINER_INIT ||
-             (box->spec->kind == CONTAINER_SIDECAR && streq(slot->workload->owner_kind, "Job")))
-        blame = BLAME_EITHER;
-    run_exit(slot, last_run(box), exit_code, blame);
-}
-
-static void run_processes(Slot *slot, Box *box) {
-    static const int32_t exit_codes[] = {0, 1, 1, 42, 137};
-    SimPod *pod = slot->pod;
-    Run *run = last_run(box);
-
-    if (run && run->state == INSTANCE_CREATED && one_in(2)) {
-        trace(pod->uid, "%s runs", run->id);
-        run->state = INSTANCE_RUNNING;
-        run->ready_usec = sim.now + SECONDS(below(4));
-        slot->runtime_changed = true;
-        return;
-    }
-    if (!is_running(run))
-        return;
-
-    pod->volumes_dirty |= run->dirty || pod->sandbox_dirty;
-    if (run->quits_usec != 0 && run->quits_usec <= sim.now)
-        run_exit(slot, run, (int32_t)below(2), BLAME_NONE);
-    else if (every(pod->crash_seconds))
-        exit_unasked(slot, box, exit_codes[below(ELEMENTSOF(exit_codes))]);
-    else if (box->spec->kind == CONTAINER_INIT && run->ready_usec <= sim.now)
-        exit_unasked(slot, box, 0);
-    else if (every(4 * pod->crash_seconds)) {
-        trace(pod->uid, "OOM in %s", run->id);
-        pod->witness.had_oom = true;
-        witness_trouble(pod);
-        agent_note_oom(slot, box, run);
-        if (one_in(3))
-            exit_unasked(slot, box, 137);
+    worker->seamless = worker->all_restarting = false;
+    if (!worker->stopping) {
+        worker->stopping = true;
+        worker->ending = worker->end_reason || pod_has_finished(pod);
+        status_update(pod);
+        (void)doom_all(pod);
+    } else if (pod->sandbox_ready) {
+        if (one_in(2))
+            status_update(pod);
+        sandbox_kill(pod, 137, BLAME_NONE);
+    } else {
+        worker->stopped = true;
+        status_update(pod);
     }
 }
 
-static void start_run(Slot *slot, Box *box) {
-    SimPod *pod = slot->pod;
+static bool has_set_off_restart_of_all(const Box *box) {
+    const Run *run = box_newest_record(box);
+
+    return box->spec->rule_restarts_all && run && run->state == INSTANCE_EXITED && run->exit_code == RULE_EXIT_CODE;
+}
+
+/* There is no grace period, and each record is removed right after the kill. */
+static void restart_all(SimPod *pod) {
+    note_incident(pod->uid, INCIDENT_RESTART_ALL);
+    pod->worker.all_restarting = true;
+    pod->worker.seamless = false;
+    status_update(pod);
+    FOREACH_BOX(box, pod) {
+        if (box_is_running(box))
+            run_exit(pod, box_last_run(box), 137, BLAME_NONE);
+        FOREACH(run, box->runs, box->n_runs)
+            run->removed = true;
+    }
+    pod->runtime_changed = true;
+}
+
+static void maybe_go_seamless(SimPod *pod) {
+    pod->worker.seamless = !one_in(3);
+    if (pod->worker.seamless)
+        note_incident(pod->uid, INCIDENT_SEAMLESS);
+}
+
+/* A kubelet waits for the init container. One that does not shows whether podmend takes that on trust. */
+static void create_sandbox(SimPod *pod) {
+    trace(pod->uid, "new sandbox");
+    pod->sandbox++;
+    pod->sandbox_began_usec = sim.now;
+    pod->sandbox_ready = pod->runtime_changed = true;
+    pod->sandbox_dirty = false;
+    pod->worker.hasty = !sim.calm && pod->sandbox > 1 && pod->boxes[0].spec->kind == CONTAINER_INIT &&
+                        !workload_can_finish(pod->workload) && one_in(4);
+    if (pod->worker.hasty)
+        note_incident(pod->uid, INCIDENT_HASTY_START);
+}
+
+static bool is_outdated(const SimPod *pod, const Box *box, const Run *run) {
+    return run->image != pod->api.images[box->index] || run->size != box->size;
+}
+
+/* Gives whether there were any. */
+static bool doom_unfit(SimPod *pod) {
+    bool any = false;
+
+    FOREACH_BOX(box, pod) {
+        const Run *run = box_last_run(box);
+
+        if (!box_is_running(box))
+            continue;
+        if (is_outdated(pod, box, run)) {
+            note_incident(pod->uid, run->size != box->size ? INCIDENT_RESIZE : INCIDENT_IMAGE_EDIT);
+            doom(box, BLAME_NONE);
+            maybe_go_seamless(pod);
+        } else if (box->spec->restart_policy == RESTART_ALWAYS && every(2 * pod->crash_seconds)) {
+            note_incident(pod->uid, INCIDENT_PROBE);
+            doom(box, BLAME_FAILURE);
+        }
+        any |= is_doomed(box);
+    }
+    return any;
+}
+
+static void create_run(SimPod *pod, Box *box) {
     Run *run = APPEND(box->runs, box->n_runs);
 
-    *run = (Run){.sandbox = pod->sandbox, .state = INSTANCE_CREATED, .created_wall = sim.wall};
+    *run = (Run){
+        .sandbox = pod->sandbox,
+        .boot = sim.boot,
+        .image = pod->api.images[box->index],
+        .size = box->size,
+        .state = INSTANCE_CREATED,
+        .created_wall = sim.wall,
+    };
     name_format(run->id, "%s.%s.%zu", pod->uid, box->spec->name, box->n_runs - 1);
-    slot->runtime_changed = true;
+    pod->runtime_changed = true;
 }
 
 /* Gives whether the containers after this one may start. */
-static bool sync_box(Slot *slot, Box *box) {
-    const Run *run = newest_record(box);
+static bool sync_box(SimPod *pod, Box *box) {
+    static const unsigned backoff_seconds[] = {0, 10, 20, 40, 80};
+    const Run *run = box_newest_record(box);
+    usec_t backoff = SECONDS(backoff_seconds[MIN(box->n_backoffs, ELEMENTSOF(backoff_seconds) - 1)]);
     bool is_init = box->spec->kind == CONTAINER_INIT;
-    bool done = is_finished(box) && (!is_init || run->sandbox == slot->pod->sandbox);
 
-    if (done)
+    if (box_is_finished(box) && (!is_init || run->sandbox == pod->sandbox))
         return true;
-    if (!run)
-        start_run(slot, box);
-    else if (run->state == INSTANCE_EXITED &&
-             (box->n_backoffs == 0 ||
-              run->exited_usec + usec_doubled(BACKOFF_FIRST_USEC, box->n_backoffs - 1, KUBELET_BACKOFF_MAX_USEC) <=
-                  sim.now)) {
+    if (!run || (run->state == INSTANCE_EXITED && is_outdated(pod, box, run)))
+        create_run(pod, box);
+    else if (run->state == INSTANCE_EXITED && run->exited_usec + backoff <= sim.now) {
         box->n_backoffs++;
-        start_run(slot, box);
+        create_run(pod, box);
     }
-    return !is_init;
+    return !is_init || pod->worker.hasty;
+}
+
+static void sync_live_pod(SimPod *pod) {
+    Worker *worker = &pod->worker;
+
+    FOREACH_BOX(box, pod) {
+        if (sim.now >= worker->defers_resize_until_usec)
+            box->size = pod->api.sizes[box->index];
+        if (has_set_off_restart_of_all(box)) {
+            restart_all(pod);
+            return;
+        }
+    }
+    worker->all_restarting = false;
+    if (!worker->seamless)
+        status_update(pod);
+
+    if (!pod->sandbox_ready && doom_all(pod)) {
+        maybe_go_seamless(pod);
+        return;
+    }
+    if (!pod->sandbox_ready)
+        create_sandbox(pod);
+    if (doom_unfit(pod))
+        return;
+    FOREACH_BOX(box, pod)
+        if (pod->image_missing || !sync_box(pod, box))
+            break;
+
+    if (worker->seamless && !is_busy(pod)) {
+        worker->seamless = false;
+        status_update(pod);
+    }
 }
 
 /* One dead record is kept per container. */
-static void collect_garbage(Slot *slot, Box *box) {
+static void collect_garbage(SimPod *pod, Box *box) {
     bool kept = false;
 
     for (size_t i = box->n_runs; i > 0 && (i == box->n_runs || !box->runs[i - 1].removed); i--) {
@@ -165,86 +230,39 @@ static void collect_garbage(Slot *slot, Box *box) {
 
         if (run->state != INSTANCE_EXITED || run->removed)
             continue;
-        run->removed = kept;
-        slot->runtime_changed |= kept;
+        if (kept) {
+            run->removed = pod->runtime_changed = true;
+            blame_record_removed(pod, run);
+        }
         kept = true;
     }
 }
 
-static void publish_status(SimPod *pod) {
-    Phase phase = PHASE_RUNNING;
-
-    FOREACH_BOX(box, pod) {
-        const Run *run = newest_record(box);
-        BoxStatus old = box->status, *status = &box->status;
-
-        if (run && run->state != INSTANCE_CREATED)
-            status->run = box->n_runs;
-        for (size_t i = old.exited_run; i < box->n_runs; i++)
-            if (box->runs[i].state == INSTANCE_EXITED && !box->runs[i].removed) {
-                box->runs[i].exit_shown = true;
-                status->exited_run = i + 1;
-            }
-        status->running = is_running(run);
-        status->ready = is_ready(pod, box);
-        status->waits_for_image = pod->image_missing;
-        pod->version += old.run != status->run || old.exited_run != status->exited_run ||
-                        old.running != status->running || old.ready != status->ready ||
-                        old.waits_for_image != status->waits_for_image;
-        if (is_finished(box) && run->exit_code != 0)
-            phase = PHASE_FAILED;
-    }
-
-    if (pod->sandbox_ready || !pod_has_ended(pod))
-        phase = PHASE_RUNNING;
-    else if (phase != PHASE_FAILED)
-        phase = PHASE_SUCCEEDED;
-    pod->version += phase != pod->phase;
-    pod->phase = phase;
-}
-
-static void sync_pod(Slot *slot) {
+void kubelet_tick(Slot *slot) {
     SimPod *pod = slot->pod;
+    bool syncs = (sim.now / TICK_USEC + (usec_t)(slot - sim.slots)) % 4 == 0;
+
+    if (sim.now < sim.kubelet_start_usec)
+        return;
+    status_tick(pod);
+    if (pod->frozen)
+        return;
+
+    if (every(2 * sim.kubelet_seconds) && pod->started_usec != 0 && !pod_is_over(pod))
+        decide_to_end(pod);
+    FOREACH_BOX(box, pod)
+        if (is_doomed(box))
+            go_on_stopping(pod, box);
+    if (!syncs || is_busy(pod))
+        return;
 
     if (pod->started_usec == 0)
         pod->started_usec = sim.now;
-    if (pod->terminating_usec != 0 || pod_has_ended(pod)) {
-        if (pod->sandbox_ready && one_in(2))
-            kubelet_kill_sandbox(slot, BLAME_NONE);
-    } else if (!pod->sandbox_ready) {
-        trace(pod->uid, "new sandbox");
-        FOREACH_BOX(box, pod) {
-            Run *run = last_run(box);
-
-            if (run && run->state == INSTANCE_CREATED)
-                run_exit(slot, run, 128, BLAME_EITHER);
-        }
-        pod->sandbox++;
-        pod->sandbox_ready = slot->runtime_changed = true;
-        pod->sandbox_dirty = false;
-    } else if (!pod->image_missing)
-        FOREACH_BOX(box, pod)
-            if (!sync_box(slot, box))
-                break;
-}
-
-void kubelet_tick(Slot *slot) {
-    SimPod *pod = slot->pod;
-
-    if (!pod->frozen && pod->sandbox_ready && pod->terminating_usec == 0 && !pod_has_ended(pod)) {
-        FOREACH_BOX(box, pod)
-            run_processes(slot, box);
-        if (every(50 * pod->crash_seconds))
-            kubelet_kill_sandbox(slot, BLAME_EITHER);
-    }
-
-    /* About once a second. */
-    if ((sim.now / TICK_USEC + (usec_t)(slot - sim.slots)) % 4 != 0)
-        return;
-    if (!pod->frozen)
-        sync_pod(slot);
-    publish_status(pod);
+    if (pod_is_over(pod))
+        sync_ending_pod(pod);
+    else
+        sync_live_pod(pod);
     FOREACH_BOX(box, pod)
         if (one_in(4))
-            collect_garbage(slot, box);
+            collect_garbage(pod, box);
 }

@@ -7,32 +7,41 @@ static bool can_be_counted(const SimPod *pod) {
     return !pod->witness.was_recycled && !pod->workload->mirror && !sim.clock_stepped;
 }
 
-static bool has_only_failed(const SimPod *pod) {
-    return can_be_counted(pod) && !pod->witness.was_ready && witness_failures(pod, BLAME_FAILURE) > 0;
+static uint64_t count_certain_failures(const SimPod *pod) {
+    return can_be_counted(pod) ? blame_count(pod, BLAME_FAILURE, 0, USEC_INFINITY) : 0;
 }
 
-static bool deletion_is_owed(const SimPod *pod) {
-    const Policy *policy = &pod->policy;
+static bool has_only_failed(const SimPod *pod) {
+    return !pod->witness.was_ready && count_certain_failures(pod) > 0;
+}
 
-    if (!witness_may_delete(pod) || policy->recovery == RECOVERY_NONE)
+static bool may_be_replaced(const Slot *slot) {
+    return witness_may_delete(slot->pod) && (slot->pod->rules.ignores_order || slot_is_in_order(slot));
+}
+
+static bool deletion_is_owed(const Slot *slot) {
+    const SimPod *pod = slot->pod;
+    const Rules *rules = &pod->rules;
+
+    if (!may_be_replaced(slot) || streq(rules->recovery, "None"))
         return false;
-    if (policy->on_drift == ON_DRIFT_DELETE && pod_drifts(pod))
+    if (streq(rules->on_drift, "Delete") && pod_drifts(pod))
         return true;
-    if (pod_is_ready(pod) || pod->image_missing)
+    if (pod->witness.ready_since_usec != 0 || (pod->image_missing && !rules->ignores_image))
         return false;
-    return (policy->start_deadline_usec != USEC_INFINITY &&
-            (!pod->witness.was_ready || policy->unready_deadline_usec != USEC_INFINITY)) ||
-           (policy->recovery == RECOVERY_DELETE && has_only_failed(pod));
+    return (rules->start_deadline_usec != USEC_INFINITY &&
+            (!pod->witness.was_ready || rules->unready_deadline_usec != USEC_INFINITY)) ||
+           (streq(rules->recovery, "Delete") && has_only_failed(pod));
 }
 
 static bool restart_is_owed(const SimPod *pod) {
-    const Strv *named = &pod->policy.restart_containers;
+    const char *named = pod->rules.restart_container;
     bool any = false;
 
-    if (!witness_may_act(pod) || !token_is_pending(pod, pod->policy.restart_token, ANNOTATION_RESTARTED))
+    if (!witness_may_act(pod) || !witness_restart_is_pending(pod))
         return false;
     FOREACH_BOX(box, pod) {
-        if (named->n > 0 ? !strv_contains(named, box->spec->name) : box->spec->kind == CONTAINER_INIT)
+        if (named ? !streq(named, box->spec->name) : box->spec->kind == CONTAINER_INIT)
             continue;
         if (box->spec->restart_policy != RESTART_ALWAYS)
             return false;
@@ -41,26 +50,41 @@ static bool restart_is_owed(const SimPod *pod) {
     return any;
 }
 
-static const char *release_debt(const SimPod *pod) {
-    if (!witness_may_act(pod) || !token_is_pending(pod, pod->policy.release_token, ANNOTATION_RELEASED))
+static const char *release_debt(const Slot *slot) {
+    const SimPod *pod = slot->pod;
+    const Condition *recycled = &pod->api.recycled;
+
+    if (!witness_may_act(pod) || !witness_release_is_pending(pod))
         return NULL;
-    if (witness_may_delete(pod))
+    if (may_be_replaced(slot))
         return "a released pod ends answered or deleted";
-    if (pod->recycled.status != TRUTH_FALSE || !streq(pod->recycled.reason, block_names[BLOCK_OWNER_KIND]))
+    if (recycled->status != TRUTH_FALSE ||
+        !streq(recycled->reason, witness_may_delete(pod) ? "OrderedStart" : "OwnerKind"))
         return "a released pod that cannot be deleted says so";
     return NULL;
 }
 
 static const char *report_debt(const SimPod *pod, const History *history) {
-    if (witness_is_healthy(pod, 0) && pod->healthy.status == TRUTH_FALSE)
+    const Condition *healthy = &pod->api.healthy;
+
+    if (witness_is_healthy(pod, 0) && healthy->status == TRUTH_FALSE)
         return "health clears itself";
-    if (has_only_failed(pod) && pod->healthy.status != TRUTH_FALSE)
+    if (has_only_failed(pod) && healthy->status != TRUTH_FALSE)
         return "a failing pod is marked as not healthy";
-    if (pod->healthy.is_gate && pod->healthy.status == TRUTH_ABSENT)
+    if (healthy->is_gate && healthy->status == TRUTH_ABSENT)
         return "a readiness gate gets its condition";
     if (!history->admission.admitted || (history->admission.drift_since_usec != 0) != pod_drifts(pod))
         return "a running pod stays admitted, and its drift is known";
     return NULL;
+}
+
+/* A report by an agent that was killed before it saved that is unknown to the next one. */
+static bool has_wrong_report(const SimPod *pod) {
+    FOREACH_BOX(box, pod)
+        FOREACH(run, box->runs, box->n_runs)
+            if (run->blame == BLAME_NONE && run->reported_in_life == sim.agent.life)
+                return true;
+    return false;
 }
 
 const char *liveness_debt(const Slot *slot) {
@@ -74,21 +98,24 @@ const char *liveness_debt(const Slot *slot) {
     const History *history = &slot->entry->history;
     if (pod->frozen)
         return "no pod is left frozen";
-    if (history->restart.cause != CAUSE_NONE || history->eviction.cause != CAUSE_NONE)
+    if (history->restart.state != RESTART_IDLE || history->recycle.state != RECYCLE_IDLE ||
+        history->eviction.state != EVICTION_IDLE)
         return "an action that was begun is finished";
-    if (pod->terminating_usec != 0)
+    if (pod->api.terminating)
         return "a terminating pod goes";
-    if (can_be_counted(pod) && exits_count_failures(&history->exits) < witness_failures(pod, BLAME_FAILURE))
+    if (count_confirmed_failures(history) < count_certain_failures(pod))
         return "every failure is counted";
-    if (labels_get(&pod->annotations, ANNOTATION_SYNC))
+    if (has_wrong_report(pod))
+        return "a provisional report is corrected";
+    if (pod->api.has_sync)
         return "the annotation that nudges the kubelet is removed";
-    if (pod_has_ended(pod))
+    if (pod_is_over(pod))
         return NULL;
-    if (deletion_is_owed(pod))
+    if (deletion_is_owed(slot))
         return "a deletion that the policy asks for happens";
     if (restart_is_owed(pod))
         return "a restart request is answered";
 
-    const char *debt = release_debt(pod);
+    const char *debt = release_debt(slot);
     return debt ? debt : report_debt(pod, history);
 }

@@ -4,7 +4,7 @@
 #include "basic/text.h"
 #include "test/sim/sim.h"
 
-#define DEFAULT_SEEDS 150
+#define DEFAULT_SEEDS 300
 #define FAULTS_USEC (6 * USEC_PER_MINUTE)
 #define CALM_MAX_USEC USEC_PER_HOUR
 #define QUIET_USEC SECONDS(30)
@@ -32,10 +32,6 @@ const char *pick(const char *const *choices, size_t n) {
 
 usec_t after_latency(void) {
     return sim.now + TICK_USEC * below(one_in(8) ? LATENCY_MAX_USEC / TICK_USEC : 2);
-}
-
-bool fault(Fault kind) {
-    return !sim.calm && sim.now < sim.fault_until_usec[kind];
 }
 
 void name_format(Name name, const char *format, ...) {
@@ -73,11 +69,14 @@ void require(bool holds, const SimPod *pod, const char *promise) {
 static void tick(void) {
     sim.now += TICK_USEC;
     sim.wall += TICK_USEC;
+    faults_tick();
     cluster_tick();
     FOREACH(slot, sim.slots + 0, N_SLOTS)
         if (slot->pod) {
+            runtime_tick(slot);
             kubelet_tick(slot);
-            witness_tick(slot->pod);
+            witness_tick(slot);
+            blame_tick(slot->pod);
         }
     agent_tick();
     FOREACH(slot, sim.slots + 0, N_SLOTS)
@@ -114,33 +113,6 @@ static void run_seed(uint64_t seed) {
     run_until_settled();
     agent_kill();
     cluster_done();
-}
-
-static bool occurred(const char *what, const char *name, uint64_t count) {
-    printf("%s%s %s: %" PRIu64 "\n", count == 0 ? "NEVER OCCURRED: " : "", what, name, count);
-    return count > 0;
-}
-
-static bool everything_occurred(void) {
-    static const Cause restart_causes[] = {CAUSE_FAILURE, CAUSE_OOM, CAUSE_MAX_RESTART_DELAY, CAUSE_REQUEST,
-                                           CAUSE_RELEASE};
-    bool all = true;
-
-    for (StepKind kind = 0; kind < N_STEP_KINDS; kind++) {
-        all &= occurred("step", step_names[kind], tally.steps[kind]);
-        all &= occurred("agent killed during", step_names[kind], tally.killed_during[kind]);
-    }
-    for (Cause cause = CAUSE_FAILURE; cause < N_CAUSES; cause++)
-        if (cause != CAUSE_MAX_RESTART_DELAY && cause != CAUSE_REQUEST)
-            all &= occurred("deletion for", cause_names[cause], tally.deletions[cause]);
-    FOREACH(cause, restart_causes + 0, ELEMENTSOF(restart_causes))
-        all &= occurred("restart for", cause_names[*cause], tally.restarts[*cause]);
-    for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
-        all &= occurred("blocked by", block_names[block], tally.blocks[block]);
-    for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
-        if (event != EVENT_OOM_KILLED)
-            all &= occurred("event", event_names[event], tally.events[event]);
-    return all;
 }
 
 int main(int argc, char **argv) {

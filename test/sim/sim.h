@@ -3,121 +3,47 @@
 #pragma once
 
 #include "agent/store/ledger.h"
-#include "policy/reconcile.h"
+#include "test/sim/manual.h"
 
-#define SECONDS(n) ((usec_t)(n)*USEC_PER_SEC)
 #define TICK_USEC (250 * USEC_PER_MSEC)
 /* The longest that a call, a watch event or a write takes while nothing is broken. */
 #define LATENCY_MAX_USEC SECONDS(2)
 /* How far the agent may trail the truth without breaking a promise. */
-#define SLACK_USEC (EVIDENCE_MAX_AGE_USEC + 2 * LATENCY_MAX_USEC)
+#define SLACK_USEC (MANUAL_EVIDENCE_USEC + 2 * LATENCY_MAX_USEC)
 
 #define N_WORKLOADS 4
-#define N_SLOTS 6
-#define BOXES_MAX 4
+#define N_SLOTS 7
 #define NODE_NAME "node"
+#define TEMPLATE_TOKEN "template"
 #define PICK(...) pick((const char *const[]){__VA_ARGS__}, ELEMENTSOF(((const char *const[]){__VA_ARGS__})))
+#define PICK_NUMBER(...) ((const unsigned[]){__VA_ARGS__}[below(ELEMENTSOF(((const unsigned[]){__VA_ARGS__})))])
 
-typedef char Name[32];
-
-typedef enum Blame {
-    BLAME_NONE,
-    BLAME_EITHER, /* the agent cannot always know */
-    BLAME_FAILURE,
-} Blame;
-
-/* One run of a container. */
-typedef struct Run {
-    Name id;
-    unsigned sandbox;
-    InstanceState state;
-    bool removed, exit_shown, dirty, targeted;
-    int32_t exit_code;
-    Blame blame;
-    uint64_t created_wall, exited_wall;
-    usec_t ready_usec, exited_usec, quits_usec, first_stop_usec;
-    unsigned n_hooks, reported_in_life;
-} Run;
-
-typedef struct BoxSpec {
-    const char *name;
-    ContainerKind kind;
-    RestartPolicy restart_policy;
-    bool restarts_on_42, ignores_sigterm;
-    HookKind hook;
-} BoxSpec;
-
-/* A container's line in the pod's status. Runs are counted from 1, and 0 is none. */
-typedef struct BoxStatus {
-    size_t run, exited_run;
-    bool running, ready, waits_for_image;
-} BoxStatus;
-
-typedef struct Box {
-    const BoxSpec *spec;
-    Run *runs;
-    size_t n_runs;
-    uint64_t n_backoffs;
-    BoxStatus status;
-    Name stopped_for; /* the token of the last request */
-} Box;
-
-typedef struct Workload {
-    const char *namespace, *owner_kind;
-    bool mirror, wants_label, has_gates, has_writable_volume, born_with_tokens;
-    usec_t grace_usec;
-    BoxSpec boxes[BOXES_MAX];
-    size_t n_boxes;
-    usec_t refuses_until_usec; /* its disruption budget */
-    usec_t evicted_usec;
-    uint64_t eviction_streak;
-} Workload;
-
-/* What the checks remember about a pod. Each time is the last one at which the thing was so. */
-typedef struct Witness {
-    usec_t deletable_usec[N_CAUSES], restartable_usec[N_CAUSES];
-    usec_t first_trouble_usec, trouble_usec, ready_since_usec, seen_healthy_usec, drift_since_usec, timed_since_usec;
-    usec_t restart_began_usec, auto_restart_usec;
-    uint64_t restart_streak;
-    bool was_ready, had_oom, may_write, was_recycled;
-    Cause eviction_cause;
-    Name wiped_for;
-} Witness;
-
-typedef struct SimPod {
-    Workload *workload;
-    Name uid;
-    uint64_t version, created_wall;
-    Labels annotations;
-    Condition healthy, recycled; /* the reasons are static */
-    Policy policy;
-    Phase phase;
-    usec_t started_usec, terminating_usec;
-
-    Box boxes[BOXES_MAX];
-    unsigned sandbox, n_tokens;
-    bool sandbox_ready, frozen;
-    bool volumes_dirty, sandbox_dirty;
-
-    unsigned crash_seconds; /* the mean time to a crash, or 0 */
-    bool never_ready, image_missing;
-    Witness witness;
-} SimPod;
+typedef enum OperationState {
+    OPERATION_WAITING, /* for its retry, or for a newer view */
+    OPERATION_QUEUED,  /* it has not left the process */
+    OPERATION_SENT,
+    OPERATION_ANSWERED, /* the reply is on its way */
+    OPERATION_FINISHED,
+} OperationState;
 
 typedef struct Operation {
     Step step;
-    usec_t began_usec, effect_usec, reply_usec;
+    OperationState state;
+    usec_t began_usec, sent_usec, next_usec, retry_usec, view_after_usec;
+    unsigned n_tries;
+    size_t n_peers_read;
     StepResult result;
 } Operation;
 
 /* The agent's side of a pod. */
 typedef struct SimEntry {
     Name uid;
-    Pod *pod, *next_pod;
+    Pod *pod;
     Policy policy;
     RuntimeView runtime;
     History history;
-    usec_t wake_usec, confirmed_usec, next_pod_usec, next_runtime_usec;
+    usec_t wake_usec, confirmed_usec, view_usec, next_pod_usec, next_runtime_usec;
+    uint64_t watched_version, next_version;
     uint64_t recorded_revision, written_revision;
     bool unsaved;
     cJSON *writing;
@@ -131,14 +57,15 @@ typedef struct SimEntry {
 /* A place for a pod: when one is gone, its workload fills the place again. */
 typedef struct Slot {
     Workload *workload;
+    size_t ordinal; /* the slots before it hold the lower ones */
     SimPod *pod;
-    bool runtime_changed;
     SimEntry *entry;
     cJSON *file;
+    unsigned file_boot;
 } Slot;
 
 typedef struct Agent {
-    bool up, blind, writable, dies;
+    bool up, listed, blind, paused, writable, dies;
     unsigned life;
     Labels node_labels;
     Budget budget;
@@ -149,20 +76,51 @@ typedef struct Agent {
 
 typedef enum Fault {
     FAULT_API_DOWN,
+    FAULT_API_STALLED, /* the agent's requests wait in its queue */
     FAULT_RUNTIME_DOWN,
     FAULT_WATCH_SILENT,
+    FAULT_STATUS_LATE,
     FAULT_DISK_FULL,
     FAULT_PAUSE,
     N_FAULTS,
 } Fault;
+
+typedef enum Incident {
+    INCIDENT_EVICTION,
+    INCIDENT_REJECTION,
+    INCIDENT_DEADLINE,
+    INCIDENT_END_WITHOUT_REASON,
+    INCIDENT_PROBE,
+    INCIDENT_RESIZE,
+    INCIDENT_DEFERRED_RESIZE,
+    INCIDENT_IMAGE_EDIT,
+    INCIDENT_SANDBOX_LOSS,
+    INCIDENT_SEAMLESS,
+    INCIDENT_RESTART_ALL,
+    INCIDENT_HASTY_START,
+    INCIDENT_REBOOT,
+    INCIDENT_OLD_LIST,
+    INCIDENT_WEBHOOK,
+    INCIDENT_UNLISTED,
+    INCIDENT_RECALLED,
+    INCIDENT_TOO_OLD,
+    INCIDENT_PROVISIONAL,
+    INCIDENT_CORRECTED,
+    INCIDENT_SIDECAR_WAITED,
+    INCIDENT_ORDERED_DELETION,
+    N_INCIDENTS,
+} Incident;
 
 typedef struct Sim {
     uint64_t seed, random;
     usec_t now, born_usec;
     uint64_t wall;
     bool calm, clock_stepped;
-    unsigned fault_seconds; /* the mean time between two faults of a kind */
+    unsigned fault_seconds;   /* the mean time between two faults of a kind */
+    unsigned kubelet_seconds; /* the same for what the kubelet does to a pod */
     usec_t fault_until_usec[N_FAULTS], disturbed_usec, busy_usec;
+    unsigned boot;
+    usec_t boot_usec, kubelet_start_usec;
 
     Labels node_labels;
     Strv protected_namespaces;
@@ -180,7 +138,7 @@ typedef struct Sim {
 
 /* What has happened over all seeds, to show that the checks had something to judge. */
 typedef struct Tally {
-    uint64_t steps[N_STEP_KINDS], killed_during[N_STEP_KINDS];
+    uint64_t steps[N_STEP_KINDS], killed_during[N_STEP_KINDS], faults[N_FAULTS], incidents[N_INCIDENTS];
     uint64_t deletions[N_CAUSES], restarts[N_CAUSES], blocks[N_BLOCKS], events[N_EVENTS];
 } Tally;
 
@@ -194,74 +152,151 @@ bool one_in(uint64_t n);
 bool every(unsigned seconds);
 const char *pick(const char *const *choices, size_t n);
 usec_t after_latency(void);
-bool fault(Fault kind);
 void name_format(Name name, const char *format, ...) _printf_(2, 3);
 void trace(const char *uid, const char *format, ...) _printf_(2, 3);
 void require(bool holds, const SimPod *pod, const char *promise);
 
-/* cluster.c: workloads, their users, and faults. */
+/* tally.c */
+extern const char *const fault_names[N_FAULTS];
+void note_incident(const char *uid, Incident incident);
+bool everything_occurred(void);
+
+/* rules.c: each workload's policy, and the configuration that says so. */
+void rules_configure(size_t workload);
+Rules rules_of(const Workload *workload, const ApiPod *api);
+
+/* cluster.c: workloads, their controllers and their users. */
 void cluster_init(void);
 void cluster_tick(void);
 void cluster_done(void);
 void cluster_terminate(SimPod *pod);
-bool pod_was_born_with(const SimPod *pod, const char *key);
+/* Makes a new version of what has been changed in pod->api. */
+void api_commit(SimPod *pod);
 bool pod_drifts(const SimPod *pod);
+bool workload_is_ordered(const Workload *workload);
+bool slot_is_ready(const Slot *slot);
+/* Whether its controller would fill the slot now, as far as the order of a StatefulSet goes. */
+bool slot_is_in_order(const Slot *slot);
+
+/* faults.c */
+bool fault(Fault kind);
+void fault_begin(Fault kind, uint64_t seconds);
+void faults_tick(void);
+
+/* runtime.c: the runtime, and the processes in the containers. */
+Run *box_last_run(const Box *box);
+/* The kubelet knows only the records that the runtime still has. */
+Run *box_newest_record(const Box *box);
+bool box_is_running(const Box *box);
+bool box_is_finished(const Box *box);
+bool pod_has_finished(const SimPod *pod);
+bool workload_can_finish(const Workload *workload);
+/* Both give NULL for the ID of a sandbox. */
+Box *pod_find_box(SimPod *pod, const char *run_id);
+Run *pod_find_run(SimPod *pod, const char *run_id);
+void run_exit(SimPod *pod, Run *run, int32_t exit_code, Blame blame);
+void run_quit_soon(Run *run, Blame blame);
+void sandbox_kill(SimPod *pod, int32_t exit_code, Blame blame);
+void runtime_tick(Slot *slot);
 
 /* kubelet.c */
-#define FOREACH_BOX(box, pod) FOREACH(box, (pod)->boxes + 0, (pod)->workload->n_boxes)
 void kubelet_tick(Slot *slot);
-void kubelet_kill_sandbox(Slot *slot, Blame blame);
-void run_exit(Slot *slot, Run *run, int32_t exit_code, Blame blame);
-Run *pod_find_run(SimPod *pod, const char *id, Box **ret_box);
-bool pod_has_ended(const SimPod *pod);
-bool pod_is_ready(const SimPod *pod);
+/* It has finished, or the kubelet or a deletion is ending it. */
+bool pod_is_over(const SimPod *pod);
+
+/* status.c: the kubelet's account of a pod. */
+void status_update(SimPod *pod);
+void status_tick(SimPod *pod);
 
 /* view.c: the truth as the API server and the runtime tell it. */
-Pod *view_pod(const SimPod *truth);
+Pod *view_pod(const SimPod *truth, uint64_t version);
 RuntimeView view_runtime(const SimPod *pod);
-void view_policy(SimPod *pod);
 
 /* agent.c */
 void agent_tick(void);
 void agent_kill(void);
 void agent_reload(void);
+void agent_wake_all(void);
 void agent_note_oom(Slot *slot, const Box *box, const Run *run);
-void agent_read_anew(Slot *slot);
 void agent_step_finished(Slot *slot, const Step *step, StepResult result);
+void entry_open(Slot *slot);
+void entry_set_pod(Slot *slot, Pod *pod);
+void entry_pod_gone(Slot *slot);
+void entry_wake_at(SimEntry *entry, usec_t when);
 /* The pod that the slot's entry is about, or NULL if that is gone. */
 SimPod *entry_truth(const Slot *slot);
+
+/* sources.c: lists, watches and the confirming read. */
+void sources_tick(void);
+void sources_read_anew(Slot *slot);
 
 /* disk.c */
 void disk_format(void);
 void disk_tick(void);
 void disk_interrupt(void);
 void disk_read_budget(Budget *budget);
-/* Leaves the history zeroed if the pod has no file. */
-void disk_read_history(const Slot *slot, const char *uid, History *history);
+/* Leaves the history alone, and gives false, if the pod has no file. */
+bool disk_read_history(const Slot *slot, const char *uid, History *history);
 
-/* steps.c */
-void steps_start(Slot *slot, const Step *step);
-void steps_send_patch(Slot *slot, StatusPatch *patch);
-void steps_tick(Slot *slot);
-void steps_abandon(SimEntry *entry);
+/* executor.c: the contract of agent/act/executor.h. */
+void operations_sync(Slot *slot, const Step *steps, size_t n_steps);
+void operations_recall(Slot *slot);
+void operations_send(Slot *slot);
+void operations_receive(Slot *slot);
+void operations_abandon(SimEntry *entry);
 
-/* witness.c */
-void witness_tick(SimPod *pod);
+/* steps.c: what the agent's calls do to the world. */
+void maybe_die(void);
+bool goes_wrong(void);
+/* Gives whether the call has run its course. */
+bool step_take_effect(Slot *slot, Operation *operation);
+
+/* patches.c: the agent's writes to a pod's status. */
+void patch_send(Slot *slot, StatusPatch *patch);
+void patch_tick(Slot *slot);
+void patch_done(StatusPatch *patch);
+
+/* witness.c: what the manual allows. */
+void witness_tick(const Slot *slot);
 void witness_trouble(SimPod *pod);
 bool witness_was_watched(usec_t span);
 bool witness_is_healthy(const SimPod *pod, usec_t for_usec);
 bool witness_may_act(const SimPod *pod);
 bool witness_may_delete(const SimPod *pod);
-uint64_t witness_failures(const SimPod *pod, Blame least);
-bool token_is_pending(const SimPod *pod, const char *token, const char *answer);
+bool witness_restart_is_pending(const SimPod *pod);
+bool witness_release_is_pending(const SimPod *pod);
+bool was_lately(usec_t last);
 
-/* promises.c: what must never happen. */
+/* blame.c: which exits must count, which may, and which must not. */
+void blame_tick(SimPod *pod);
+void blame_exit(SimPod *pod, Run *run, Blame blame);
+void blame_record_removed(const SimPod *pod, Run *run);
+void blame_clock_stepped(SimPod *pod);
+void blame_loss(SimPod *pod);
+void blame_confuse(SimPod *pod);
+void blame_edit_shown(SimPod *pod);
+uint64_t blame_count(const SimPod *pod, Blame least, usec_t from, usec_t until);
+
+/* check-*.c and promises.c: what must never happen. */
 void check_reconciled(Slot *slot, const Outcome *outcome);
-void check_notice(Slot *slot, const Notice *notice);
-void check_step(Slot *slot, const Step *step);
-void check_evicted(SimPod *pod);
+void check_step_leaves(Slot *slot, const Step *step);
 void check_patch(const SimPod *pod, const StatusPatch *patch);
 void check_deadline_is_met(const Slot *slot);
+/* Gives the rules that the agent knows to be in force. */
+Rules check_brakes(const Slot *slot);
+void check_evidence(const SimPod *pod, bool needs_status);
+
+uint64_t count_confirmed_failures(const History *history);
+void check_verdicts(SimPod *pod, const History *history);
+void check_notice(Slot *slot, const Notice *notice);
+
+void check_eviction_leaves(Slot *slot, const History *stored);
+void check_evicted(SimPod *pod);
+
+void check_restart_began(Slot *slot);
+void check_step_listed(SimPod *pod, const Step *step);
+void check_restart_step_leaves(Slot *slot, const Step *step, const History *stored);
+void check_killed(const SimPod *pod, const Box *box, const Run *run);
 
 /* liveness.c: what must happen in the end. Gives what is still owed, or NULL. */
 const char *liveness_debt(const Slot *slot);

@@ -1,71 +1,89 @@
-/* What the agent's calls do to the world. The effect and the reply each take time, and either can be lost. */
+/* What the agent's calls do to the world. The effect and the reply can each be lost. */
 #include "test/sim/sim.h"
 
-#define RETRY_USEC SECONDS(1)
-
-static void maybe_die(void) {
+void maybe_die(void) {
     sim.agent.dies |= !sim.calm && one_in(sim.fault_seconds / 3);
 }
 
-static bool goes_wrong(void) {
+bool goes_wrong(void) {
     return !sim.calm && one_in(12);
 }
 
-void steps_start(Slot *slot, const Step *step) {
-    SimEntry *entry = slot->entry;
-
-    FOREACH(operation, entry->operations, entry->n_operations)
-        if (operation->step.kind == step->kind && streq(operation->step.id, step->id))
-            return;
-
-    trace(entry->uid, "step %d %s", step->kind, string_or(step->id, ""));
-    tally.steps[step->kind]++;
-    sim.busy_usec = sim.now;
-    check_step(slot, step);
-    *APPEND(entry->operations, entry->n_operations) = (Operation){
-        .step = {step->kind, xstrdup(step->id), step->timeout_usec},
-        .began_usec = sim.now,
-        .effect_usec = after_latency(),
-    };
-    /* The steps of a recycle are rare, so they get more than their share of kills. */
-    sim.agent.dies |= !sim.calm && step->kind >= STEP_WIPE && one_in(step->kind == STEP_THAW ? 4 : 16);
+/* Admission comes before the disruption budget. The webhook's operator goes on to remove the pod itself. */
+static StepResult defer_to_webhook(SimPod *pod) {
+    if (pod->webhook_usec == 0) {
+        note_incident(pod->uid, INCIDENT_WEBHOOK);
+        check_evicted(pod);
+        pod->webhook_usec = sim.now + SECONDS(below(20));
+    }
+    return STEP_DEFERRED;
 }
 
 static StepResult evict(SimPod *pod) {
     if (fault(FAULT_API_DOWN) || goes_wrong())
-        return STEP_FAILED;
+        return one_in(4) ? STEP_DENIED : STEP_FAILED;
     if (!pod)
         return STEP_GONE;
-    if (pod->terminating_usec == 0) {
-        if (!sim.calm && sim.now < pod->workload->refuses_until_usec)
-            return STEP_REFUSED;
-        check_evicted(pod);
-        cluster_terminate(pod);
-    }
+    if (pod->api.terminating)
+        return STEP_DONE;
+    if (pod->workload->has_webhook)
+        return defer_to_webhook(pod);
+    if (!sim.calm && sim.now < pod->workload->refuses_until_usec)
+        return STEP_REFUSED;
+
+    check_evicted(pod);
+    cluster_terminate(pod);
     return goes_wrong() ? STEP_FAILED : STEP_DONE;
 }
 
+/* The pods before this one are read one after the other, and each request goes through the queue. The first may turn
+ * unready while that is stalled. */
+static bool check_order(const Slot *slot, Operation *operation) {
+    if (fault(FAULT_API_DOWN) || !slot_is_ready(slot - slot->ordinal + operation->n_peers_read)) {
+        operation->result = STEP_REFUSED;
+        return true;
+    }
+    if (++operation->n_peers_read >= slot->ordinal)
+        return true;
+
+    operation->state = OPERATION_QUEUED;
+    if (!sim.calm && one_in(4)) {
+        fault_begin(FAULT_API_STALLED, 1 + below(45));
+        (slot - slot->ordinal)->pod->never_ready = one_in(2);
+    }
+    return false;
+}
+
+static void confirm(Slot *slot, const Operation *operation) {
+    sources_read_anew(slot);
+    slot->entry->confirmed_usec = operation->began_usec;
+    slot->pod->witness.read_usec = sim.now;
+}
+
+/* Some hooks tell the program to quit. */
+static void hook(Run *run) {
+    if (run->state == INSTANCE_RUNNING && one_in(8))
+        run_quit_soon(run, BLAME_NONE);
+}
+
 /* Gives false while the call goes on. SIGKILL is sent only if the caller is still there when the time is up. */
-static bool stop(Slot *slot, const Operation *operation) {
-    Box *box = NULL;
-    Run *run = pod_find_run(slot->pod, operation->step.id, &box);
+static bool stop(SimPod *pod, const Operation *operation) {
+    const Box *box = pod_find_box(pod, operation->step.id);
+    Run *run = pod_find_run(pod, operation->step.id);
 
     if (run->state != INSTANCE_RUNNING)
         return true;
-    if (run->quits_usec == 0 && !box->spec->ignores_sigterm)
-        run->quits_usec = after_latency();
-    if (sim.now < operation->began_usec + operation->step.timeout_usec)
+    if (!box->spec->ignores_sigterm)
+        run_quit_soon(run, BLAME_NONE);
+    if (sim.now < operation->sent_usec + operation->step.timeout_usec)
         return false;
-    require(sim.now >= slot->pod->witness.restart_began_usec + slot->workload->grace_usec, slot->pod,
-            "a container gets its grace period");
-    run_exit(slot, run, 137, BLAME_NONE);
+    check_killed(pod, box, run);
+    run_exit(pod, run, 137, BLAME_NONE);
     return true;
 }
 
 /* The pod is frozen first, and wiped, killed and thawed a tick later. */
-static bool wipe(Slot *slot, Operation *operation) {
-    SimPod *pod = slot->pod;
-
+static bool wipe(SimPod *pod, Operation *operation) {
     pod->frozen = !pod->frozen;
     if (pod->frozen) {
         maybe_die();
@@ -75,126 +93,42 @@ static bool wipe(Slot *slot, Operation *operation) {
         operation->result = STEP_FAILED;
     else
         pod->volumes_dirty = false;
-    kubelet_kill_sandbox(slot, operation->result == STEP_DONE ? BLAME_NONE : BLAME_EITHER);
+    sandbox_kill(pod, 137, BLAME_NONE);
     return true;
 }
 
-static void stop_sandbox(Slot *slot, const char *id) {
+static void stop_sandbox(SimPod *pod, const char *id) {
     Name current;
 
-    name_format(current, "%s/%u", slot->pod->uid, slot->pod->sandbox);
+    name_format(current, "%s/%u", pod->uid, pod->sandbox);
     if (streq(id, current))
-        kubelet_kill_sandbox(slot, BLAME_NONE);
+        sandbox_kill(pod, 137, BLAME_NONE);
 }
 
-/* Gives whether the call has run its course. */
-static bool take_effect(Slot *slot, Operation *operation) {
+bool step_take_effect(Slot *slot, Operation *operation) {
     SimPod *pod = entry_truth(slot);
     StepKind kind = operation->step.kind;
-    Box *box = NULL;
 
     if (kind == STEP_EVICT)
         operation->result = evict(pod);
+    else if (kind == STEP_CHECK_ORDER)
+        return check_order(slot, operation);
     else if (kind == STEP_WIPE && pod)
-        return wipe(slot, operation);
+        return wipe(pod, operation);
     else if (kind == STEP_THAW && pod)
         pod->frozen = false;
     else if (!pod || fault(FAULT_RUNTIME_DOWN) || (kind == STEP_CONFIRM && fault(FAULT_API_DOWN)) ||
              (kind != STEP_STOP && goes_wrong()))
         operation->result = STEP_FAILED;
-    else if (kind == STEP_CONFIRM) {
-        agent_read_anew(slot);
-        slot->entry->confirmed_usec = operation->began_usec;
-    } else if (kind == STEP_STOP)
-        return stop(slot, operation);
+    else if (kind == STEP_CONFIRM)
+        confirm(slot, operation);
+    else if (kind == STEP_HOOK)
+        hook(pod_find_run(pod, operation->step.id));
+    else if (kind == STEP_STOP)
+        return stop(pod, operation);
     else if (kind == STEP_STOP_SANDBOX)
-        stop_sandbox(slot, operation->step.id);
+        stop_sandbox(pod, operation->step.id);
     else if (kind == STEP_REMOVE)
-        pod_find_run(pod, operation->step.id, &box)->removed = slot->runtime_changed = true;
+        pod_find_run(pod, operation->step.id)->removed = pod->runtime_changed = true;
     return true;
-}
-
-static void patch_done(StatusPatch *patch) {
-    Outcome outcome = {.patch = *patch};
-
-    outcome_done(&outcome);
-    *patch = (StatusPatch){0};
-}
-
-void steps_send_patch(Slot *slot, StatusPatch *patch) {
-    SimEntry *entry = slot->entry;
-
-    if (status_patch_is_empty(patch) || entry->patch_usec != 0)
-        return;
-    entry->patch = *patch;
-    entry->patch_version = entry->pod->version;
-    entry->patch_usec = after_latency();
-    *patch = (StatusPatch){0};
-    sim.busy_usec = sim.now;
-}
-
-static void apply_condition(Condition *condition, const ConditionPatch *patch) {
-    if (patch->status == TRUTH_ABSENT)
-        return;
-    condition->status = patch->status;
-    condition->reason = (char *)patch->reason;
-}
-
-static void apply_patch(SimPod *pod, const StatusPatch *patch) {
-    trace(pod->uid, "patched: healthy=%s recycled=%s restarted=%s released=%s", string_or(patch->healthy.reason, ""),
-          string_or(patch->recycled.reason, ""), string_or(patch->restarted, ""), string_or(patch->released, ""));
-    check_patch(pod, patch);
-    apply_condition(&pod->healthy, &patch->healthy);
-    apply_condition(&pod->recycled, &patch->recycled);
-    if (patch->restarted)
-        labels_set(&pod->annotations, ANNOTATION_RESTARTED, patch->restarted);
-    if (patch->released)
-        labels_set(&pod->annotations, ANNOTATION_RELEASED, patch->released);
-    if (patch->sync != 0 || patch->remove_sync)
-        labels_set(&pod->annotations, ANNOTATION_SYNC, patch->remove_sync ? NULL : "sync");
-    pod->version++;
-}
-
-static void advance_patch(Slot *slot) {
-    SimEntry *entry = slot->entry;
-    SimPod *pod = entry_truth(slot);
-
-    if (entry->patch_usec == 0 || entry->patch_usec > sim.now)
-        return;
-    if (pod && !fault(FAULT_API_DOWN) && !goes_wrong() &&
-        (!entry->patch.released || entry->patch_version == pod->version)) {
-        apply_patch(pod, &entry->patch);
-        if (entry->patch.released || entry->patch.restarted)
-            maybe_die();
-    }
-    patch_done(&entry->patch);
-    entry->patch_usec = 0;
-    if (entry->wake_usec == 0 || entry->wake_usec > sim.now + RETRY_USEC)
-        entry->wake_usec = sim.now + RETRY_USEC;
-}
-
-void steps_tick(Slot *slot) {
-    SimEntry *entry = slot->entry;
-
-    advance_patch(slot);
-    for (size_t i = entry->n_operations; i > 0 && !sim.agent.dies; i--) {
-        Operation *operation = &entry->operations[i - 1];
-
-        if (operation->reply_usec == 0 && operation->effect_usec <= sim.now && take_effect(slot, operation)) {
-            operation->reply_usec = operation->result == STEP_FAILED ? sim.now + RETRY_USEC : after_latency();
-            if (operation->step.kind != STEP_CONFIRM)
-                maybe_die();
-        } else if (operation->reply_usec != 0 && operation->reply_usec <= sim.now) {
-            agent_step_finished(slot, &operation->step, operation->result);
-            free(operation->step.id);
-            REMOVE(entry->operations, entry->n_operations, operation);
-        }
-    }
-}
-
-void steps_abandon(SimEntry *entry) {
-    FOREACH(operation, entry->operations, entry->n_operations)
-        free(operation->step.id);
-    free(entry->operations);
-    patch_done(&entry->patch);
 }

@@ -1,3 +1,4 @@
+/* The truth as the API server and the runtime tell it, in the terms of agent/kube/decode.c and agent/runtime/. */
 #include "test/sim/sim.h"
 
 /* What a wall-clock date looks like to someone who knows only its age. */
@@ -9,22 +10,29 @@ static char *run_id(const Box *box, size_t number) {
     return number > 0 ? xstrdup(box->runs[number - 1].id) : NULL;
 }
 
-static Container view_container(const Box *box) {
+static Container view_container(const Box *box, const ApiPod *api) {
+    const BoxStatus *status = &api->status.boxes[box->index];
     Container container = {
         .name = xstrdup(box->spec->name),
         .kind = box->spec->kind,
         .restart_policy = box->spec->restart_policy,
-        .pre_stop = {.kind = box->spec->hook, .sleep_usec = SECONDS(3)},
-        .id = run_id(box, box->status.run),
-        .exited_id = run_id(box, box->status.exited_run),
-        .waiting_reason = box->status.waits_for_image ? xstrdup("ImagePullBackOff") : NULL,
-        .running = box->status.running,
-        .ready = box->status.ready,
+        .image_hash = 1 + box->index + (uint64_t)BOXES_MAX * api->images[box->index],
+        .size_hash = box->spec->restarts_on_resize ? 1 + api->sizes[box->index] : 0,
+        .pre_stop = {.kind = box->spec->hook, .sleep_usec = SLEEP_HOOK_USEC},
+        .id = run_id(box, status->run),
+        .exited_id = run_id(box, status->exited_run),
+        .waiting_reason = xstrdup(status->waiting_reason),
+        .restart_count = status->run > 0 ? status->run - 1 : 0,
+        .running = status->running,
+        .started = status->running,
+        .ready = status->ready,
     };
 
-    if (box->spec->restarts_on_42) {
+    if (box->spec->has_rule) {
         ExitRule *rule = APPEND(container.rules, container.n_rules);
-        *APPEND(rule->codes, rule->n_codes) = 42;
+
+        rule->restarts_all = box->spec->rule_restarts_all;
+        *APPEND(rule->codes, rule->n_codes) = RULE_EXIT_CODE;
     }
     return container;
 }
@@ -34,37 +42,91 @@ static Condition view_condition(Condition condition) {
     return condition;
 }
 
-Pod *view_pod(const SimPod *truth) {
+static void add_annotation(Labels *annotations, const char *key, const char *value) {
+    if (!isempty(value))
+        labels_set(annotations, key, value);
+}
+
+static Labels view_annotations(const ApiPod *api) {
+    Labels annotations = {0};
+
+    add_annotation(&annotations, "podmend.io/restart", api->restart);
+    add_annotation(&annotations, "podmend.io/restart-containers", api->restart_container);
+    add_annotation(&annotations, "podmend.io/restarted", api->restarted);
+    add_annotation(&annotations, "podmend.io/release", api->release);
+    add_annotation(&annotations, "podmend.io/released", api->released);
+    add_annotation(&annotations, "podmend.io/recovery", api->recovery);
+    add_annotation(&annotations, "podmend.io/sync", api->has_sync ? "sync" : NULL);
+    return annotations;
+}
+
+static Readiness view_readiness(const PodStatus *status) {
+    if (status->start_second == 0)
+        return (Readiness){0};
+    return (Readiness){
+        .ready = status->ready,
+        .has_changed = status->ready_second > status->start_second + 1,
+        .stamp = status->ready_second,
+        .since_usec = date_on_timeline(SECONDS(status->ready_second)),
+    };
+}
+
+Pod *view_pod(const SimPod *truth, uint64_t version) {
     const Workload *workload = truth->workload;
+    const ApiPod *api = &truth->versions[version - 1];
     Pod *pod = NEW(Pod);
 
     *pod = (Pod){
         .ref = {.namespace = xstrdup(workload->namespace),
-                .name = xstrdup("pod"),
+                .name = xasprintf("pod-%zu", truth->ordinal),
                 .uid = xstrdup(truth->uid),
                 .runtime_uid = xstrdup(truth->uid),
                 .owner_kind = xstrdup(workload->owner_kind),
                 .owner_uid = workload->owner_kind ? xstrdup(workload->namespace) : NULL},
-        .version = truth->version,
+        .version = api->version,
+        .generation = api->generation,
         .created_usec = date_on_timeline(truth->created_wall),
-        .annotations = labels_copy(&truth->annotations),
-        .created_with_restart = pod_was_born_with(truth, ANNOTATION_RESTART),
-        .created_with_release = pod_was_born_with(truth, ANNOTATION_RELEASE),
+        .annotations = view_annotations(api),
+        .created_with_restart = streq(api->restart, TEMPLATE_TOKEN),
+        .created_with_release = streq(api->release, TEMPLATE_TOKEN),
         .mirror = workload->mirror,
-        .terminating = truth->terminating_usec != 0,
+        .terminating = api->terminating,
         .grace_usec = workload->grace_usec,
-        .phase = truth->phase,
-        .started = truth->started_usec != 0,
-        .healthy = view_condition(truth->healthy),
-        .recycled = view_condition(truth->recycled),
+        .phase = api->status.phase,
+        .started = api->status.start_second != 0,
+        .ending = api->status.ending,
+        .end_reason = xstrdup(api->status.end_reason),
+        .all_restarting = api->status.all_restarting,
+        .resize = api->status.resize,
+        .readiness = view_readiness(&api->status),
+        .healthy = view_condition(api->healthy),
+        .recycled = view_condition(api->recycled),
     };
     FOREACH_BOX(box, truth)
-        *APPEND(pod->containers, pod->n_containers) = view_container(box);
+        *APPEND(pod->containers, pod->n_containers) = view_container(box, api);
     if (workload->has_writable_volume)
         *APPEND(pod->volumes, pod->n_volumes) = (Volume){xstrdup("data"), VOLUME_WRITABLE};
     if (workload->wants_label)
         strv_push(&selector_add(&pod->affinity.node_selector, "pool", OPERATOR_IN)->values, "blue");
     return pod;
+}
+
+static Instance view_instance(const SimPod *pod, const Box *box, const Run *run) {
+    bool exited = run->state == INSTANCE_EXITED, ran = exited && run->started_usec != 0;
+
+    return (Instance){
+        .id = xstrdup(run->id),
+        .sandbox_id = xasprintf("%s/%u", pod->uid, run->sandbox),
+        .name = xstrdup(box->spec->name),
+        .attempt = (uint64_t)(run - box->runs),
+        .created_at = run->created_wall,
+        .before_boot = run->boot != sim.boot,
+        .state = run->state,
+        .ran = ran,
+        .exit_code = run->exit_code,
+        .exited_usec = exited ? date_on_timeline(run->exited_wall) : 0,
+        .run_usec = ran ? run->exited_usec - run->started_usec : 0,
+    };
 }
 
 RuntimeView view_runtime(const SimPod *pod) {
@@ -73,24 +135,6 @@ RuntimeView view_runtime(const SimPod *pod) {
     FOREACH_BOX(box, pod)
         FOREACH(run, box->runs, box->n_runs)
             if (!run->removed)
-                *APPEND(view.instances, view.n_instances) = (Instance){
-                    .id = xstrdup(run->id),
-                    .sandbox_id = xasprintf("%s/%u", pod->uid, run->sandbox),
-                    .name = xstrdup(box->spec->name),
-                    .attempt = (uint64_t)(run - box->runs),
-                    .created_at = run->created_wall,
-                    .state = run->state,
-                    .ran = run->state == INSTANCE_EXITED && run->ready_usec != 0,
-                    .exit_code = run->exit_code,
-                    .exited_usec = run->state == INSTANCE_EXITED ? date_on_timeline(run->exited_wall) : 0,
-                };
+                *APPEND(view.instances, view.n_instances) = view_instance(pod, box, run);
     return view;
-}
-
-void view_policy(SimPod *pod) {
-    _cleanup_(pod_freep) Pod *view = view_pod(pod);
-
-    policy_done(&pod->policy);
-    policy_resolve(sim.sections, N_WORKLOADS, view, &pod->policy);
-    pod->witness.timed_since_usec = 0;
 }

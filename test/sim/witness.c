@@ -1,6 +1,13 @@
 /* Works out from the truth alone what the manual allows for a pod at each moment. */
 #include "test/sim/sim.h"
 
+/* A sync, a container's start and a post. */
+#define STATUS_USUAL_USEC SECONDS(5)
+
+bool was_lately(usec_t last) {
+    return last != 0 && last + SLACK_USEC >= sim.now;
+}
+
 void witness_trouble(SimPod *pod) {
     Witness *witness = &pod->witness;
 
@@ -19,30 +26,28 @@ bool witness_is_healthy(const SimPod *pod, usec_t for_usec) {
     const Witness *witness = &pod->witness;
 
     return witness->ready_since_usec != 0 &&
-           MAX(witness->ready_since_usec, witness->trouble_usec) + SETTLE_USEC + for_usec <= sim.now;
+           MAX(witness->ready_since_usec, witness->trouble_usec) + MANUAL_SETTLE_USEC + for_usec <= sim.now;
 }
 
+/* Only the status can say that the kubelet is ending a pod. */
 bool witness_may_act(const SimPod *pod) {
-    return !pod->policy.invalid && !pod->policy.dry_run && pod->terminating_usec == 0 && !pod_has_ended(pod) &&
-           !strv_contains(&sim.protected_namespaces, pod->workload->namespace);
+    return !pod->rules.invalid && !pod->rules.dry_run && !pod->api.terminating && !pod->api.status.ending &&
+           !pod_has_finished(pod) && !strv_contains(&sim.protected_namespaces, pod->workload->namespace);
 }
 
 bool witness_may_delete(const SimPod *pod) {
+    const char *kind = string_or(pod->workload->owner_kind, "none");
+
     return witness_may_act(pod) && !pod->workload->mirror &&
-           strv_contains(&pod->policy.delete_owners, string_or(pod->workload->owner_kind, "none"));
+           (streq(kind, "ReplicaSet") || streq(kind, "StatefulSet") || streq(kind, pod->rules.extra_owner));
 }
 
-uint64_t witness_failures(const SimPod *pod, Blame least) {
-    uint64_t n = 0;
-
-    FOREACH_BOX(box, pod)
-        FOREACH(run, box->runs, box->n_runs)
-            n += run->blame >= least;
-    return n;
+bool witness_restart_is_pending(const SimPod *pod) {
+    return !isempty(pod->rules.restart_token) && !streq(pod->rules.restart_token, pod->api.restarted);
 }
 
-bool token_is_pending(const SimPod *pod, const char *token, const char *answer) {
-    return token && !streq(token, labels_get(&pod->annotations, answer));
+bool witness_release_is_pending(const SimPod *pod) {
+    return !isempty(pod->rules.release_token) && !streq(pod->rules.release_token, pod->api.released);
 }
 
 static void note(usec_t *last, bool holds) {
@@ -61,71 +66,105 @@ static bool has_lasted(usec_t since, usec_t span) {
     return since != 0 && usec_add(since, span) <= sim.now;
 }
 
-static void note_automatic_deletions(SimPod *pod) {
-    const Policy *policy = &pod->policy;
+static bool status_names_what_runs(const SimPod *pod, const Box *box) {
+    const BoxStatus *status = &pod->api.status.boxes[box->index];
+
+    return box_is_running(box) ? status->run == box->n_runs : !status->running;
+}
+
+/* The agent may have read the runtime just before that. */
+static bool status_has_just_been_overtaken(const SimPod *pod, const Box *box) {
+    const BoxStatus *status = &pod->api.status.boxes[box->index];
+
+    if (status->running)
+        return box->runs[status->run - 1].exited_usec + LATENCY_MAX_USEC >= sim.now;
+    return status->run < box->n_runs && box->runs[status->run].started_usec + LATENCY_MAX_USEC >= sim.now;
+}
+
+/* Readiness is the kubelet's word, about the runs that really are there. */
+static void observe_status(SimPod *pod) {
     Witness *witness = &pod->witness;
-    usec_t *last = witness->deletable_usec, delay = policy->delete_delay_usec;
-    bool unwell = !witness_is_healthy(pod, 0) && !pod->image_missing;
+    bool ready = true, shown_ready = true;
+
+    FOREACH_BOX(box, pod) {
+        const BoxStatus *status = &pod->api.status.boxes[box->index];
+
+        note(&box->status_true_usec, status_names_what_runs(pod, box) || status_has_just_been_overtaken(pod, box));
+        if (box->spec->kind == CONTAINER_INIT || box_is_finished(box))
+            continue;
+        shown_ready &= status->ready;
+        ready &= status->ready && status_names_what_runs(pod, box);
+    }
+    note(&witness->status_late_usec, pod->worker.posted_status_usec + STATUS_USUAL_USEC < sim.now);
+    note_since(&witness->ready_since_usec, ready);
+    witness->was_ready |= shown_ready || pod->worker.status.ready;
+}
+
+static void note_automatic_deletions(SimPod *pod) {
+    const Rules *rules = &pod->rules;
+    Witness *witness = &pod->witness;
+    usec_t *last = witness->deletable_usec, delay = rules->delete_delay_usec;
+    bool unwell = !witness_is_healthy(pod, 0) && (!pod->image_missing || rules->ignores_image);
     /* Without a delay, a failure that is found late still counts. */
     bool troubled = has_lasted(witness->first_trouble_usec, delay) &&
                     (unwell || (delay == 0 && witness->seen_healthy_usec <= witness->trouble_usec));
 
-    note(&last[CAUSE_FAILURE], troubled && policy->recovery == RECOVERY_DELETE);
-    note(&last[CAUSE_OOM], troubled && witness->had_oom && policy->on_oom == ON_OOM_DELETE);
-    note(&last[CAUSE_FAILURE_LIMIT], troubled && policy->failure_limit.span_usec != USEC_INFINITY);
+    note(&last[CAUSE_FAILURE], troubled && streq(rules->recovery, "Delete"));
+    note(&last[CAUSE_OOM], troubled && witness->had_oom && streq(rules->on_oom, "Delete"));
+    note(&last[CAUSE_FAILURE_LIMIT], troubled && rules->failure_span_usec != USEC_INFINITY);
     note(&last[CAUSE_START_DEADLINE],
-         unwell && witness->seen_healthy_usec == 0 && has_lasted(pod->started_usec, policy->start_deadline_usec));
+         unwell && witness->seen_healthy_usec == 0 && has_lasted(pod->started_usec, rules->start_deadline_usec));
     note(&last[CAUSE_UNREADY_DEADLINE],
          unwell && witness->was_ready &&
-             has_lasted(MAX(witness->seen_healthy_usec, pod->started_usec), policy->unready_deadline_usec));
+             has_lasted(MAX(witness->seen_healthy_usec, pod->started_usec), rules->unready_deadline_usec));
     note(&last[CAUSE_DRIFT],
-         policy->on_drift == ON_DRIFT_DELETE && pod_drifts(pod) && has_lasted(witness->drift_since_usec, delay));
+         has_lasted(witness->drift_since_usec, delay) && streq(rules->on_drift, "Delete") && pod_drifts(pod));
 }
 
 static void note_restarts(SimPod *pod, bool released) {
-    const Policy *policy = &pod->policy;
+    const Rules *rules = &pod->rules;
     Witness *witness = &pod->witness;
     usec_t *last = witness->restartable_usec;
-    bool automatic = policy->recovery != RECOVERY_NONE && witness->trouble_usec != 0;
+    bool automatic = !streq(rules->recovery, "None");
 
-    note(&last[CAUSE_FAILURE], automatic && policy->recovery == RECOVERY_RESTART_POD);
-    note(&last[CAUSE_OOM], automatic && witness->had_oom && policy->on_oom == ON_OOM_RESTART);
-    note(&last[CAUSE_MAX_RESTART_DELAY],
-         policy->recovery != RECOVERY_NONE && policy->max_restart_delay_usec != USEC_INFINITY);
-    note(&last[CAUSE_REQUEST], token_is_pending(pod, policy->restart_token, ANNOTATION_RESTARTED));
-    note(&last[CAUSE_RELEASE], released && policy->on_release == ON_RELEASE_RESTART);
+    note(&last[CAUSE_FAILURE], witness->trouble_usec != 0 && streq(rules->recovery, "RestartPod"));
+    note(&last[CAUSE_OOM], automatic && witness->had_oom && streq(rules->on_oom, "Restart"));
+    note(&last[CAUSE_MAX_RESTART_DELAY], automatic && rules->max_restart_delay_usec != USEC_INFINITY);
+    note(&last[CAUSE_REQUEST], witness_restart_is_pending(pod));
+    note(&last[CAUSE_RELEASE],
+         released && streq(rules->on_release, "Restart") && (!pod->workload->has_writable_volume || rules->keeps_data));
 }
 
-void witness_tick(SimPod *pod) {
-    const Policy *policy = &pod->policy;
+void witness_tick(const Slot *slot) {
+    SimPod *pod = slot->pod;
+    const Rules *rules = &pod->rules;
     Witness *witness = &pod->witness;
-    bool released = token_is_pending(pod, policy->release_token, ANNOTATION_RELEASED) &&
-                    !pod_was_born_with(pod, ANNOTATION_RELEASE);
+    bool released = witness_release_is_pending(pod) && !streq(rules->release_token, TEMPLATE_TOKEN);
 
-    note_since(&witness->ready_since_usec, pod_is_ready(pod));
-    witness->was_ready |= witness->ready_since_usec != 0;
+    observe_status(pod);
+    note(&witness->in_order_usec, slot_is_in_order(slot));
+    note(&witness->sandbox_usec, pod->sandbox_ready);
     note(&witness->seen_healthy_usec,
-         witness_is_healthy(pod, SLACK_USEC) && witness_was_watched(SETTLE_USEC + SLACK_USEC));
+         witness_is_healthy(pod, SLACK_USEC) && witness_was_watched(MANUAL_SETTLE_USEC + SLACK_USEC));
 
     /* The agent cannot know of a match that came and went while it was not looking. */
     if (pod_drifts(pod) || witness_was_watched(TICK_USEC + SLACK_USEC))
         note_since(&witness->drift_since_usec, pod_drifts(pod));
-    if (witness->timed_since_usec == 0 && pod->started_usec != 0 && witness_was_watched(2 * SLACK_USEC))
+    if (witness->timed_since_usec == 0 && pod->api.status.start_second != 0 && witness_was_watched(2 * SLACK_USEC))
         witness->timed_since_usec = sim.now;
     else if (!witness_was_watched(2 * SLACK_USEC) && sim.now < witness->timed_since_usec + 2 * SLACK_USEC)
         witness->timed_since_usec = 0;
-    witness->may_write |=
-        policy->start_deadline_usec != USEC_INFINITY || policy->unready_deadline_usec != USEC_INFINITY;
+    witness->may_write |= rules->start_deadline_usec != USEC_INFINITY || rules->unready_deadline_usec != USEC_INFINITY;
 
     /* A release that is forbidden for a while, and so goes unanswered, is a new one when it is allowed again. */
-    if (!policy->release_token)
+    if (isempty(rules->release_token))
         witness->wiped_for[0] = '\0';
 
     if (witness_may_act(pod))
         note_restarts(pod, released);
     if (!witness_may_delete(pod))
         return;
-    note(&witness->deletable_usec[CAUSE_RELEASE], released && policy->on_release != ON_RELEASE_NOOP);
-    if (policy->recovery != RECOVERY_NONE)
+    note(&witness->deletable_usec[CAUSE_RELEASE], released && !streq(rules->on_release, "Noop"));
+    if (!streq(rules->recovery, "None"))
         note_automatic_deletions(pod);
 }

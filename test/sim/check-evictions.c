@@ -1,0 +1,94 @@
+/* What must hold when an eviction leaves the process, and when it takes effect. */
+#include "test/sim/sim.h"
+
+static bool reached_failure_limit(const SimPod *pod, const Rules *rules) {
+    /* The agent dates the loss of a sandbox by when it learns of it, since that leaves no record. */
+    uint64_t needed = rules->failure_count - MIN(pod->n_losses, rules->failure_count);
+
+    FOREACH_BOX(box, pod)
+        FOREACH(run, box->runs, box->n_runs)
+            if (blame_count(pod, BLAME_EITHER, run->exited_usec,
+                            run->exited_usec + rules->failure_span_usec + SLACK_USEC) >= needed)
+                return true;
+    return needed == 0;
+}
+
+static bool is_charged_on_disk(const SimPod *pod) {
+    _cleanup_(budget_done) Budget budget = {0};
+
+    disk_read_budget(&budget);
+    FOREACH(charge, budget.charges, budget.n_charges)
+        if (streq(charge->pod_uid, pod->uid))
+            return true;
+    return false;
+}
+
+static bool rules_allow(const Rules *rules, Cause cause) {
+    if (cause == CAUSE_RELEASE)
+        return !isempty(rules->release_token) && !streq(rules->on_release, "Noop");
+    if (streq(rules->recovery, "None"))
+        return false;
+
+    switch (cause) {
+    case CAUSE_FAILURE:
+        return streq(rules->recovery, "Delete");
+    case CAUSE_OOM:
+        return streq(rules->on_oom, "Delete");
+    case CAUSE_FAILURE_LIMIT:
+        return rules->failure_span_usec != USEC_INFINITY;
+    case CAUSE_START_DEADLINE:
+        return rules->start_deadline_usec != USEC_INFINITY;
+    case CAUSE_UNREADY_DEADLINE:
+        return rules->unready_deadline_usec != USEC_INFINITY;
+    default:
+        return streq(rules->on_drift, "Delete");
+    }
+}
+
+void check_eviction_leaves(Slot *slot, const History *stored) {
+    SimPod *pod = slot->pod;
+    Cause cause = stored->eviction.cause;
+
+    require(cause != CAUSE_NONE && (cause == CAUSE_RELEASE || is_charged_on_disk(pod)), pod,
+            "an eviction is on disk before it starts");
+
+    Rules rules = check_brakes(slot);
+    check_evidence(pod, cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE);
+    require(was_lately(pod->witness.deletable_usec[cause]), pod, "a pod is deleted only where its policy asks for it");
+    require(rules_allow(&rules, cause), pod, "no eviction that a reload forbids leaves after it");
+    /* An exit that is read after a step of the wall clock cannot be dated. */
+    require(cause != CAUSE_FAILURE_LIMIT || sim.clock_stepped || reached_failure_limit(pod, &rules), pod,
+            "FailureLimit= takes that many failures within its span");
+    require(rules.ignores_order || was_lately(pod->witness.in_order_usec), pod,
+            "a StatefulSet's pod is deleted only if it will be recreated");
+    pod->witness.eviction_cause = cause;
+}
+
+static void check_owner_spacing(const SimPod *pod) {
+    Workload *workload = pod->workload;
+    usec_t last = workload->evicted_usec;
+    bool follows = last != 0 && sim.now + SLACK_USEC < last + MANUAL_QUIET_USEC;
+
+    require(last == 0 || sim.now + SLACK_USEC >= last + manual_spacing(workload->eviction_streak), pod,
+            "deletions for one owner are spaced");
+    workload->eviction_streak = follows ? workload->eviction_streak + 1 : 0;
+    workload->evicted_usec = sim.now;
+}
+
+void check_evicted(SimPod *pod) {
+    Cause cause = pod->witness.eviction_cause;
+    uint64_t recent = 0;
+
+    tally.deletions[cause]++;
+    if (workload_is_ordered(pod->workload) && pod->ordinal > 0 && !pod->rules.ignores_order)
+        note_incident(pod->uid, INCIDENT_ORDERED_DELETION);
+    if (cause == CAUSE_RELEASE)
+        return;
+
+    FOREACH(at, sim.evictions, sim.n_evictions)
+        recent += *at + sim.delete_limit.span_usec > sim.now + SLACK_USEC;
+    require(recent < sim.delete_limit.count, pod, "DeleteLimit= holds");
+    *APPEND(sim.evictions, sim.n_evictions) = sim.now;
+    if (pod->workload->owner_kind)
+        check_owner_spacing(pod);
+}

@@ -1,0 +1,75 @@
+/* What the kubelet ends is no crash, and one incident counts once. */
+#include "test/sim/sim.h"
+
+static bool is_confirmed_failure(const Exit *exit) {
+    return exit->stop == STOP_NONE && exit->standing == STANDING_CONFIRMED;
+}
+
+uint64_t count_confirmed_failures(const History *history) {
+    uint64_t n = history->exits.older.n_failures;
+
+    FOREACH(exit, history->exits.items, history->exits.n)
+        n += is_confirmed_failure(exit);
+    return n;
+}
+
+void check_verdicts(SimPod *pod, const History *history) {
+    FOREACH(exit, history->exits.items, history->exits.n) {
+        const Run *run = exit->id && !exit->settled && is_confirmed_failure(exit) ? pod_find_run(pod, exit->id) : NULL;
+
+        require(!run || run->blame != BLAME_NONE, pod, "an intended exit is never a confirmed failure");
+    }
+    /* After a step of the wall clock, a pod from before the reboot can pass for a newer one. */
+    require((sim.clock_stepped && sim.boot > 0) ||
+                count_confirmed_failures(history) <= blame_count(pod, BLAME_EITHER, 0, USEC_INFINITY),
+            pod, "only failures are counted, and each once");
+}
+
+/* The kubelet's word is out of reach, and the exit may as well be a crash. The report must be corrected later. */
+static void check_provisional_report(SimPod *pod, const Notice *notice, const Run *run) {
+    bool has_successor = run != box_last_run(pod_find_box(pod, run->id));
+    bool answers_a_signal =
+        notice->has_exit_code && (run->exit_code == 0 || run->exit_code == 137 || run->exit_code == 143);
+
+    note_incident(pod->uid, INCIDENT_PROVISIONAL);
+    require(sim.agent.blind || run->exited_usec + MANUAL_STATUS_USEC <= sim.now, pod, "an intended exit is no failure");
+    require(has_successor || !answers_a_signal, pod, "an exit that may answer SIGTERM waits for the kubelet's word");
+    pod->witness.may_write = true;
+}
+
+static void check_failure_report(SimPod *pod, const Notice *notice) {
+    Run *run = pod_find_run(pod, notice->container_id);
+
+    require(run->state == INSTANCE_EXITED, pod, "a container that is called failed has exited");
+    require(run->reported_in_life != sim.agent.life, pod, "a failure is reported once");
+    require(!streq(notice->reason, "OOMKilled") || run->oom_usec != 0, pod, "an OOM is never a guess");
+    if (run->blame == BLAME_NONE)
+        check_provisional_report(pod, notice, run);
+    run->reported_in_life = sim.agent.life;
+}
+
+static void check_stop_report(SimPod *pod, const Notice *notice) {
+    Run *run = pod_find_run(pod, notice->container_id);
+
+    if (run->blame == BLAME_NONE && run->reported_in_life != 0)
+        note_incident(pod->uid, INCIDENT_CORRECTED);
+    run->reported_in_life = 0;
+}
+
+void check_notice(Slot *slot, const Notice *notice) {
+    SimPod *pod = entry_truth(slot);
+
+    if (!pod)
+        return;
+    if (notice->event == EVENT_CONTAINER_FAILED && notice->container_id)
+        check_failure_report(pod, notice);
+    else if (notice->event == EVENT_CONTAINER_FAILED)
+        pod->witness.may_write = true;
+    else if (notice->event == EVENT_CONTAINER_STOPPED && notice->container_id)
+        check_stop_report(pod, notice);
+    else if (notice->event == EVENT_SANDBOX_LOST)
+        require(pod->n_losses > 0, pod, "a sandbox that is called lost was lost");
+    else if (notice->event == EVENT_ACTION_CANCELLED) /* a request that is called off is decided anew */
+        FOREACH_BOX(box, pod)
+            box->stopped_for[0] = '\0';
+}

@@ -1,0 +1,183 @@
+/* What must hold of a restart in place and of a recycle. */
+#include "test/sim/sim.h"
+
+static void check_began(Slot *slot, Cause cause) {
+    SimPod *pod = slot->pod;
+
+    trace(pod->uid, "restart begins for %s", cause_names[cause]);
+    (void)check_brakes(slot);
+    check_evidence(pod, cause != CAUSE_RELEASE);
+    require(was_lately(pod->witness.restartable_usec[cause]), pod,
+            "a pod is restarted only where its policy asks for it");
+    pod->witness.may_write = true;
+    tally.restarts[cause]++;
+}
+
+void check_restart_began(Slot *slot) {
+    const History *history = &slot->entry->history;
+    SimPod *pod = slot->pod;
+
+    if (history->recycle.state != RECYCLE_IDLE && history->recycle.began_usec == sim.now) {
+        check_began(slot, CAUSE_RELEASE);
+        pod->witness.was_recycled = true;
+    }
+    if (history->restart.state == RESTART_IDLE || history->restart.began_usec != sim.now)
+        return;
+
+    check_began(slot, history->restart.cause);
+    pod->witness.restart_began_usec = sim.now;
+    FOREACH(target, history->restart.targets, history->restart.n_targets) {
+        Run *run = pod_find_run(pod, target->id);
+
+        /* A restart that was called off is decided anew, with the hook and the full grace period. An agent that was
+         * killed may not have saved that its signal was sent. */
+        if (run->first_stop_usec == 0 || run->stop_listed_in_life != sim.agent.life) {
+            run->first_stop_usec = 0;
+            run->hooked = false;
+            run->first_step_usec = run->stop_listed_in_life = 0;
+        }
+        run->targeted_usec = sim.now;
+        /* It may have failed since the agent last looked. */
+        if (run->exited_usec >= slot->entry->confirmed_usec)
+            run->blame = MIN(run->blame, BLAME_EITHER);
+    }
+}
+
+void check_step_listed(SimPod *pod, const Step *step) {
+    if (step->kind != STEP_HOOK && step->kind != STEP_STOP)
+        return;
+
+    Run *run = pod_find_run(pod, step->id);
+    if (run->first_step_usec == 0)
+        run->first_step_usec = sim.now;
+    if (step->kind == STEP_STOP && run->stop_listed_in_life == 0)
+        run->stop_listed_in_life = sim.agent.life;
+}
+
+static bool rules_allow(const Rules *rules, Cause cause) {
+    if (cause == CAUSE_REQUEST)
+        return !isempty(rules->restart_token);
+    if (cause == CAUSE_OOM)
+        return streq(rules->on_oom, "Restart") && !streq(rules->recovery, "None");
+    if (cause == CAUSE_MAX_RESTART_DELAY)
+        return rules->max_restart_delay_usec != USEC_INFINITY && !streq(rules->recovery, "None");
+    return streq(rules->recovery, "RestartPod");
+}
+
+static void check_still_wanted(const Slot *slot, const Restart *restart) {
+    Rules rules = check_brakes(slot);
+
+    require(rules_allow(&rules, restart->cause), slot->pod, "no hook or signal that a reload forbids leaves after it");
+}
+
+static void check_spacing(SimPod *pod, usec_t began) {
+    Witness *witness = &pod->witness;
+    usec_t last = witness->auto_restart_usec;
+
+    if (began == last)
+        return;
+    if (last != 0 && pod->rules.max_restart_delay_usec == USEC_INFINITY && witness->timed_since_usec != 0 &&
+        witness->timed_since_usec < began)
+        require(began >= last + manual_spacing(witness->restart_streak), pod,
+                "automatic restarts of a pod are spaced like the kubelet's");
+    witness->restart_streak = last != 0 && began < last + MANUAL_QUIET_USEC ? witness->restart_streak + 1 : 0;
+    witness->auto_restart_usec = began;
+}
+
+/* The containers after a sidecar in the pod are the later sidecars and the main containers. */
+static void check_sidecar_order(SimPod *pod, const Box *sidecar, const Restart *restart) {
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Run *other = pod_find_run(pod, target->id);
+
+        if (pod_find_box(pod, target->id) <= sidecar)
+            continue;
+        note_incident(pod->uid, INCIDENT_SIDECAR_WAITED);
+        require(other->state == INSTANCE_EXITED || sim.now >= restart->began_usec + pod->workload->grace_usec, pod,
+                "sidecars are stopped after the main containers, and in reverse order");
+    }
+}
+
+static void check_first_stop(const Slot *slot, Box *box, Run *run, const Restart *restart) {
+    SimPod *pod = slot->pod;
+
+    run->first_stop_usec = sim.now;
+    /* An agent that was killed with the stop listed cannot know whether it was sent, so the next one sees it through.
+     */
+    if (run->stop_listed_in_life == sim.agent.life)
+        check_still_wanted(slot, restart);
+    if (box->spec->kind == CONTAINER_SIDECAR)
+        check_sidecar_order(pod, box, restart);
+    if (restart->cause != CAUSE_REQUEST)
+        check_spacing(pod, restart->began_usec);
+    else if (restart->token) {
+        require(!streq(box->stopped_for, restart->token), pod, "a request restarts a container once");
+        name_format(box->stopped_for, "%s", restart->token);
+    }
+}
+
+static void check_hook(const Slot *slot, Run *run, const Restart *restart) {
+    require(!run->hooked && run->first_stop_usec == 0, slot->pod, "a hook runs at most once, and before the stop");
+    require(was_lately(slot->pod->witness.sandbox_usec), slot->pod, "the hooks in a dead sandbox are the kubelet's");
+    check_still_wanted(slot, restart);
+    run->hooked = true;
+}
+
+static void check_container_step(const Slot *slot, const Step *step, const Restart *restart) {
+    SimPod *pod = slot->pod;
+    Box *box = pod_find_box(pod, step->id);
+    Run *run = pod_find_run(pod, step->id);
+    bool is_named = false;
+
+    require(box->spec->restart_policy == RESTART_ALWAYS, pod, "only containers that are always restarted are touched");
+    if (step->kind == STEP_REMOVE) {
+        require(run->state == INSTANCE_EXITED, pod, "only the records of dead containers are removed");
+        require(run->blame != BLAME_FAILURE || run->exit_shown || restart->state == RESTART_IDLE, pod,
+                "a crash shows in the pod's status before its record is removed");
+        return;
+    }
+
+    FOREACH(target, restart->targets, restart->n_targets)
+        is_named |= streq(target->id, step->id);
+    require(is_named, pod, "a restart names its containers on disk first");
+    if (step->kind == STEP_HOOK)
+        check_hook(slot, run, restart);
+    else if (run->first_stop_usec == 0)
+        check_first_stop(slot, box, run, restart);
+}
+
+static void check_wipe(const Slot *slot, const Recycle *recycle) {
+    SimPod *pod = slot->pod;
+    Rules rules = check_brakes(slot);
+
+    require(!isempty(rules.release_token) && streq(rules.on_release, "Restart"), pod,
+            "no wipe that a reload forbids leaves after it");
+    require(!streq(pod->witness.wiped_for, recycle->token), pod, "a wipe is never repeated");
+    require(pod->api.recycled.status == TRUTH_FALSE, pod, "a pod is marked as not reusable before it is wiped");
+    name_format(pod->witness.wiped_for, "%s", recycle->token);
+    pod->witness.wiped_sandbox = (unsigned)strtoul(strchr(recycle->sandbox_id, '/') + 1, NULL, 10);
+}
+
+void check_restart_step_leaves(Slot *slot, const Step *step, const History *stored) {
+    const History *history = &slot->entry->history;
+
+    if (history->recycle.state != RECYCLE_IDLE)
+        require(stored->recycle.began_usec == history->recycle.began_usec, slot->pod,
+                "a recycle is on disk before it starts");
+    else
+        require(stored->restart.state != RESTART_IDLE && stored->restart.began_usec == history->restart.began_usec,
+                slot->pod, "a restart is on disk before it starts");
+
+    if (step->kind == STEP_WIPE)
+        check_wipe(slot, &stored->recycle);
+    else if (step->kind != STEP_THAW && step->kind != STEP_STOP_SANDBOX)
+        check_container_step(slot, step, &stored->restart);
+}
+
+/* As with the kubelet, the hook and a sidecar's wait for its turn come out of the grace period. */
+void check_killed(const SimPod *pod, const Box *box, const Run *run) {
+    usec_t grace = pod->workload->grace_usec;
+    usec_t began = run->first_step_usec - (box->spec->hook == HOOK_SLEEP ? SLEEP_HOOK_USEC : 0);
+
+    require(sim.now >= run->targeted_usec + grace && (box->spec->kind == CONTAINER_SIDECAR || sim.now >= began + grace),
+            pod, "a container gets its grace period");
+}

@@ -1,0 +1,18 @@
+/* The manual's numbers. The checks use these and none of policy/'s, so that a wrong number there shows. */
+#pragma once
+
+#include "test/sim/world.h"
+
+#define MANUAL_SETTLE_USEC SECONDS(10)
+#define MANUAL_EVIDENCE_USEC SECONDS(5)
+/* After this long without the kubelet's word, an exit may be reported provisionally. */
+#define MANUAL_STATUS_USEC SECONDS(15)
+#define MANUAL_OOM_USEC SECONDS(5)
+#define MANUAL_QUIET_USEC SECONDS(600)
+
+/* 10 s, 20 s and so on up to 5 min. */
+static inline usec_t manual_spacing(uint64_t streak) {
+    static const unsigned seconds[] = {10, 20, 40, 80, 160, 300};
+
+    return SECONDS(seconds[MIN(streak, ELEMENTSOF(seconds) - 1)]);
+}

@@ -1,0 +1,180 @@
+/* The truth: workloads, pods, their containers, and what the API server holds. */
+#pragma once
+
+#include "policy/reconcile.h"
+
+#define SECONDS(n) ((usec_t)(n)*USEC_PER_SEC)
+#define BOXES_MAX 5
+#define FOREACH_BOX(box, pod) FOREACH(box, (pod)->boxes + 0, (pod)->workload->n_boxes)
+
+/* The exit code that restartPolicyRules name. */
+#define RULE_EXIT_CODE 42
+#define SLEEP_HOOK_USEC SECONDS(3)
+
+/* Empty for none. */
+typedef char Name[32];
+
+/* A policy in the manual's words. A span of USEC_INFINITY is off. */
+typedef struct Rules {
+    bool allows_requests, allows_keys, dry_run, keeps_data, ignores_order, ignores_image;
+    const char *extra_owner, *recovery, *on_oom, *on_drift, *on_release;
+    unsigned failure_count;
+    usec_t failure_span_usec, start_deadline_usec, unready_deadline_usec, delete_delay_usec, max_restart_delay_usec;
+
+    /* From a pod's annotations. */
+    bool invalid;
+    Name restart_token, release_token;
+    const char *restart_container; /* NULL for all */
+} Rules;
+
+typedef enum Blame {
+    BLAME_NONE,
+    BLAME_EITHER, /* the agent cannot always know */
+    BLAME_FAILURE,
+} Blame;
+
+/* One run of a container. */
+typedef struct Run {
+    Name id;
+    unsigned sandbox, boot, image, size;
+    InstanceState state;
+    bool removed, dirty;
+    int32_t exit_code;
+    uint64_t created_wall, exited_wall;
+    usec_t started_usec, ready_usec, oom_usec, exited_usec;
+    usec_t doomed_usec; /* when the kubelet began to stop it */
+    usec_t quits_usec;  /* when it will answer a signal or a hook */
+    Blame quit_blame;
+
+    /* For the checks. */
+    Blame blame;
+    bool exit_shown, hooked, seen_unstarted, needs_date;
+    usec_t targeted_usec; /* when the last restart that named it began */
+    usec_t first_step_usec, first_stop_usec;
+    unsigned reported_in_life, stop_listed_in_life;
+} Run;
+
+/* The death of a sandbox that nobody asked for. */
+typedef struct Loss {
+    usec_t usec;
+    Blame blame;
+} Loss;
+
+typedef struct BoxSpec {
+    const char *name;
+    ContainerKind kind;
+    RestartPolicy restart_policy;
+    bool has_rule, rule_restarts_all, ignores_sigterm, restarts_on_resize;
+    HookKind hook;
+} BoxSpec;
+
+typedef struct Box {
+    const BoxSpec *spec;
+    size_t index;
+    Run *runs;
+    size_t n_runs;
+    uint64_t n_backoffs;
+    unsigned size; /* the one that the kubelet has accepted */
+
+    /* For the checks. */
+    Name stopped_for; /* the token of the last request */
+    size_t n_excused_runs;
+    usec_t status_true_usec; /* the last time at which the status named what runs */
+} Box;
+
+/* A container's line in the pod's status. Runs are counted from 1, and 0 is none. */
+typedef struct BoxStatus {
+    size_t run, exited_run;
+    bool running, ready;
+    const char *waiting_reason;
+} BoxStatus;
+
+typedef struct PodStatus {
+    BoxStatus boxes[BOXES_MAX];
+    Phase phase;
+    Resize resize;
+    bool ending, all_restarting, ready;
+    const char *end_reason;
+    uint64_t start_second, ready_second; /* by the wall clock */
+} PodStatus;
+
+/* One version of a pod in the API server. It owns no memory: the strings are static. */
+typedef struct ApiPod {
+    uint64_t version, generation;
+    usec_t written_usec;
+    bool terminating, has_sync;
+    Name restart, restarted, release, released;
+    const char *restart_container, *recovery;
+    unsigned images[BOXES_MAX], sizes[BOXES_MAX];
+    Condition healthy, recycled;
+    PodStatus status;
+} ApiPod;
+
+typedef struct Workload {
+    const char *namespace, *owner_kind;
+    bool mirror, wants_label, has_gates, has_writable_volume, born_with_tokens, has_webhook;
+    usec_t grace_usec;
+    BoxSpec boxes[BOXES_MAX];
+    size_t n_boxes;
+    Rules rules;
+    usec_t refuses_until_usec; /* its disruption budget */
+
+    /* For the checks. */
+    usec_t evicted_usec;
+    uint64_t eviction_streak;
+} Workload;
+
+/* What the kubelet keeps about a pod. */
+typedef struct Worker {
+    const char *end_reason;
+    bool stopping, ending, stopped; /* for good; ending is not for a deletion */
+    bool all_restarting;
+    bool seamless; /* it writes no status until the successors run, and they are ready at once */
+    bool hasty;    /* it does not wait for the init container in this sandbox */
+    usec_t defers_resize_until_usec;
+    PodStatus status;
+    usec_t status_usec, post_usec; /* when the status was made, and when it will be posted */
+    usec_t posted_status_usec;     /* when the one in the API server was last found true */
+} Worker;
+
+/* What the checks remember about a pod. Each time is the last one at which the thing was so. */
+typedef struct Witness {
+    usec_t deletable_usec[N_CAUSES], restartable_usec[N_CAUSES];
+    usec_t first_trouble_usec, trouble_usec, ready_since_usec, seen_healthy_usec, drift_since_usec, timed_since_usec;
+    usec_t status_late_usec, in_order_usec, sandbox_usec;
+    usec_t heard_usec;    /* the agent has had time to judge, and to save, all up to this */
+    usec_t confused_usec; /* something happened that can explain an exit away */
+    usec_t deferral_usec; /* a resize was deferred, and the agent may not know */
+    usec_t read_usec;     /* the confirming read */
+    usec_t restart_began_usec, auto_restart_usec;
+    uint64_t restart_streak;
+    bool was_ready, had_oom, may_write, was_recycled;
+    Cause eviction_cause;
+    Name wiped_for;
+    unsigned wiped_sandbox;
+} Witness;
+
+typedef struct SimPod {
+    Workload *workload;
+    Name uid;
+    size_t ordinal;
+    uint64_t created_wall;
+    ApiPod api;
+    ApiPod *versions; /* the first has version 1 */
+    size_t n_versions;
+    Rules rules;
+    usec_t started_usec, webhook_usec;
+    Worker worker;
+
+    Box boxes[BOXES_MAX];
+    Loss *losses;
+    size_t n_losses;
+    unsigned sandbox, n_tokens;
+    usec_t sandbox_began_usec;
+    bool sandbox_ready, frozen, runtime_changed;
+    bool volumes_dirty, sandbox_dirty;
+
+    unsigned crash_seconds; /* the mean time to a crash, or 0 */
+    bool never_ready, image_missing;
+    Witness witness;
+} SimPod;
