@@ -41,17 +41,15 @@ static bool kubelet_ended_pod(const Pod *pod) {
 
 static void hear_on_sandbox(Pass *pass, Exit *exit) {
     const Pod *pod = pass->pod;
-
-    if (pass->runtime->sandbox_id)
-        raise_standing(pass, exit, STANDING_CONFIRMED);
-    else if (pod->terminating || pass->history->deletion.accepted)
-        exit->stop = STOP_DELETION;
-    else if (!pod_phase_is_final(pod))
-        return;
+    bool deleted = pod->terminating || pass->history->deletion.accepted;
     /* Every pod's sandbox is stopped in the end, but after its containers. */
-    else if (exit->ran && !kubelet_ended_pod(pod))
+    bool ended_the_pod = !deleted && pod_phase_is_final(pod) && exit->ran && !kubelet_ended_pod(pod);
+
+    if (pass->runtime->sandbox_id || ended_the_pod)
         raise_standing(pass, exit, STANDING_CONFIRMED);
-    else
+    else if (deleted)
+        exit->stop = STOP_DELETION;
+    else if (pod_phase_is_final(pod))
         exit->stop = STOP_COMPLETED;
 }
 
@@ -70,48 +68,58 @@ static void confirm(Pass *pass, const Container *container, Exit *exit) {
         raise_standing(pass, exit, STANDING_CONFIRMED);
 }
 
-static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit) {
+static Stop stop_with_the_pod(const Pass *pass, const Container *container, const Exit *exit) {
     const Pod *pod = pass->pod;
     bool ends_for_good = exit->code != EXIT_CODE_UNKNOWN && !container_restarts_after(container, (int32_t)exit->code);
 
     if (exit->oom || has_successor(pass, container, exit))
-        confirm(pass, container, exit);
-    else if (pod->terminating || !pod_phase_is_final(pod))
-        exit->stop = STOP_DELETION;
-    else if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
-        exit->stop = STOP_COMPLETED;
-    else if (pod->end_reason || !ends_for_good)
-        exit->stop = STOP_POD_ENDED;
-    else
+        return STOP_NONE;
+    if (pod->terminating || !pod_phase_is_final(pod))
+        return STOP_DELETION;
+    if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
+        return STOP_COMPLETED;
+    return pod->end_reason || !ends_for_good ? STOP_POD_ENDED : STOP_NONE;
+}
+
+static void hear_in_ended_pod(Pass *pass, const Container *container, Exit *exit) {
+    exit->stop = stop_with_the_pod(pass, container, exit);
+    if (exit->stop == STOP_NONE)
         confirm(pass, container, exit);
 }
 
-/* With the kubelet's word out of reach, a crash is still worth a report. */
+/* With the kubelet's word out of reach, a crash is still worth a report. A status that can be read and is only late is
+ * waited for, since a kubelet that is slow to say that it ends the pod looks just the same. */
 static void await_status(Pass *pass, const Container *container, Exit *exit) {
     usec_t overdue = exit->seen_usec + STATUS_PATIENCE_USEC;
-    bool out_of_reach = pass->facts->node.blind || pass->now >= overdue;
+    bool blind = pass->facts->node.blind;
+    bool late = pass->now >= overdue;
+    bool unreadable = blind || (late && pass->facts->confirmed_usec < exit->seen_usec + STATUS_USUAL_USEC);
+    bool restarted = (blind || late) && has_successor(pass, container, exit);
 
     if (pass->pod->ending || exit->dead_sandbox)
         return;
     pass_wake_at(pass, overdue);
-    if (exit->oom || (out_of_reach && (has_successor(pass, container, exit) || !looks_like_a_stop(exit))))
+    if (exit->oom || restarted || (unreadable && !looks_like_a_stop(exit)))
         raise_standing(pass, exit, STANDING_PRESUMED);
 }
 
-static void hear_on_container(Pass *pass, const Container *container, Exit *exit) {
-    const Pod *pod = pass->pod;
-    bool restarts_all = exit_restarts_all(exit, container);
+/* In a live pod, what explains the exit of a container that the kubelet has not started again. */
+static Stop stop_with_the_others(const Pass *pass, const Container *container, const Exit *exit) {
+    if (exit_restarts_all(exit, container) || has_successor(pass, container, exit))
+        return STOP_NONE;
+    if (pass->pod->all_restarting)
+        return STOP_RESTART_ALL;
+    return container->kind == CONTAINER_SIDECAR && pod_is_finished(pass) ? STOP_COMPLETED : STOP_NONE;
+}
 
-    if (pod->terminating || pass->history->deletion.accepted || pod_phase_is_final(pod))
-        hear_in_ended_pod(pass, container, exit);
-    else if (pod->all_restarting && !restarts_all && !has_successor(pass, container, exit))
-        exit->stop = STOP_RESTART_ALL;
-    else if (pod->all_restarting && exit->attempt <= container->restart_count)
-        confirm(pass, container, exit);
-    else if (container->kind == CONTAINER_SIDECAR && !restarts_all && pod_is_finished(pass) &&
-             !has_successor(pass, container, exit))
-        exit->stop = STOP_COMPLETED;
-    else if (!pod->ending && status_shows_end(pass, container, exit))
+static void hear_in_live_pod(Pass *pass, const Container *container, Exit *exit) {
+    const Pod *pod = pass->pod;
+    bool set_off_restart = pod->all_restarting && exit->attempt <= container->restart_count;
+
+    exit->stop = stop_with_the_others(pass, container, exit);
+    if (exit->stop != STOP_NONE)
+        return;
+    if (set_off_restart || (!pod->ending && status_shows_end(pass, container, exit)))
         confirm(pass, container, exit);
     else
         await_status(pass, container, exit);
@@ -136,6 +144,7 @@ static void read_anew_if_overdue(Pass *pass) {
 
 void verdicts_observe(Pass *pass) {
     Exits *exits = &pass->history->exits;
+    bool ended = pass->pod->terminating || pass->history->deletion.accepted || pod_phase_is_final(pass->pod);
 
     FOREACH(exit, exits->items, exits->n)
         if (exit_is_open(exit) && !exit->container)
@@ -143,8 +152,12 @@ void verdicts_observe(Pass *pass) {
     FOREACH(exit, exits->items, exits->n) {
         const Container *container = pod_container(pass->pod, exit->container);
 
-        if (exit_is_open(exit) && container)
-            hear_on_container(pass, container, exit);
+        if (!exit_is_open(exit) || !container)
+            continue;
+        if (ended)
+            hear_in_ended_pod(pass, container, exit);
+        else
+            hear_in_live_pod(pass, container, exit);
     }
     read_anew_if_overdue(pass);
 }

@@ -35,12 +35,12 @@ def wait_until_felt(scene, name, fault, doomed):
     if name == "containerd":
         scene.podmend.wait_journal(len(scene.podmend.journal(PODMEND_EVENT="Restored", PODMEND_REASON="runtime")) + 1,
                                    PODMEND_EVENT="Degraded", PODMEND_REASON="runtime")
+    elif name == "kubelet":
+        wait_for(lambda: scene.node.audit(verb="get", name=doomed.name), "podmend to ask for the late status")
     else:
         scene.wait_counted(doomed)
-    if name == "kube-apiserver":
         scene.podmend.wait_journal(PODMEND_EVENT="ActionBlocked", PODMEND_REASON="StaleEvidence", POD_UID=doomed.uid)
-    if name != "kubelet":
-        assert not scene.podmend.journal(PODMEND_EVENT="Deleted", POD_UID=doomed.uid), f"acted blind ({fault})"
+    assert not scene.podmend.journal(PODMEND_EVENT="Deleted", POD_UID=doomed.uid), f"acted blind ({fault})"
     assert scene.podmend.cli("status", check=False).stdout
 
 

@@ -71,11 +71,15 @@ START_TEST(crash_is_acted_on_only_once_the_status_shows_it) {
     run_under_recovery_delete();
     finish_unshown("app", 1);
     elapse(USEC_PER_HOUR);
+    ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 0);
+    start_unshown("app");
+    elapse(USEC_PER_MINUTE);
     ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 1);
     ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_STALE_EVIDENCE);
     ck_assert_uint_eq(scene.history.revision, 0);
 
     show_status();
+    container_named("app")->ready = false;
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
     ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 1);
@@ -284,6 +288,17 @@ START_TEST(exit_that_awaits_the_kubelet_at_a_reboot_is_none) {
     ck_assert_uint_eq(n_failures(), 0);
 }
 
+START_TEST(crash_is_reported_if_the_pod_cannot_be_read) {
+    configure("Recovery=Delete");
+    start("app");
+    finish_unshown("app", 1);
+    look();
+    scene.facts.now += SECONDS(15);
+    look();
+    ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 1);
+    ck_assert(scene.outcome.deletion.presumed);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -301,5 +316,6 @@ int main(void) {
     tcase_add_test(tests, lost_sandbox_that_cannot_be_replaced_is_reported);
     tcase_add_loop_test(tests, restart_of_all_containers_is_one_failure, 0, 16);
     tcase_add_test(tests, exit_that_awaits_the_kubelet_at_a_reboot_is_none);
+    tcase_add_test(tests, crash_is_reported_if_the_pod_cannot_be_read);
     return scratch_run("kubelet-ends", tests);
 }
