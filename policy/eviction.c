@@ -28,8 +28,12 @@ static bool may_have_taken_effect(const Eviction *eviction) {
 static void accept(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
     Eviction *eviction = &history->eviction;
     _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
-    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "Deleted the pod because %s%s.",
-                                    cause_phrases[eviction->cause], string_or(detail, ""));
+    const char *what = eviction->denied
+                           ? "A webhook denied the eviction, and the pod was then deleted by someone else. "
+                             "That counts as a deletion, which was wanted"
+                           : "Deleted the pod";
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s%s.", what, cause_phrases[eviction->cause],
+                                    string_or(detail, ""));
 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
     if (eviction->cause != CAUSE_RELEASE)
@@ -106,6 +110,7 @@ void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t s
         if (!pass_is_recorded(pass))
             return;
         eviction->send_by_usec = send_by_usec;
+        eviction->denied = false;
         eviction_set_state(pass, EVICTION_SENDING);
     }
     pass_step(pass, STEP_EVICT, NULL)->send_by_usec = eviction->send_by_usec;
@@ -155,7 +160,8 @@ void eviction_finished(Pass *pass, StepResult result, const char *message) {
         eviction->open_usec = pass->now;
     else if (result == STEP_REFUSED)
         eviction->open_usec = 0;
-    if (result == STEP_DEFERRED && eviction->cause != CAUSE_RELEASE)
+    eviction->denied = result == STEP_DEFERRED;
+    if (eviction->denied && eviction->cause != CAUSE_RELEASE)
         budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     withdraw_try(pass);
 }

@@ -190,6 +190,7 @@ typedef struct Eviction {
     EvictionState state;
     usec_t open_usec; /* the last try that may take effect, or 0 */
     usec_t send_by_usec;
+    bool denied; /* a webhook has denied the last try */
 } Eviction;
 
 /* What has come of the evictions so far. eviction.c */

@@ -168,7 +168,9 @@ def test_the_limit_holds_when_a_webhook_denies_evictions_and_removes_the_pods_it
             node.create(deployment(f"web{number}", CRASH))
         wait_for(roll, "the limit to hold all pods back", interval=0.3)
         assert len(removed) == len(set(webhook.denied)) == 2
-    assert not evicted(node) and not node.podmend.journal(PODMEND_EVENT="Deleted")
+    assert not evicted(node)
+    for each in removed:
+        assert "deleted by someone else" in wait_said(each, "Deleted")["MESSAGE"]
 
 
 def test_a_disruption_budget_bounds_neither_pending_pods_nor_unready_ones_that_it_always_allows(node):
