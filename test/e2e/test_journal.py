@@ -39,6 +39,17 @@ def test_the_level_applies_at_the_start_and_on_a_reload(node):
     assert "ContainerFailed" in events and all(events)
 
 
+def test_at_debug_the_journal_says_why_a_pod_waits(node):
+    start(node, "[Agent]\nLogLevel=debug\n[Policy]\nRecovery=Delete\nDeleteDelaySec=1h")
+    victim, = node.create(deployment("web")).wait_pods(ready=True)
+    kubelet = node.service("kubelet").freeze()
+    victim.kill()
+    for why in "for the kubelet's word on the exit of app", "to delete until it is due (/etc/podmend/":
+        wait_for(lambda: [entry for entry in node.podmend.journal(PRIORITY=7, POD_UID=victim.uid)
+                          if f"Waiting {why}" in entry["MESSAGE"]], f"the journal to say: {why}")
+        kubelet.thaw()
+
+
 def test_work_goes_on_while_journald_is_stopped(node):
     podmend, journald = node.podmend, node.service("systemd-journald")
     victim, = node.create(deployment("web")).wait_pods(ready=True)

@@ -156,6 +156,84 @@ START_TEST(missing_file_is_not_damage) {
     ck_assert_int_eq(record_read(FIXTURE "/pods/none", &json, &error), -ENOENT);
 }
 
+static void open_named(const char *fixture, const char *name, History *history) {
+    _cleanup_free_ char *directory = xasprintf(SOURCE_DIR "/test/fixtures/%s/" LEDGER_PODS_DIR, fixture);
+    _cleanup_(strv_done) Strv files = {0};
+
+    history_done(history);
+    ck_assert_int_ge(directory_list(directory, &files, &error), 0);
+    FOREACH(file, files.items, files.n) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", directory, *file);
+        _cleanup_json_ cJSON *json = read_json(path);
+
+        if (startswith(json_string(json, "name"), name)) {
+            open_pod(path, history);
+            return;
+        }
+    }
+    ck_abort_msg("%s has no pod %s", fixture, name);
+}
+
+/* Real daemons wrote these two. */
+static const char *const busy_nodes[] = {"state-v1-in-flight", "state-v2"};
+
+START_TEST(busy_node_keeps_its_counts_and_its_actions) {
+    _cleanup_free_ char *path = xasprintf(SOURCE_DIR "/test/fixtures/%s/" LEDGER_NODE_FILE, busy_nodes[_i]);
+    _cleanup_json_ cJSON *node = read_json(path);
+    _cleanup_(history_done) History history = {0};
+    _cleanup_(budget_done) Budget budget = {0};
+    Epoch epoch = {0};
+
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &budget, &error), 0);
+    assert_written_back_whole(node, ledger_encode_node(&epoch, &budget));
+    free(epoch.boot_id);
+    ck_assert_uint_eq(budget.n_charges, 1);
+
+    open_named(busy_nodes[_i], "counted", &history);
+    ck_assert_uint_eq(exits_count_failures(&history.exits), 2);
+    ck_assert_int_eq(history_trouble(&history).cause, CAUSE_FAILURE);
+    ck_assert_uint_ne(exits_failing_since(&history.exits, STANDING_CONFIRMED), 0);
+
+    open_named(busy_nodes[_i], "stopping", &history);
+    ck_assert_int_eq(history.restart.state, RESTART_STOPPING);
+    ck_assert_int_eq(history.restart.targets[0].state, TARGET_SIGNALLED);
+
+    open_named(busy_nodes[_i], "recycled", &history);
+    ck_assert_int_ge(history.recycle.state, RECYCLE_STOPPING_SANDBOX);
+    ck_assert_uint_eq(history.recycle.runs.n, 2);
+}
+
+START_TEST(version_1_keeps_a_drift_and_does_not_repeat_a_hook) {
+    _cleanup_(history_done) History history = {0};
+
+    open_named(busy_nodes[0], "drifted", &history);
+    ck_assert_uint_ne(history.admission.drift_since_usec, 0);
+    ck_assert_str_eq(labels_get(&history.admission.labels, "pool"), "old");
+
+    open_named(busy_nodes[0], "in-hook", &history);
+    ck_assert_int_eq(history.restart.targets[0].state, TARGET_HOOKED);
+}
+
+START_TEST(version_2_keeps_what_explains_an_exit) {
+    _cleanup_(history_done) History history = {0};
+
+    open_named(busy_nodes[1], "edited", &history);
+    ck_assert_int_eq(history.exits.items[0].stop, STOP_IMAGE_CHANGED);
+    ck_assert_int_eq(history.exits.items[0].reported, VERDICT_STOPPED);
+}
+
+START_TEST(migration_changes_nothing_of_version_1_but_the_failures) {
+    _cleanup_json_ cJSON *migrated = read_json(EVICTED_FILE);
+    _cleanup_free_ char *text = NULL;
+
+    ck_assert_int_ge(file_read(EVICTED_FILE, RECORD_MAX, &text, NULL, &error), 0);
+    _cleanup_json_ cJSON *original = cJSON_Parse(strchr(text, '\n'));
+    cJSON_DeleteItemFromObject(original, "failures");
+    cJSON_DeleteItemFromObject(original, "recent_failures_usec");
+    ck_assert_int_gt(cJSON_GetArraySize(original), 40);
+    assert_contains(original, migrated);
+}
+
 int main(void) {
     TCase *tests = tcase_create("ledger");
 
@@ -166,5 +244,9 @@ int main(void) {
     tcase_add_loop_test(tests, newer_format_is_not_damage, 0, 2);
     tcase_add_loop_test(tests, malformed_field_is_damage, 0, ELEMENTSOF(malformed));
     tcase_add_test(tests, missing_file_is_not_damage);
+    tcase_add_loop_test(tests, busy_node_keeps_its_counts_and_its_actions, 0, 2);
+    tcase_add_test(tests, version_1_keeps_a_drift_and_does_not_repeat_a_hook);
+    tcase_add_test(tests, version_2_keeps_what_explains_an_exit);
+    tcase_add_test(tests, migration_changes_nothing_of_version_1_but_the_failures);
     return scratch_run("ledger", tests);
 }
