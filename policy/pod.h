@@ -137,6 +137,7 @@ typedef struct Pod {
     /* The request is known to have been part of the pod as it was created. */
     bool created_with_restart, created_with_release;
     bool mirror, terminating;
+    Resize resize;
 
     Container *containers;
     size_t n_containers;
@@ -153,9 +154,8 @@ typedef struct Pod {
     Phase phase;
     bool started; /* the kubelet has taken it on */
     bool ending;  /* the kubelet is ending it; the phase changes only once all containers have stopped */
-    char *end_reason, *end_message; /* the kubelet's, where it has given them */
     bool all_restarting;
-    Resize resize;
+    char *end_reason, *end_message; /* the kubelet's, where it has given them */
     Readiness readiness;
     char *ip;
     Condition healthy, recycled;

@@ -19,15 +19,15 @@ static const struct {
     void (*start)(Operation *operation);
     bool only_reads, changes_runtime;
 } kinds[N_STEP_KINDS] = {
-    [STEP_CONFIRM] = {step_confirm, .only_reads = true},
-    [STEP_CHECK_ORDER] = {step_check_order, .only_reads = true},
-    [STEP_EVICT] = {step_evict},
-    [STEP_HOOK] = {step_hook},
-    [STEP_STOP] = {step_stop, .changes_runtime = true},
-    [STEP_REMOVE] = {step_remove, .changes_runtime = true},
-    [STEP_WIPE] = {step_wipe, .changes_runtime = true},
-    [STEP_THAW] = {step_thaw},
-    [STEP_STOP_SANDBOX] = {step_stop_sandbox, .changes_runtime = true},
+    [STEP_CONFIRM] = {.start = step_confirm, .only_reads = true},
+    [STEP_CHECK_ORDER] = {.start = step_check_order, .only_reads = true},
+    [STEP_EVICT] = {.start = step_evict},
+    [STEP_HOOK] = {.start = step_hook},
+    [STEP_STOP] = {.start = step_stop, .changes_runtime = true},
+    [STEP_REMOVE] = {.start = step_remove, .changes_runtime = true},
+    [STEP_WIPE] = {.start = step_wipe, .changes_runtime = true},
+    [STEP_THAW] = {.start = step_thaw},
+    [STEP_STOP_SANDBOX] = {.start = step_stop_sandbox, .changes_runtime = true},
 };
 
 Subject operation_subject(const Operation *operation) {

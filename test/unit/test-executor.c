@@ -202,7 +202,7 @@ START_TEST(eviction_is_dropped_while_it_is_queued_or_connecting) {
 
     (void)list(&(Step){.kind = STEP_EVICT});
     _cleanup_close_ int connection = connecting ? await_connection() : -1;
-    ck_assert_uint_eq(rig.n_results, 0);
+    ck_assert(rig.n_results == 0 && (connection >= 0) == connecting);
     take_back(_i % 2);
     ck_assert(rig.has_result);
     assert_one_result(STEP_DROPPED);
