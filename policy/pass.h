@@ -102,6 +102,7 @@ void restart_begin(Pass *pass, const Intent *intent);
 void restart_add_target(Pass *pass, const Container *container);
 bool restart_cause_is_allowed(const Policy *policy, Cause cause);
 void restart_advance(Pass *pass);
+void restart_suspend(Pass *pass);
 void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
 
 /* recycle.c */

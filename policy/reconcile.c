@@ -45,6 +45,7 @@ static bool version_can_be_judged(Pass *pass) {
 static void wait_for_current_version(Pass *pass) {
     pass_debug(pass, "Waiting for a version of the pod that is not older than the last one.");
     budget_leave_queue(pass->budget, &pass->pod->ref);
+    restart_suspend(pass);
     if (!pass->facts->node.blind)
         gate_read_anew(pass);
 }

@@ -64,13 +64,15 @@ void restart_wishes_observe(Pass *pass) {
 /* When the kubelet's back-off for a dead container is to be cut short. */
 static usec_t backoff_cut_due(const Pass *pass, const Container *container) {
     const LastRun *run = container_last_run(pass, container);
+    const Instance *record = runtime_view_find(pass->runtime, run->id);
     usec_t cap = pass->policy->max_restart_delay_usec;
 
     if (!run->exited || run->exit_code == EXIT_CODE_UNKNOWN || run->exited_usec < pass->history->counts_from_usec)
         return USEC_INFINITY;
-    if (!container_restarts_after(container, (int32_t)run->exit_code) || !runtime_view_find(pass->runtime, run->id))
+    if (!container_restarts_after(container, (int32_t)run->exit_code) || !record)
         return USEC_INFINITY;
-    if (!pass->runtime->sandbox_id || pod_waiting_for_image(pass))
+    /* In a new sandbox it may be waiting for the init containers. */
+    if (!streq(record->sandbox_id, pass->runtime->sandbox_id) || pod_waiting_for_image(pass))
         return USEC_INFINITY;
     return usec_add(run->exited_usec, run->attempt == 0 ? MAX(cap, FIRST_CRASH_USEC) : cap);
 }

@@ -83,12 +83,15 @@ static const char *reason_to_call_off(const Pass *pass) {
 
 /* A container that has had its signal, or has quit after its hook, is seen through. */
 static bool target_can_be_spared(const Pass *pass, const Target *target) {
+    if (pass->history->restart.cause == CAUSE_MAX_RESTART_DELAY) /* it was dead to begin with */
+        return true;
     return target->state == TARGET_UNTOUCHED || (target->state < TARGET_SIGNALLING && target_is_alive(pass, target));
 }
 
 static void call_off(Pass *pass, const char *reason) {
     Restart *restart = &pass->history->restart;
     _cleanup_free_ char *names = NULL;
+    bool any_hook = false;
 
     for (size_t i = 0; i < restart->n_targets;) {
         Target *target = &restart->targets[i];
@@ -98,8 +101,11 @@ static void call_off(Pass *pass, const char *reason) {
             continue;
         }
         /* Its hook may yet make it quit. */
-        if (target->state != TARGET_UNTOUCHED && pod_container(pass->pod, target->name)->pre_stop.kind != HOOK_NONE)
+        if (target->state != TARGET_UNTOUCHED && target_is_alive(pass, target) &&
+            pod_container(pass->pod, target->name)->pre_stop.kind != HOOK_NONE) {
             runs_expect_stop(pass, target->name, STOP_PODMEND);
+            any_hook = true;
+        }
         string_extend(&names, ", ", "%s", target->name);
         target_done(target);
         REMOVE(restart->targets, restart->n_targets, target);
@@ -107,10 +113,8 @@ static void call_off(Pass *pass, const char *reason) {
     if (!names)
         return;
 
-    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED,
-                                    "Called off the restart of %s before the stop signal (%s). A preStop hook that "
-                                    "has begun is not undone.",
-                                    names, reason);
+    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "Called off the restart of %s (%s).%s",
+                                    names, reason, any_hook ? " A preStop hook that has begun is not undone." : "");
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
     notice->reason = reason;
 
@@ -175,19 +179,17 @@ static void stop_target(Pass *pass, Target *target) {
     list_stop(pass, target);
 }
 
-static void advance_stopping(Pass *pass) {
+/* Time in which podmend cannot see the pod, or is down, does not come out of a container's grace period. */
+void restart_suspend(Pass *pass) {
+    pass->history->restart.grace_began_usec = 0;
+}
+
+static void advance_stopping(Pass *pass, bool braked) {
     Restart *restart = &pass->history->restart;
-    const char *reason = reason_to_call_off(pass);
     bool any_alive = false;
 
-    if (reason)
-        call_off(pass, reason);
-    if (restart->state == RESTART_IDLE)
-        return;
-
-    /* Time that podmend spent blind or down does not come out of a container's grace period. */
     if (pass->facts->node.blind)
-        restart->grace_began_usec = 0;
+        restart_suspend(pass);
     else if (restart->grace_began_usec == 0)
         restart->grace_began_usec = pass->now;
 
@@ -197,7 +199,7 @@ static void advance_stopping(Pass *pass) {
         any_alive = true;
         if (target->state == TARGET_SIGNALLED)
             list_stop(pass, target);
-        else if (!reason && !pass->facts->node.blind)
+        else if (!braked && !pass->facts->node.blind)
             stop_target(pass, target);
     }
     if (!any_alive)
@@ -282,16 +284,21 @@ void restart_advance(Pass *pass) {
 
     if (restart->state != RESTART_IDLE && pod_is_ending(pass))
         restart_set_state(pass, RESTART_IDLE);
+    if (restart->state == RESTART_IDLE)
+        return;
 
-    /* Nothing has been done yet, so there is nothing to report if it is called off. */
+    const char *reason = reason_to_call_off(pass);
     if (restart->state == RESTART_RECORDING) {
-        if (gate_check(pass, BLOCK_NONE) != BLOCK_NONE || reason_to_call_off(pass))
+        /* Nothing has been done yet, so there is nothing to report if it is called off. */
+        if (reason || gate_check(pass, BLOCK_NONE) != BLOCK_NONE)
             restart_set_state(pass, RESTART_IDLE);
         else if (pass_is_recorded(pass))
             restart_set_state(pass, RESTART_STOPPING);
-    }
+    } else if (reason)
+        call_off(pass, reason);
+
     if (restart->state == RESTART_STOPPING)
-        advance_stopping(pass);
+        advance_stopping(pass, reason != NULL);
     if (restart->state == RESTART_STARTING)
         advance_starting(pass);
 }

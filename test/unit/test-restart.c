@@ -130,6 +130,19 @@ START_TEST(time_spent_blind_or_down_costs_no_grace) {
     ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
 }
 
+START_TEST(wait_for_the_current_version_costs_no_grace) {
+    container_named("app")->pre_stop.kind = HOOK_EXEC;
+    scene.pod->version = 10;
+    request_restart();
+    scene.pod->version = 1;
+    scene.facts.now += SECONDS(20);
+    look();
+    scene.pod->version = 20;
+    look();
+    complete(STEP_HOOK, STEP_DONE);
+    ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
+}
+
 START_TEST(sidecars_stop_after_the_main_containers_from_last_to_first) {
     static const char *const order[] = {"app", "second", "first"};
 
@@ -312,6 +325,28 @@ START_TEST(nothing_is_done_while_all_containers_restart) {
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
 }
 
+START_TEST(brake_calls_off_the_cut_of_a_back_off) {
+    configure("MaxRestartDelaySec=1s");
+    start("app");
+    finish("app", 1);
+    elapse(SECONDS(3));
+    ck_assert_ptr_nonnull(wanted(STEP_REMOVE));
+    set_brake(_i, true);
+    look();
+    ck_assert_str_eq(notice_of(EVENT_ACTION_CANCELLED)->reason, brakes[_i]);
+    ck_assert_uint_eq(scene.outcome.n_steps, 0);
+}
+
+START_TEST(container_that_waits_for_a_new_sandbox_is_in_no_back_off) {
+    configure("MaxRestartDelaySec=1s");
+    start("app");
+    look();
+    finish("app", 137);
+    string_set(&scene.runtime.sandbox_id, "new");
+    elapse(USEC_PER_MINUTE);
+    ck_assert_uint_eq(scene.history.revision, 0);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -322,6 +357,7 @@ int main(void) {
     tcase_add_loop_test(tests, brake_calls_off_a_first_stop_only_if_it_was_not_sent, 0, 2);
     tcase_add_loop_test(tests, container_that_quits_after_a_hook_that_was_called_off_has_not_failed, 0, 2);
     tcase_add_loop_test(tests, time_spent_blind_or_down_costs_no_grace, 0, 2);
+    tcase_add_test(tests, wait_for_the_current_version_costs_no_grace);
     tcase_add_test(tests, sidecars_stop_after_the_main_containers_from_last_to_first);
     tcase_add_test(tests, record_that_never_started_is_removed_with_the_others);
     tcase_add_loop_test(tests, back_off_that_cannot_be_cut_is_reported, 0, 2);
@@ -337,5 +373,7 @@ int main(void) {
     tcase_add_loop_test(tests, records_go_oldest_first_once_the_crash_shows_in_the_status, 0, 2);
     tcase_add_test(tests, delete_beats_restart);
     tcase_add_test(tests, nothing_is_done_while_all_containers_restart);
+    tcase_add_loop_test(tests, brake_calls_off_the_cut_of_a_back_off, 0, 3);
+    tcase_add_test(tests, container_that_waits_for_a_new_sandbox_is_in_no_back_off);
     return scratch_run("restart", tests);
 }
