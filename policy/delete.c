@@ -151,6 +151,10 @@ void delete_order_checked(Pass *pass, StepResult result, const char *message) {
     usec_t asked = order->asked_usec;
 
     order->asked_usec = 0;
+    if (result == STEP_DONE && asked + EVIDENCE_MAX_AGE_USEC <= pass->now) {
+        result = STEP_FAILED;
+        message = "the answer came too late to be trusted";
+    }
     /* A pod that was waiting for the others gets the time to follow them. */
     if (result == STEP_DONE && order->n_refusals > 0 && !order->settling) {
         order->settling = true;

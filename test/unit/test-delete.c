@@ -345,6 +345,14 @@ START_TEST(first_pod_and_ignore_blocks_need_no_such_evidence) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+START_TEST(late_answer_on_the_order_is_no_evidence_and_is_reported) {
+    crash_in_statefulset("db-1");
+    scene.facts.now += SECONDS(5);
+    complete(STEP_CHECK_ORDER, STEP_DONE);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_ORDERED_START);
+    ck_assert_uint_eq(scene.outcome.n_steps + scene.budget.n_waiters, 0);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -372,5 +380,6 @@ int main(void) {
     tcase_add_test(tests, eviction_that_a_webhook_denies_stays_charged);
     tcase_add_test(tests, statefulset_pod_waits_for_evidence_that_it_comes_back);
     tcase_add_loop_test(tests, first_pod_and_ignore_blocks_need_no_such_evidence, 0, 2);
+    tcase_add_test(tests, late_answer_on_the_order_is_no_evidence_and_is_reported);
     return scratch_run("delete", tests);
 }
