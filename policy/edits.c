@@ -65,11 +65,13 @@ static bool resize_waits(const Pod *pod) {
 static void observe_size(Pass *pass, const Container *container, ContainerHistory *past, bool pod_resized) {
     KnownSpec *spec = &past->spec;
     bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass->pod);
+    bool in_progress = pass->pod->resize == RESIZE_IN_PROGRESS;
 
     if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))
         note_edit(pass, container, STOP_RESIZED);
-    else if (pass->pod->resize == RESIZE_IN_PROGRESS) /* its wait may have gone unseen */
+    else if (in_progress && !spec->resizing) /* its wait may have gone unseen */
         spec->edit = (ExpectedStop){STOP_RESIZED, pass->now};
+    spec->resizing = in_progress;
 
     if (!waits)
         spec->deferred_usec = 0;
@@ -85,7 +87,7 @@ static void observe_container(Pass *pass, const Container *container, bool pod_r
 
     if (!spec->known) {
         *spec = (KnownSpec){.known = true, .image_hash = container->image_hash, .size_hash = container->size_hash};
-        if (pass->pod->generation > 1)
+        if (pass->pod->generation > 1 && past->run.id)
             note_edit(pass, container, STOP_UNWATCHED);
     }
     if (container->size_hash != 0 && spec->image_hash == container->image_hash)
@@ -103,8 +105,13 @@ void edits_observe(Pass *pass) {
     bool pod_resized = false;
 
     /* The wait is the whole pod's, so a new resize of any container may hide the end of the last wait. */
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        pod_resized |= history_container(pass->history, container->name)->spec.size_hash != container->size_hash;
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        KnownSpec *spec = &history_container(pass->history, container->name)->spec;
+
+        if (spec->size_hash == 0) /* state format 1 has none, and a resizePolicy cannot be added */
+            spec->size_hash = container->size_hash;
+        pod_resized |= spec->size_hash != container->size_hash;
+    }
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
         observe_container(pass, container, pod_resized);
 }

@@ -25,6 +25,7 @@ typedef struct LastRun {
 /* The parts of a container's spec whose edit makes the kubelet replace it. edits.c */
 typedef struct KnownSpec {
     bool known;
+    bool resizing; /* a resize was in progress at the last look */
     uint64_t image_hash, size_hash;
     ExpectedStop edit;    /* the last one; it explains each run that had begun by then */
     usec_t deferred_usec; /* when its resize was seen to wait, or 0 */

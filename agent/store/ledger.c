@@ -77,6 +77,7 @@ static const Field container_fields[] = {
     FIELD("size_hash", ContainerHistory, spec.size_hash),
     WORD("edit", stop_names, ContainerHistory, spec.edit.stop),
     FIELD("edit_usec", ContainerHistory, spec.edit.since_usec),
+    FIELD("resizing", ContainerHistory, spec.resizing),
     FIELD("deferred_usec", ContainerHistory, spec.deferred_usec),
     FIELD("oom_id", ContainerHistory, oom.id),
     FIELD("oom_usec", ContainerHistory, oom.usec),

@@ -299,9 +299,47 @@ START_TEST(crash_is_reported_if_the_pod_cannot_be_read) {
     ck_assert(scene.outcome.deletion.presumed);
 }
 
+START_TEST(edit_before_the_first_container_explains_nothing) {
+    scene.pod->generation = 2;
+    look();
+    start("app");
+    elapse(SECONDS(100));
+    finish("app", 1);
+    look();
+    ck_assert_uint_eq(n_failures(), 1);
+}
+
+START_TEST(resize_that_stays_in_progress_hides_no_later_crash) {
+    start("app");
+    look();
+    scene.pod->resize = RESIZE_IN_PROGRESS;
+    for (unsigned n = 0; n < 3; n++) {
+        elapse(5 * USEC_PER_MINUTE);
+        finish("app", 1);
+        start("app");
+    }
+    look();
+    ck_assert_uint_eq(n_failures(), 3);
+}
+
+START_TEST(size_that_the_ledger_lacks_is_no_resize) {
+    start("app");
+    look();
+    history_container(&scene.history, "app")->spec.size_hash = 0;
+    look();
+    finish("app", 1);
+    look();
+    ck_assert_uint_eq(n_failures(), 1);
+}
+
+static void restart_on_resize(void) {
+    container_named("app")->size_hash = 1;
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
+    tcase_add_checked_fixture(tests, restart_on_resize, NULL);
     tcase_add_loop_test(tests, eviction_is_reported_with_its_reason_and_is_no_failure, 0, ELEMENTSOF(stop_codes));
     tcase_add_loop_test(tests, job_fails_unless_the_kubelet_gives_a_reason, 0, 2);
     tcase_add_test(tests, crash_before_an_eviction_stays_a_failure);
@@ -317,5 +355,8 @@ int main(void) {
     tcase_add_loop_test(tests, restart_of_all_containers_is_one_failure, 0, 16);
     tcase_add_test(tests, exit_that_awaits_the_kubelet_at_a_reboot_is_none);
     tcase_add_test(tests, crash_is_reported_if_the_pod_cannot_be_read);
+    tcase_add_test(tests, edit_before_the_first_container_explains_nothing);
+    tcase_add_test(tests, resize_that_stays_in_progress_hides_no_later_crash);
+    tcase_add_test(tests, size_that_the_ledger_lacks_is_no_resize);
     return scratch_run("kubelet-ends", tests);
 }
