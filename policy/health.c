@@ -48,28 +48,27 @@ bool health_seems_recovered(const Pass *pass) {
     return pod_containers_ready(pass) && quiet_since + SETTLE_USEC <= pass->now;
 }
 
-static bool was_short_run(const Exit *exit) {
-    return exit->code != EXIT_CODE_UNKNOWN && exit->run_usec < SETTLE_USEC;
-}
-
 /* The pod was ready for some part of this span, unwatched. Unless it only flickered in a crash loop, it may have been
  * healthy, so that what came before proves nothing. */
 static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
     Health *health = &pass->history->health;
-    bool ended_by_short_run = false, had_long_run = false;
+    bool may_have_flickered = false, may_have_run_long = false;
 
     if (until < from + SETTLE_USEC)
         return;
-    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
-        if (exit->container && exit->latest_usec >= from && exit->stop != STOP_COMPLETED) {
-            ended_by_short_run |= was_short_run(exit) && exit->usec + SETTLE_USEC > until;
-            had_long_run |= !was_short_run(exit);
-        }
-    if (ended_by_short_run && !had_long_run)
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        bool unknown = exit->code == EXIT_CODE_UNKNOWN, brief = exit->run_usec < SETTLE_USEC;
+
+        if (!exit->container || exit->latest_usec < from || exit->stop == STOP_COMPLETED)
+            continue;
+        may_have_flickered |= (unknown || brief) && exit->latest_usec + SETTLE_USEC > until;
+        may_have_run_long |= unknown || !brief;
+    }
+    if (may_have_flickered && !may_have_run_long)
         return;
 
     pass_debug(pass, "The pod may have been healthy while it was not watched, so its deadline begins anew.");
-    health->was_healthy |= !ended_by_short_run;
+    health->was_healthy |= !may_have_flickered;
     settle_trouble(pass, until - SETTLE_USEC);
     stop_deadlines(health);
 }

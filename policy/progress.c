@@ -98,7 +98,10 @@ static const Container *find_pull_in_progress(const Pass *pass) {
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
         const LastRun *run = container_last_run(pass, container);
-        bool is_next = run->id ? last_stop(pass, run) == STOP_IMAGE_CHANGED : container_is_being_created(container);
+        /* CreateContainerError and CreateContainerConfigError come after the pull. */
+        bool has_new_image =
+            last_stop(pass, run) == STOP_IMAGE_CHANGED && !startswith(container->waiting_reason, "Create");
+        bool is_next = run->id ? has_new_image : container_is_being_created(container);
 
         if (is_next)
             return needs_pull(pass, container) ? container : NULL;

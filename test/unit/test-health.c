@@ -255,6 +255,36 @@ START_TEST(status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it
     ck_assert_int_eq(scene.outcome.deletion.block, _i == 1 ? BLOCK_NONE : BLOCK_STALE_EVIDENCE);
 }
 
+/* As the exits of state format 1 are. */
+START_TEST(runs_of_unknown_length_do_not_lift_the_start_deadline) {
+    configure("StartDeadlineSec=1min");
+    start("app");
+    elapse(SECONDS(5));
+    finish("app", 1);
+    elapse(SECONDS(20));
+    start("app");
+    finish("app", 1);
+    look();
+    FOREACH(exit, scene.history.exits.items, scene.history.exits.n)
+        exit->code = EXIT_CODE_UNKNOWN;
+    restart_agent();
+    set_ready(false);
+    elapse(USEC_PER_MINUTE);
+    ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_START_DEADLINE);
+}
+
+START_TEST(edited_image_that_has_come_is_no_pull) {
+    configure("StartDeadlineSec=20s");
+    container_named("app")->pull_policy = PULL_ALWAYS;
+    start("app");
+    look();
+    container_named("app")->image_hash++;
+    finish("app", 0);
+    container_named("app")->waiting_reason = _i == 1 ? xstrdup("CreateContainerConfigError") : NULL;
+    elapse(SECONDS(20));
+    ck_assert_int_eq(scene.outcome.deletion.block, _i == 1 ? BLOCK_NONE : BLOCK_WAITING_FOR_IMAGE);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -277,5 +307,7 @@ int main(void) {
     tcase_add_loop_test(tests, wait_for_a_volume_or_an_init_container_is_no_pull, 0, 2);
     tcase_add_test(tests, ignore_blocks_lifts_the_wait_for_an_image);
     tcase_add_loop_test(tests, status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it_up, 0, 2);
+    tcase_add_test(tests, runs_of_unknown_length_do_not_lift_the_start_deadline);
+    tcase_add_loop_test(tests, edited_image_that_has_come_is_no_pull, 0, 2);
     return scratch_run("health", tests);
 }
