@@ -60,6 +60,13 @@ static bool resize_waits(const Pod *pod) {
     return pod->resize == RESIZE_PENDING && !pod->terminating && !pod_phase_is_final(pod);
 }
 
+/* A resize was in progress while the status named this run, so whatever follows the run has the new size. */
+static usec_t resize_began_by(const Pass *pass, const Container *container) {
+    const Exit *exit = exits_find(&pass->history->exits, container->id);
+
+    return exit ? exit->usec : pass->now;
+}
+
 /* A resize that has to wait counts as an edit again when the wait ends. Until then it explains only earlier exits,
  * since it may hide a resize that did not wait. */
 static void observe_size(Pass *pass, const Container *container, ContainerHistory *past, bool pod_resized) {
@@ -70,7 +77,7 @@ static void observe_size(Pass *pass, const Container *container, ContainerHistor
     if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))
         note_edit(pass, container, STOP_RESIZED);
     else if (in_progress && !spec->resizing) /* its wait may have gone unseen */
-        spec->edit = (ExpectedStop){STOP_RESIZED, pass->now};
+        spec->edit = (ExpectedStop){STOP_RESIZED, resize_began_by(pass, container)};
     spec->resizing = in_progress;
 
     if (!waits)

@@ -70,6 +70,11 @@ bool pod_phase_is_final(const Pod *pod) {
     return pod->phase == PHASE_SUCCEEDED || pod->phase == PHASE_FAILED;
 }
 
+/* An eviction whose containers all exit with 0 ends as Succeeded, with no reason. */
+bool pod_was_ended_by_kubelet(const Pod *pod) {
+    return pod_phase_is_final(pod) && (pod->end_reason || !pod_can_finish(pod));
+}
+
 bool pod_can_finish(const Pod *pod) {
     FOREACH(container, pod->containers, pod->n_containers)
         if (container->kind == CONTAINER_MAIN && container->restart_policy == RESTART_ALWAYS)

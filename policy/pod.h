@@ -199,6 +199,7 @@ const Container *pod_container(const Pod *pod, const char *name);
 bool pod_phase_is_final(const Pod *pod);
 /* No main container is always restarted. */
 bool pod_can_finish(const Pod *pod);
+bool pod_was_ended_by_kubelet(const Pod *pod);
 /* The number at the end of the name of a StatefulSet's pod; -1 for any other pod. */
 int64_t pod_ordinal(const Pod *pod);
 

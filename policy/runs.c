@@ -307,6 +307,10 @@ void runs_observe(Pass *pass) {
     FOREACH(container, pod->containers, pod->n_containers)
         if (!container_can_restart_all(container))
             observe_container(pass, container);
+    /* The kubelet removes an evicted pod's records at once. */
+    FOREACH(container, pod->containers, pod->n_containers)
+        if (pod_was_ended_by_kubelet(pod))
+            note_vanished_run(pass, container, &history_container(history, container->name)->run);
 
     let_lapse(pass, &history->sandbox.expected);
     FOREACH(past, history->containers, history->n_containers) {

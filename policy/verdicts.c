@@ -34,16 +34,11 @@ static bool looks_like_a_stop(const Exit *exit) {
     return exit->code == 0 || exit->code == EXIT_CODE_SIGTERM || exit->code == EXIT_CODE_SIGKILL;
 }
 
-/* An eviction whose containers all exit with 0 ends as Succeeded, with no reason. */
-static bool kubelet_ended_pod(const Pod *pod) {
-    return pod->end_reason || !pod_can_finish(pod);
-}
-
 static void hear_on_sandbox(Pass *pass, Exit *exit) {
     const Pod *pod = pass->pod;
     bool deleted = pod->terminating || pass->history->deletion.accepted;
     /* Every pod's sandbox is stopped in the end, but after its containers. */
-    bool ended_the_pod = !deleted && pod_phase_is_final(pod) && exit->ran && !kubelet_ended_pod(pod);
+    bool ended_the_pod = !deleted && pod_phase_is_final(pod) && exit->ran && !pod_was_ended_by_kubelet(pod);
 
     if (pass->runtime->sandbox_id || ended_the_pod)
         raise_standing(pass, exit, STANDING_CONFIRMED);
@@ -76,7 +71,7 @@ static Stop stop_with_the_pod(const Pass *pass, const Container *container, cons
         return STOP_NONE;
     if (pod->terminating || !pod_phase_is_final(pod))
         return STOP_DELETION;
-    if (container->kind == CONTAINER_SIDECAR && !kubelet_ended_pod(pod))
+    if (container->kind == CONTAINER_SIDECAR && !pod_was_ended_by_kubelet(pod))
         return STOP_COMPLETED;
     return pod->end_reason || !ends_for_good ? STOP_POD_ENDED : STOP_NONE;
 }

@@ -47,9 +47,12 @@ def assert_only_stopped(node, victims, reason):
         reasons = {reason} if any(codes.values()) else {reason, "TerminationByKubelet", "PodEnded"}
         for name, code in codes.items():
             entry = wait_said(each, "ContainerStopped", POD_CONTAINER=name)
-            assert entry["PODMEND_REASON"] in reasons and entry["EXIT_CODE"] == str(code), entry["MESSAGE"]
+            assert entry["PODMEND_REASON"] in reasons, entry["MESSAGE"]
+            # The kubelet removes an evicted pod's records at once, at times before it has read the code itself.
+            assert entry.get("EXIT_CODE") in ({str(code), None} if reason == "Evicted" else {str(code)})
         assert len(said(each, "ContainerStopped")) == len(codes)
         assert each.alive() and not each.condition(HEALTHY) and status_of(each)["failures"] == 0
+    assert any("EXIT_CODE" in entry for each in victims for entry in said(each, "ContainerStopped"))
     assert reason in {status.get("reason") for status in statuses.values()}
 
 
@@ -144,12 +147,17 @@ def test_a_resize_and_an_image_edit_are_no_failures(node):
     pods = resized | renewed
     wait_seen_ready(*pods)
 
+    # podmend hears of each edit before its exit. In the other order it must also excuse the run after that.
+    node.service("kubelet").freeze()
     for each in resized:
         resources = {"limits": {"memory": "48Mi"}, "requests": {"memory": "48Mi"}}
         node.api.patch(f"{each.path}/resize", {"spec": {"containers": [{"name": "app", "resources": resources}]}},
                        "strategic")
     for each in renewed:
         each.patch({"spec": {"containers": [{"name": "app", "image": "localhost/pause:1"}]}}, "strategic")
+    marker = node.create(pod("marker", annotations=policy(look="now")))
+    wait_said(marker, "InvalidPolicy")
+    node.service("kubelet").thaw()
     for each in pods:
         wait_for(lambda: not each.alive() or each.restart_count() and each.running(), f"{each} to run again")
 

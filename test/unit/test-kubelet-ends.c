@@ -332,6 +332,34 @@ START_TEST(size_that_the_ledger_lacks_is_no_resize) {
     ck_assert_uint_eq(n_failures(), 1);
 }
 
+START_TEST(late_news_of_a_resize_excuses_no_later_run) {
+    start("app");
+    look();
+    container_named("app")->size_hash++;
+    look();
+    finish_unshown("app", 0);
+    elapse(SECONDS(1));
+    scene.pod->resize = RESIZE_IN_PROGRESS;
+    look();
+    scene.pod->resize = RESIZE_NONE;
+    start("app");
+    elapse(SECONDS(10));
+    finish("app", 137);
+    look();
+    ck_assert_uint_eq(n_failures(), 1);
+}
+
+START_TEST(eviction_is_reported_if_the_record_was_gone_at_once) {
+    run_under_recovery_delete();
+    remove_record(container_named("app")->id);
+    kill_sandbox();
+    elapse(SECONDS(1));
+    end_pod(PHASE_FAILED, "Evicted");
+    ck_assert_str_eq(notice_of(EVENT_CONTAINER_STOPPED)->reason, "Evicted");
+    ck_assert(!notice_of(EVENT_CONTAINER_STOPPED)->has_exit_code);
+    assert_nothing_held_against_it();
+}
+
 static void restart_on_resize(void) {
     container_named("app")->size_hash = 1;
 }
@@ -358,5 +386,7 @@ int main(void) {
     tcase_add_test(tests, edit_before_the_first_container_explains_nothing);
     tcase_add_test(tests, resize_that_stays_in_progress_hides_no_later_crash);
     tcase_add_test(tests, size_that_the_ledger_lacks_is_no_resize);
+    tcase_add_test(tests, late_news_of_a_resize_excuses_no_later_run);
+    tcase_add_test(tests, eviction_is_reported_if_the_record_was_gone_at_once);
     return scratch_run("kubelet-ends", tests);
 }
