@@ -31,6 +31,8 @@ def fake_wall_clock(node: Node) -> None:
                       f"echo {FOLDER}/true-timers.so; ls /usr/lib/*/faketime/libfaketimeMT.so.1")
     podmend.environment(LD_PRELOAD=":".join(preload.split()), FAKETIME_TIMESTAMP_FILE=f"{FOLDER}/clock-offset",
                         FAKETIME_NO_CACHE=1, FAKETIME_DONT_FAKE_MONOTONIC=1, NO_FAKE_STAT=1)
+    # These libraries together can hang mkdir, which is not sanitized. The kubelet has made its log folders already.
+    podmend.drop_in("[Service]\nExecStartPre=", "clock")
 
 
 def set_clock_offset(node: Node, seconds: int) -> None:
