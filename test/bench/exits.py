@@ -51,5 +51,5 @@ def measure(node: Node) -> list[Row]:
     latencies, cpu = sample(node, pods)
     ours, api = map(statistics.median, zip(*latencies))
     return [(f"Container killed to journal entry, {pods} pods, median", f"{ours:.0f} ms",
-             f"{api:.0f} ms until the API server shows it; target ratio 0.125", ratio(ours, api)),
+             f"{api:.0f} ms until the API server shows it", ratio(ours, api)),
             (f"CPU per exit, {pods} pods", f"{cpu:.1f} ms", "", "")]
