@@ -73,6 +73,23 @@ static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
     stop_deadlines(health);
 }
 
+/* A kubelet that was away goes on showing a dead container as ready. Unless its successor has had the time to settle,
+ * the pod's health ended with that exit. */
+static usec_t readiness_ended(const Pass *pass) {
+    usec_t shown = pass->pod->readiness.since_usec, ended = shown;
+
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        const Instance *newest = exit->container ? runtime_view_newest(pass->runtime, exit->container) : NULL;
+
+        if (!newest || exit->stop != STOP_NONE)
+            continue;
+        if (streq(newest->id, exit->id) ||
+            (newest->attempt == exit->attempt + 1 && newest->created_usec + SETTLE_USEC > shown))
+            ended = MIN(ended, exit->latest_usec);
+    }
+    return ended;
+}
+
 /* The kubelet dates each change of readiness, so a new date shows what was missed. */
 static void observe_readiness(Pass *pass) {
     Health *health = &pass->history->health;
@@ -88,7 +105,7 @@ static void observe_readiness(Pass *pass) {
 
         if (first_look) /* or the first with a state that has no such date */
             from = MAX(pass->pod->created_usec, MAX(health->covered_since_usec, health->unhealthy_since_usec));
-        allow_for_unseen_health(pass, from, readiness->since_usec);
+        allow_for_unseen_health(pass, from, readiness_ended(pass));
     }
 
     if (changed || first_look) {

@@ -173,6 +173,7 @@ typedef struct Instance {
     char *id, *sandbox_id, *name;
     uint64_t attempt;
     uint64_t created_at; /* the runtime's wall clock: good for ordering, nothing else */
+    usec_t created_usec; /* the same date on podmend's timeline */
     bool before_boot;    /* it was created before the node's last boot */
     InstanceState state;
 

@@ -89,6 +89,7 @@ void pod_stage_container(RuntimePod *pod, const CriContainer *container) {
                              .name = (char *)container->name,
                              .attempt = container->attempt,
                              .created_at = container->created_usec,
+                             .created_usec = clock_from_wall(container->created_usec),
                              .before_boot = container->created_usec < clock_boot_wall(),
                              .state = states[container->state],
                          });

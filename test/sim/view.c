@@ -120,6 +120,7 @@ static Instance view_instance(const SimPod *pod, const Box *box, const Run *run)
         .name = xstrdup(box->spec->name),
         .attempt = (uint64_t)(run - box->runs),
         .created_at = run->created_wall,
+        .created_usec = date_on_timeline(run->created_wall),
         .before_boot = run->boot != sim.boot,
         .state = run->state,
         .ran = ran,

@@ -273,6 +273,27 @@ START_TEST(runs_of_unknown_length_do_not_lift_the_start_deadline) {
     ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_START_DEADLINE);
 }
 
+START_TEST(readiness_shown_for_a_dead_container_settles_nothing) {
+    configure("Recovery=Delete");
+    start("app");
+    date_readiness(true);
+    elapse(USEC_PER_MINUTE);
+    finish_unshown("app", 7);
+    elapse(SECONDS(40));
+    scene.facts.node.blind = true;
+    elapse(SECONDS(5));
+    if (_i > 0)
+        start_unshown("app");
+    if (_i == 2)
+        elapse(SECONDS(20));
+    show_status();
+    container_named("app")->ready = false;
+    date_readiness(false);
+    scene.facts.node.blind = false;
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.cause, _i == 2 ? CAUSE_NONE : CAUSE_FAILURE);
+}
+
 START_TEST(edited_image_that_has_come_is_no_pull) {
     configure("StartDeadlineSec=20s");
     container_named("app")->pull_policy = PULL_ALWAYS;
@@ -309,5 +330,6 @@ int main(void) {
     tcase_add_loop_test(tests, status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it_up, 0, 2);
     tcase_add_test(tests, runs_of_unknown_length_do_not_lift_the_start_deadline);
     tcase_add_loop_test(tests, edited_image_that_has_come_is_no_pull, 0, 2);
+    tcase_add_loop_test(tests, readiness_shown_for_a_dead_container_settles_nothing, 0, 3);
     return scratch_run("health", tests);
 }

@@ -97,6 +97,7 @@ void start_unshown(const char *name) {
         .name = xstrdup(name),
         .attempt = attempt,
         .created_at = ++scene.wall,
+        .created_usec = scene.facts.now,
         .state = INSTANCE_RUNNING,
         .exited_usec = scene.facts.now, /* until it exits, this holds its start */
     };
