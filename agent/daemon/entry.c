@@ -1,5 +1,6 @@
 #include "agent/daemon/entry.h"
 
+#include "agent/base/crash.h"
 #include "agent/base/journal.h"
 #include "agent/daemon/confirm.h"
 #include "agent/daemon/manager.h"
@@ -237,8 +238,12 @@ void entry_set_pod(Entry *entry, Pod *pod) {
     bool is_other = !pod || !streq(pod->ref.uid, entry->ref.uid);
 
     /* An eviction that is still queued must not be taken for the one that has ended the pod. */
-    if (is_other || pod->terminating)
+    if (is_other || pod->terminating) {
         entry_recall_steps(entry);
+        /* The watch can bring the news of an eviction before its reply does. */
+        if (entry->history.eviction.state == EVICTION_SENDING)
+            crash_point_at("after", step_names[STEP_EVICT]);
+    }
     if (is_other)
         entry_stop_work(entry);
     if (pod && !entry->executor)
