@@ -31,6 +31,10 @@ static Intent deletion_for_trouble(const Pass *pass, Standing least) {
     usec_t delay = policy->delete_delay_usec;
     Intent intent = {0};
 
+    /* A recycle either settles all trouble, or ends in a deletion of its own. */
+    if (recycle_has_begun(&history->recycle))
+        return intent;
+
     if (policy->on_oom == ON_OOM_DELETE)
         consider(&intent, CAUSE_OOM, origins[KEY_ON_OOM], history->ooms.since_usec, delay);
     if (policy->recovery == RECOVERY_DELETE)

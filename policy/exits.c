@@ -1,12 +1,19 @@
 #include "policy/exits.h"
 
 const char *const stop_names[N_STOPS] = {
-    [STOP_NONE] = "None",           [STOP_COMPLETED] = "Completed",
-    [STOP_PODMEND] = "Podmend",     [STOP_DELETION] = "Deletion",
-    [STOP_UNWATCHED] = "Unwatched", [STOP_REBOOT] = "Reboot",
-    [STOP_RUNTIME] = "Runtime",     [STOP_SANDBOX] = "Sandbox",
-    [STOP_POD_ENDED] = "PodEnded",  [STOP_IMAGE_CHANGED] = "ImageChanged",
-    [STOP_RESIZED] = "Resized",     [STOP_RESTART_ALL] = "RestartAllContainers",
+    [STOP_NONE] = "None",
+    [STOP_COMPLETED] = "Completed",
+    [STOP_PODMEND] = "Podmend",
+    [STOP_DELETION] = "Deletion",
+    [STOP_UNWATCHED] = "Unwatched",
+    [STOP_REBOOT] = "Reboot",
+    [STOP_RUNTIME] = "Runtime",
+    [STOP_SANDBOX] = "Sandbox",
+    [STOP_RELEASED] = "Released",
+    [STOP_POD_ENDED] = "PodEnded",
+    [STOP_IMAGE_CHANGED] = "ImageChanged",
+    [STOP_RESIZED] = "Resized",
+    [STOP_RESTART_ALL] = "RestartAllContainers",
 };
 
 const char *const standing_names[N_STANDINGS] = {
@@ -137,6 +144,15 @@ void exits_settle(Exits *exits, usec_t before_usec) {
     FOREACH(exit, exits->items, exits->n)
         if (exit_verdict(exit) == VERDICT_FAILURE && exit->usec <= before_usec)
             exit->settled = true;
+}
+
+void exits_forgive(Exits *exits) {
+    exits->older = (OlderExits){0};
+    FOREACH(exit, exits->items, exits->n)
+        if (exit_verdict(exit) == VERDICT_FAILURE) {
+            exit->stop = STOP_RELEASED;
+            exit->reported = exit_verdict(exit);
+        }
 }
 
 /* Without this, a pod that fails fast enough would push DeleteDelaySec= ahead of it for ever. */

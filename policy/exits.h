@@ -16,8 +16,9 @@ typedef enum Stop {
     STOP_DELETION,
     STOP_UNWATCHED, /* it ended, or its spec was edited, before podmend knew the pod */
     STOP_REBOOT,
-    STOP_RUNTIME, /* a start that a restart of the runtime or the kubelet cut short */
-    STOP_SANDBOX, /* the loss of the sandbox has a record of its own */
+    STOP_RUNTIME,  /* a start that a restart of the runtime or the kubelet cut short */
+    STOP_SANDBOX,  /* the loss of the sandbox has a record of its own */
+    STOP_RELEASED, /* it was a failure, in a tenancy that has ended */
     /* The kubelet's own reasons, which are reported. */
     STOP_POD_ENDED,
     STOP_IMAGE_CHANGED,
@@ -98,6 +99,8 @@ void exits_done(Exits *exits);
 Exit *exits_append(Exits *exits, Rate limit);
 /* The pod was healthy at some time after this one. */
 void exits_settle(Exits *exits, usec_t before_usec);
+/* The failures so far no longer count. */
+void exits_forgive(Exits *exits);
 
 Exit *exits_find(const Exits *exits, const char *id);
 /* The first whose verdict is open, or NULL. */

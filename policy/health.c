@@ -29,6 +29,10 @@ void health_forgive_downtime(Pass *pass) {
     pass->history->health.unhealthy_since_usec = 0;
 }
 
+void health_forgive_deadlines(Pass *pass) {
+    stop_deadlines(&pass->history->health);
+}
+
 /* A pod that is ready at its deadline still gets its settling time. So does one that turns out, after the agent was
  * away, to have been quiet for that long, or to be ready again by the date of its failure. */
 bool health_may_settle(const Pass *pass, usec_t deadline) {

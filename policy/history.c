@@ -1,5 +1,16 @@
 #include "policy/history.h"
 
+const char *const release_answer_names[N_RELEASE_ANSWERS] = {
+    [RELEASE_FRESH] = "Fresh",
+    [RELEASE_CLEANED] = "Cleaned",
+    [RELEASE_NOT_CLEANED] = "NotCleaned",
+};
+
+const char *const release_state_names[N_RELEASE_STATES] = {
+    [RELEASE_UNKNOWN] = "unknown", [RELEASE_NONE] = "none",         [RELEASE_ANSWERING] = "answering",
+    [RELEASE_DONE] = "done",       [RELEASE_REPLACED] = "replaced",
+};
+
 const char *const target_state_names[N_TARGET_STATES] = {
     [TARGET_UNTOUCHED] = "untouched",   [TARGET_HOOK] = "hook",           [TARGET_HOOKED] = "hooked",
     [TARGET_SIGNALLING] = "signalling", [TARGET_SIGNALLED] = "signalled",
@@ -47,6 +58,7 @@ void recycle_done(Recycle *recycle) {
     free(recycle->token);
     free(recycle->sandbox_id);
     strv_done(&recycle->runs);
+    strv_done(&recycle->kept);
     *recycle = (Recycle){0};
 }
 
@@ -70,6 +82,7 @@ void history_done(History *history) {
     labels_done(&history->admission.labels);
     free(history->requests.restart_done);
     free(history->requests.release_exempt);
+    free(history->release.token);
     restart_done(&history->restart);
     recycle_done(&history->recycle);
     free(history->doubt.token);
@@ -112,6 +125,17 @@ Trouble history_trouble(const History *history) {
     if (history->ooms.last_usec > trouble.usec)
         return (Trouble){CAUSE_OOM, history->ooms.last_usec};
     return trouble;
+}
+
+bool history_ran_since_boot(const History *history) {
+    FOREACH(container, history->containers, history->n_containers)
+        if (container->run.id && container->run.expected.stop != STOP_REBOOT)
+            return history->admission.admitted;
+    return false;
+}
+
+bool recycle_has_begun(const Recycle *recycle) {
+    return recycle->state > RECYCLE_RECORDING;
 }
 
 bool recycle_may_be_frozen(const Recycle *recycle) {

@@ -94,6 +94,29 @@ typedef struct Requests {
     uint64_t complaints_hash;
 } Requests;
 
+typedef enum ReleaseAnswer {
+    RELEASE_FRESH,
+    RELEASE_CLEANED,
+    RELEASE_NOT_CLEANED,
+    N_RELEASE_ANSWERS,
+} ReleaseAnswer;
+
+typedef enum ReleaseState {
+    RELEASE_UNKNOWN, /* the pod is new to the ledger, or its record is of format version 1 */
+    RELEASE_NONE,
+    RELEASE_ANSWERING,
+    RELEASE_DONE,
+    RELEASE_REPLACED, /* the pod has had another token since, or none; the same token would be a new release */
+    N_RELEASE_STATES,
+} ReleaseState;
+
+/* The last release that was answered. release.c */
+typedef struct Release {
+    ReleaseState state;
+    char *token;
+    ReleaseAnswer answer;
+} Release;
+
 /* The patches that make the kubelet look at the pod. Volatile. */
 typedef struct Nudges {
     uint64_t n;
@@ -162,9 +185,11 @@ typedef struct Recycle {
     usec_t began_usec;
     char *sandbox_id; /* the one that it replaces */
     Strv runs;        /* the IDs of the last tenant's */
+    Strv kept;        /* the volumes that the wipe has spared */
 
     /* Volatile. */
     bool failure_reported;
+    usec_t message_seen_usec; /* since when the pod has been back, with an old termination message */
     Nudges nudges;
 } Recycle;
 
@@ -246,6 +271,7 @@ typedef struct History {
     Health health;
     Admission admission;
     Requests requests;
+    Release release;
 
     Restart restart;
     RestartSpacing spacing;
@@ -257,6 +283,8 @@ typedef struct History {
     Gate gate;
 } History;
 
+extern const char *const release_answer_names[N_RELEASE_ANSWERS]; /* the reasons of the condition */
+extern const char *const release_state_names[N_RELEASE_STATES];
 extern const char *const target_state_names[N_TARGET_STATES];
 extern const char *const restart_state_names[N_RESTART_STATES];
 extern const char *const recycle_state_names[N_RECYCLE_STATES];
@@ -274,7 +302,11 @@ bool history_is_restarting(const History *history); /* or recycling */
 Target *restart_target(const Restart *restart, const char *id);
 /* The latest failure or OOM kill since the pod was last healthy. */
 Trouble history_trouble(const History *history);
+/* It can no longer be called off. */
+bool recycle_has_begun(const Recycle *recycle);
 bool recycle_may_be_frozen(const Recycle *recycle);
+/* The kubelet has run the pod since the node's last boot, whether or not anything of it runs now. */
+bool history_ran_since_boot(const History *history);
 
 /* For a history that was read from the disk: whatever was recorded may have been done. */
 void history_resume(History *history);

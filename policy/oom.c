@@ -32,3 +32,7 @@ void ooms_settle(History *history, usec_t before_usec) {
     if (history->ooms.last_usec <= before_usec)
         history->ooms.since_usec = history->ooms.last_usec = 0;
 }
+
+void ooms_forgive(History *history) {
+    history->ooms = (Ooms){0};
+}

@@ -34,12 +34,12 @@ void outcome_done(Outcome *outcome) {
 
 bool status_patch_is_empty(const StatusPatch *patch) {
     return patch->healthy.status == TRUTH_ABSENT && patch->recycled.status == TRUTH_ABSENT && !patch->restarted &&
-           !patch->released && patch->sync == 0 && !patch->remove_sync;
+           !patch->released && !patch->remove_released && patch->sync == 0 && !patch->remove_sync;
 }
 
 /* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable. */
 bool status_patch_needs_version(const StatusPatch *patch) {
-    return patch->released || patch->recycled.status == TRUTH_TRUE;
+    return patch->remove_released || patch->released || patch->recycled.status == TRUTH_TRUE;
 }
 
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {

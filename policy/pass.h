@@ -72,13 +72,29 @@ void verdicts_report(Pass *pass);
 /* oom.c */
 void ooms_observe(Pass *pass);
 void ooms_settle(History *history, usec_t before_usec);
+void ooms_forgive(History *history);
+
+/* release.c */
+void release_observe(Pass *pass);
+/* Comes after the recycle has seen that its release is done. */
+void release_end_pass(Pass *pass);
+/* The pod's token, whether or not the policy takes it; or NULL. */
+const char *release_token_shown(const Pass *pass);
+bool release_is_done(const Pass *pass, const char *token);
+bool release_is_pending(const Pass *pass);
+/* It would be pending, but it is not allowed, or its token is bad. */
+bool release_is_refused(const Pass *pass);
+/* The pod carries an answer that podmend has not given. */
+bool release_shows_false_answer(const Pass *pass);
+/* Records the answer, and asks for its patch once it is on disk. */
+void release_answer(Pass *pass, const char *token, ReleaseAnswer answer);
 
 /* requests.c */
 void requests_observe(Pass *pass);
 bool restart_request_is_pending(const Pass *pass);
-bool release_is_answered(const Pass *pass, const char *token);
-bool release_is_pending(const Pass *pass);
 void requests_note_restarted(Pass *pass, const char *token);
+/* The pod's restart request, if it has one, needs no restart any more. */
+void requests_settle_restart(Pass *pass);
 void requests_want_answer(Pass *pass);
 
 /* health.c */
@@ -88,6 +104,7 @@ bool health_may_settle(const Pass *pass, usec_t deadline);
 bool health_seems_recovered(const Pass *pass);
 /* The pod is not to blame for the time that a requested restart or a recycle took. */
 void health_forgive_downtime(Pass *pass);
+void health_forgive_deadlines(Pass *pass);
 void health_want_condition(Pass *pass);
 
 /* drift.c */
@@ -103,15 +120,25 @@ void restart_add_target(Pass *pass, const Container *container);
 bool restart_cause_is_allowed(const Policy *policy, Cause cause);
 void restart_advance(Pass *pass);
 void restart_suspend(Pass *pass);
+/* A wipe has killed the containers, so the restart has nothing left to do. */
+void restart_give_way(Pass *pass);
+/* The restarts so far no longer space the next one. */
+void restart_forgive(History *history);
 void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
 
-/* recycle.c */
-/* Why a pending release can only end in deletion; else NULL. The caller frees it. */
+/* doubts.c: the caller frees what these give. */
+/* What in the spec keeps a recycle from being complete, or NULL. */
+char *pod_spec_doubt(const Pod *pod, const Policy *policy);
+/* Why a pending release can only end in deletion, or NULL. */
 char *release_deletion_reason(const Pass *pass);
+
+/* recycle.c */
 void recycle_begin(Pass *pass, const Intent *intent);
 void recycle_advance(Pass *pass);
 void recycle_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
-void recycle_want_condition(Pass *pass);
+
+/* recycled.c */
+void recycled_want_condition(Pass *pass);
 
 /* eviction.c */
 void eviction_observe(Pass *pass);

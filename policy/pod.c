@@ -51,6 +51,7 @@ void pod_free(Pod *pod) {
     }
     free(pod->tolerations);
     free(pod->subdomain);
+    strv_done(&pod->doubts);
     free(pod->end_reason);
     free(pod->end_message);
     free(pod->ip);

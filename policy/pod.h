@@ -74,18 +74,22 @@ typedef struct Container {
     char *waiting_reason;
     uint64_t restart_count;
     bool running, started, ready;
+    bool has_last_message; /* lastState holds a termination message that the container wrote */
 } Container;
 
 typedef enum VolumeKind {
     VOLUME_READ_ONLY,       /* no container can write to it */
     VOLUME_EMPTY_DIR,       /* a folder on the kubelet's disk */
     VOLUME_EMPTY_DIR_MOUNT, /* a tmpfs or hugetlbfs of its own */
+    VOLUME_HOST_READ_ONLY,  /* a read-only mount does not close a socket or a device */
     VOLUME_WRITABLE,
 } VolumeKind;
 
 typedef struct Volume {
     char *name;
     VolumeKind kind;
+    bool has_mode; /* an emptyDir that sets its own */
+    uint32_t mode;
 } Volume;
 
 typedef enum Truth {
@@ -149,7 +153,8 @@ typedef struct Pod {
     usec_t grace_usec;
     char *subdomain;         /* for a StatefulSet's pod, the set's Service */
     int64_t fs_group;        /* -1 for none */
-    const char *reaches_out; /* the field that gives it a way onto the host or out of a recycle, or NULL; static */
+    Strv doubts;             /* its ways to change what a recycle cannot reach, as AcceptDoubts= names them */
+    const char *final_doubt; /* one that cannot be accepted, or NULL; static */
 
     Phase phase;
     bool started; /* the kubelet has taken it on */

@@ -114,6 +114,8 @@ const Setting policy_settings[N_POLICY_KEYS] = {
                         CHOICES("Delete", "Restart", "Noop")},
     [KEY_KEEP_VOLUMES] = {KEY("KeepVolumes", setting_list, keep_volumes, ""), OR_ANNOTATION("keep-volumes"),
                           .characters = LOWERCASE DIGITS "-", .expected = "the name of a volume"},
+    [KEY_ACCEPT_DOUBTS] = {KEY("AcceptDoubts", setting_list, accept_doubts, ""), .characters = LETTERS DIGITS "-_./*",
+                           .expected = "a doubt such as SYS_ADMIN, resourceClaims or nvidia.com/gpu"},
 };
 
 void policy_init(Policy *policy) {
@@ -225,6 +227,7 @@ void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod 
             if (setting_assign(&policy_settings[assignment->key], assignment->value, ret, &error) >= 0)
                 ret->origins[assignment->key] = assignment->origin;
     }
+    ret->allows_release = ret->allowed_annotations & 1U << ALLOW_RELEASE;
     FOREACH(annotation, pod->annotations.items, pod->annotations.n)
         apply_annotation(pod, annotation, ret);
 }

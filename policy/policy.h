@@ -52,6 +52,7 @@ typedef enum PolicyKey {
     KEY_ON_DRIFT,
     KEY_ON_RELEASE,
     KEY_KEEP_VOLUMES,
+    KEY_ACCEPT_DOUBTS,
     N_POLICY_KEYS,
 } PolicyKey;
 
@@ -67,12 +68,14 @@ typedef struct Policy {
     OnDrift on_drift;
     OnRelease on_release;
     Strv keep_volumes;
+    Strv accept_doubts; /* globs */
 
     /* "FILE:LINE", an annotation's name or "default". Borrowed from the sections, which must outlive the policy. */
     const char *origins[N_POLICY_KEYS];
 
     /* The pod's requests, where they are allowed and well formed. */
     char *restart_token, *release_token;
+    bool allows_release;
     Strv restart_containers; /* empty for all */
 
     char *complaints; /* about its annotations, or NULL */

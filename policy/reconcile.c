@@ -20,7 +20,7 @@ static void want_status(Pass *pass) {
         return;
 
     health_want_condition(pass);
-    recycle_want_condition(pass);
+    recycled_want_condition(pass);
     requests_want_answer(pass);
     pass->outcome->patch.remove_sync =
         !history_is_restarting(history) && labels_get(&pass->pod->annotations, ANNOTATION_SYNC);
@@ -65,6 +65,7 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     restart_wishes_observe(&pass);
     verdicts_report(&pass);
     ooms_observe(&pass);
+    release_observe(&pass);
     requests_observe(&pass);
 
     restart_advance(&pass);
@@ -76,10 +77,11 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     delete_decide(&pass);
     restart_decide(&pass);
     gate_end_pass(&pass);
+    release_end_pass(&pass);
+    want_status(&pass);
     if (history->revision != revision || history->health.shown_stamp != stamp || outcome->n_notices > 0)
         history->versions.saved = facts->pod->version;
 
-    want_status(&pass);
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
             outcome_verdict(outcome, pass.policy, CAUSE_FAILURE, notice);

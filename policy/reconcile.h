@@ -86,6 +86,7 @@ typedef struct StatusPatch {
     ConditionPatch healthy, recycled;
     char *restarted;
     char *released;
+    bool remove_released;
     uint64_t sync; /* a new value for ANNOTATION_SYNC, or 0 */
     bool remove_sync;
 } StatusPatch;

@@ -1,35 +1,11 @@
-/* Releases of pooled pods. A pod is called reusable only on proof; every doubt ends in deletion. */
+/* Sees a recycle through. A pod is called reusable only on proof; every doubt ends in deletion. */
 #include "basic/timespan.h"
 #include "policy/pass.h"
 
 #define RECYCLE_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
-
-/* What in the pod's spec keeps a recycle from being complete. */
-static char *spec_doubt(const Pod *pod, const Policy *policy) {
-    if (pod->reaches_out)
-        return xasprintf("it has %s", pod->reaches_out);
-    FOREACH(container, pod->containers, pod->n_containers)
-        if (container->kind == CONTAINER_MAIN && container->restart_policy != RESTART_ALWAYS)
-            return xasprintf("container %s is not always restarted", container->name);
-    FOREACH(volume, pod->volumes, pod->n_volumes)
-        if (volume->kind == VOLUME_WRITABLE && !strv_contains(&policy->keep_volumes, volume->name))
-            return xasprintf("volume %s is writable and not in KeepVolumes=", volume->name);
-    return NULL;
-}
-
-char *release_deletion_reason(const Pass *pass) {
-    const Policy *policy = pass->policy;
-
-    if (!release_is_pending(pass) || policy->on_release == ON_RELEASE_NOOP)
-        return NULL;
-    if (policy->on_release == ON_RELEASE_DELETE)
-        return xstrdup("OnRelease=Delete");
-
-    _cleanup_free_ char *doubt = streq(pass->history->doubt.token, policy->release_token)
-                                     ? xstrdup(pass->history->doubt.why)
-                                     : spec_doubt(pass->pod, policy);
-    return doubt ? xasprintf("it cannot be cleaned in place: %s", doubt) : NULL;
-}
+/* For the kubelet to drop a termination message from the status, once the run's record is gone. */
+#define MESSAGE_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define DOUBT_TERMINATION_MESSAGE "terminationMessage"
 
 static void recycle_set_state(Pass *pass, RecycleState state) {
     Recycle *recycle = &pass->history->recycle;
@@ -129,17 +105,77 @@ static bool all_started_anew(const Pass *pass) {
     return true;
 }
 
-static void answer(Pass *pass, const char *token, Truth status, const char *reason, const char *message) {
+/* A container whose status shows the termination message of a run from before the recycle, or NULL. */
+static const Container *find_old_message(const Pass *pass) {
+    if (strv_glob(&pass->policy->accept_doubts, DOUBT_TERMINATION_MESSAGE))
+        return NULL;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const Instance *run = runtime_view_find(pass->runtime, container->exited_id);
+        bool is_new = run && streq(run->sandbox_id, pass->runtime->sandbox_id);
+
+        if (container->kind != CONTAINER_INIT && container->has_last_message && !is_new)
+            return container;
+    }
+    return NULL;
+}
+
+/* The spec and the policy can change during a recycle, so this is asked up to the answer. */
+static char *find_doubt(const Pass *pass) {
+    const Recycle *recycle = &pass->history->recycle;
+    const Instance *intruder = find_intruder(pass);
+
+    if (intruder)
+        return xasprintf("container %s started in the old sandbox", intruder->name);
+    FOREACH(volume, pass->pod->volumes, pass->pod->n_volumes)
+        if (strv_contains(&recycle->kept, volume->name) && !strv_contains(&pass->policy->keep_volumes, volume->name))
+            return xasprintf("volume %s was kept, and is no longer in KeepVolumes=", volume->name);
+    return pod_spec_doubt(pass->pod, pass->policy);
+}
+
+/* Nothing that came before the answer may lead to an action after it. */
+static void end_tenancy(Pass *pass) {
+    History *history = pass->history;
+
+    if (exits_count_failures(&history->exits) > 0 || history->ooms.n > 0 || history->health.overdue != CAUSE_NONE)
+        history->revision++;
+    exits_forgive(&history->exits);
+    ooms_forgive(history);
+    health_forgive_deadlines(pass);
+    restart_forgive(history);
+    requests_settle_restart(pass);
+}
+
+static void answer_cleaned(Pass *pass) {
     StatusPatch *patch = &pass->outcome->patch;
 
-    string_set(&patch->released, token);
-    condition_want(&patch->recycled, &(Condition){0}, status, reason, message);
+    end_tenancy(pass);
+    release_answer(pass, pass->history->recycle.token, RELEASE_CLEANED);
+    if (patch->released && pass->pod->healthy.status == TRUTH_FALSE)
+        condition_want(&patch->healthy, &pass->pod->healthy, TRUTH_TRUE, "NoFailures",
+                       "No container has failed since the pod was recycled.");
+}
+
+static void await_end_of_message(Pass *pass, const Container *container) {
+    Recycle *recycle = &pass->history->recycle;
+
+    if (recycle->message_seen_usec == 0 || pass->facts->node.blind)
+        recycle->message_seen_usec = pass->now;
+    if (pass->now < recycle->message_seen_usec + MESSAGE_PATIENCE_USEC) {
+        backoff_nudge_kubelet(pass, &recycle->nudges);
+        return;
+    }
+
+    _cleanup_free_ char *why = xasprintf("the status of container %s keeps the last tenant's " DOUBT_TERMINATION_MESSAGE
+                                         ", which AcceptDoubts= does not name",
+                                         container->name);
+    recycle_give_up(pass, why);
 }
 
 static void recycle_finish(Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
 
-    if (release_is_answered(pass, recycle->token))
+    if (release_is_done(pass, recycle->token))
         notice_set_action(outcome_notice(pass->outcome, EVENT_RECYCLED,
                                          "Recycled the pod: new processes, a new sandbox and empty volumes."),
                           ACTION_RESTART, CAUSE_RELEASE, recycle->rule);
@@ -161,19 +197,42 @@ static void advance_recording(Pass *pass) {
         recycle_set_state(pass, RECYCLE_WIPING);
 }
 
+/* The pod is up again in a new sandbox. */
+static void advance_returned(Pass *pass) {
+    const History *history = pass->history;
+    const char *token = release_token_shown(pass);
+    const Container *with_message = find_old_message(pass);
+
+    if (token && !streq(token, history->recycle.token))
+        recycle_finish(pass);
+    else if (with_message)
+        await_end_of_message(pass, with_message);
+    else if (history->eviction.state != EVICTION_IDLE)
+        pass_debug(pass, "Waiting until an earlier eviction can no longer take effect.");
+    else if (!pass->facts->node.blind)
+        answer_cleaned(pass);
+}
+
 static void advance_starting(Pass *pass, bool back) {
-    Recycle *recycle = &pass->history->recycle;
     size_t n_steps = pass->outcome->n_steps;
 
     if (!clear_old_sandbox(pass) || !all_started_anew(pass)) {
         if (pass->outcome->n_steps == n_steps)
-            backoff_nudge_kubelet(pass, &recycle->nudges);
-    } else if (!back)
+            backoff_nudge_kubelet(pass, &pass->history->recycle.nudges);
+    } else if (back)
+        advance_returned(pass);
+    else
         pass_debug(pass, "Waiting for the recycled pod to be ready.");
-    else if (!streq(pass->policy->release_token, recycle->token))
-        recycle_finish(pass);
-    else if (!pass->facts->node.blind)
-        answer(pass, recycle->token, TRUTH_TRUE, "Cleaned", "Nothing of the last tenant is left.");
+}
+
+static void advance_wiping(Pass *pass) {
+    Recycle *recycle = &pass->history->recycle;
+    const Strv *keep = &pass->policy->keep_volumes;
+
+    FOREACH(name, keep->items, keep->n)
+        if (!strv_contains(&recycle->kept, *name))
+            strv_push(&recycle->kept, *name);
+    pass_step(pass, STEP_WIPE, recycle->sandbox_id);
 }
 
 static void advance_wiped(Pass *pass) {
@@ -181,20 +240,19 @@ static void advance_wiped(Pass *pass) {
     usec_t deadline = pass->policy->start_deadline_usec;
     usec_t timeout = deadline == USEC_INFINITY ? RECYCLE_TIMEOUT_USEC : deadline;
     usec_t overdue = usec_add(recycle->began_usec, timeout);
-    const Instance *intruder = find_intruder(pass);
+    _cleanup_free_ char *doubt = find_doubt(pass);
     /* A pod that came back while the agent was away is not late: only the clearing up is left. */
-    bool back =
-        all_started_anew(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) && pod_containers_ready(pass);
+    bool back = all_started_anew(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) &&
+                pod_containers_ready(pass) && !exits_first_open(&pass->history->exits);
 
     if (!back)
         pass_wake_at(pass, overdue);
 
-    if (pod_is_ending(pass) || release_is_answered(pass, recycle->token))
+    if (pod_is_ending(pass) || release_is_done(pass, recycle->token))
         recycle_finish(pass);
-    else if (intruder) {
-        _cleanup_free_ char *why = xasprintf("container %s started in the old sandbox", intruder->name);
-        recycle_give_up(pass, why);
-    } else if (!back && pass->now >= overdue && !pass->facts->node.blind) {
+    else if (doubt)
+        recycle_give_up(pass, doubt);
+    else if (!back && pass->now >= overdue && !pass->facts->node.blind) {
         _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
         recycle_give_up(pass, why);
     } else if (recycle->state == RECYCLE_STOPPING_SANDBOX)
@@ -210,7 +268,7 @@ void recycle_advance(Pass *pass) {
         advance_recording(pass);
 
     if (recycle->state == RECYCLE_WIPING)
-        pass_step(pass, STEP_WIPE, recycle->sandbox_id);
+        advance_wiping(pass);
     else if (recycle->state == RECYCLE_THAWING)
         pass_step(pass, STEP_THAW, recycle->sandbox_id);
     else if (recycle->state >= RECYCLE_STOPPING_SANDBOX)
@@ -220,9 +278,13 @@ void recycle_advance(Pass *pass) {
 void recycle_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
     Recycle *recycle = &pass->history->recycle;
 
-    /* A step can outlive the recycle that it was for. */
-    if (!streq(step->id, recycle->sandbox_id) && !strv_contains(&recycle->runs, step->id))
+    /* A step can outlive the recycle that it was for, or the restart that this one took over from. */
+    if (!streq(step->id, recycle->sandbox_id) &&
+        (step->kind != STEP_REMOVE || !strv_contains(&recycle->runs, step->id)))
         return;
+
+    if (step->kind == STEP_WIPE && result != STEP_DROPPED)
+        restart_give_way(pass);
 
     if (step->kind == STEP_WIPE && result == STEP_DONE)
         recycle_set_state(pass, RECYCLE_STOPPING_SANDBOX);
@@ -240,40 +302,4 @@ void recycle_step_finished(Pass *pass, const Step *step, StepResult result, cons
             outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "A step of the recycle failed: %s", message),
             ACTION_RESTART, CAUSE_RELEASE, recycle->rule);
     }
-}
-
-void recycle_want_condition(Pass *pass) {
-    const Condition *current = &pass->pod->recycled;
-    ConditionPatch *patch = &pass->outcome->patch.recycled;
-    const History *history = pass->history;
-    const char *token = pass->policy->release_token;
-
-    if (pod_is_ending(pass) || pass->outcome->patch.released)
-        return;
-
-    if (!release_is_pending(pass)) {
-        if (token && !release_is_answered(pass, token))
-            answer(pass, token, TRUTH_TRUE, "Fresh", "The token came before the first container.");
-        else if (current->is_gate && current->status == TRUTH_ABSENT)
-            condition_want(patch, current, TRUTH_TRUE, "Fresh", "The pod has not been released yet.");
-        return;
-    }
-
-    if (pass->policy->on_release == ON_RELEASE_NOOP && history->recycle.state == RECYCLE_IDLE &&
-        !pass->policy->invalid) {
-        answer(pass, token, TRUTH_FALSE, "NotCleaned", "OnRelease=Noop: the last tenant's data is still there.");
-        return;
-    }
-
-    _cleanup_free_ char *why = release_deletion_reason(pass);
-    const Blocked *blocked = why ? &history->gate.deletion : &history->gate.restart;
-
-    if (blocked->cause == CAUSE_RELEASE) {
-        _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled",
-                                                 string_or(why, "OnRelease=Restart"), block_remedies[blocked->block]);
-        condition_want(patch, current, TRUTH_FALSE, block_names[blocked->block], message);
-    } else if (!why && pass->policy->on_release == ON_RELEASE_RESTART)
-        condition_want(patch, current, TRUTH_FALSE, "Recycling", "The pod is being cleaned.");
-    else if (current->status == TRUTH_TRUE)
-        condition_want(patch, current, TRUTH_FALSE, "Released", "The pod has not been cleaned.");
 }

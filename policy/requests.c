@@ -26,14 +26,13 @@ static void observe_tokens(Pass *pass) {
     const Pod *pod = pass->pod;
     const char *restart = labels_get(&pod->annotations, ANNOTATION_RESTART);
     const char *release = labels_get(&pod->annotations, ANNOTATION_RELEASE);
-    const char *released = labels_get(&pod->annotations, ANNOTATION_RELEASED);
     bool fresh = !any_container_has_started(pass);
 
     if (fresh || (!requests->seen && pod->created_with_restart))
         string_set(&requests->restart_done, restart);
-    if (fresh || (!requests->seen && pod->created_with_release && !released))
+    if (fresh || (!requests->seen && pod->created_with_release))
         string_set(&requests->release_exempt, release);
-    if (!streq(requests->release_exempt, release) || streq(release, released))
+    if (!streq(requests->release_exempt, release) || release_is_done(pass, release))
         string_set(&requests->release_exempt, NULL);
     requests->seen = true;
 }
@@ -53,19 +52,17 @@ bool restart_request_is_pending(const Pass *pass) {
     return token && !restart_is_answered(pass, token) && !streq(token, pass->history->requests.restart_done);
 }
 
-bool release_is_answered(const Pass *pass, const char *token) {
-    return streq(token, labels_get(&pass->pod->annotations, ANNOTATION_RELEASED));
-}
-
-bool release_is_pending(const Pass *pass) {
-    const char *token = pass->policy->release_token;
-
-    return token && !release_is_answered(pass, token) && !streq(token, pass->history->requests.release_exempt);
-}
-
 void requests_note_restarted(Pass *pass, const char *token) {
     string_set(&pass->history->requests.restart_done, token);
     pass->history->revision++;
+}
+
+/* A token that is not allowed yet is settled too, since a reload may allow it. */
+void requests_settle_restart(Pass *pass) {
+    const char *token = labels_get(&pass->pod->annotations, ANNOTATION_RESTART);
+
+    if (token && !streq(token, pass->history->requests.restart_done))
+        requests_note_restarted(pass, token);
 }
 
 /* The answer follows the record, so that a restart that is answered is not reported again after a crash. */

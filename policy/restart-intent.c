@@ -34,12 +34,14 @@ static void wish_others_restarted(Pass *pass, const Exit *exit) {
     }
 }
 
-/* A wish ends with its run, with the policy that asked for it, and once the pod has recovered without it. */
+/* A wish ends with its run, with the policy that asked for it, with the tenancy, and once the pod has recovered without
+ * it. */
 static void drop_outdated_wishes(Pass *pass) {
     const History *history = pass->history;
     const Blocked *blocked = &history->gate.restart;
     bool moot = history->health.healthy && blocked->block != BLOCK_NONE && blocked->cause != CAUSE_REQUEST;
 
+    moot |= recycle_has_begun(&history->recycle);
     FOREACH(past, history->containers, history->n_containers)
         if (moot || past->run.exited || !streq(past->wish.id, past->run.id) ||
             !restart_cause_is_allowed(pass->policy, past->wish.cause))
@@ -171,12 +173,15 @@ static void try_recycle(Pass *pass, Intent *intent) {
         recycle_begin(pass, intent);
 }
 
+/* A release does not wait for a restart that is under way. */
 static Intent wanted_restart(const Pass *pass) {
     const Policy *policy = pass->policy;
 
     if (release_is_pending(pass) && policy->on_release == ON_RELEASE_RESTART &&
         pass->outcome->deletion.cause != CAUSE_RELEASE)
         return (Intent){.cause = CAUSE_RELEASE, .rule = policy->origins[KEY_ON_RELEASE]};
+    if (pass->history->restart.state != RESTART_IDLE)
+        return (Intent){0};
 
     /* A request that can never be met stays pending, and must not stand in the way of the pod's recovery. */
     Intent automatic = automatic_restart(pass);
@@ -201,7 +206,7 @@ void restart_decide(Pass *pass) {
     Intent *intent = &pass->outcome->restart;
 
     drop_outdated_wishes(pass);
-    if (!history_is_restarting(pass->history) && !pod_is_ending(pass))
+    if (pass->history->recycle.state == RECYCLE_IDLE && !pod_is_ending(pass))
         *intent = wanted_restart(pass);
 
     pass_wake_at(pass, intent->due_usec);
@@ -212,5 +217,8 @@ void restart_decide(Pass *pass) {
         else
             try_restart(pass, intent);
     }
-    gate_report(pass, ACTION_RESTART, history_is_restarting(pass->history) ? &(Intent){0} : intent, NULL);
+
+    bool has_begun = intent->cause == CAUSE_RELEASE ? pass->history->recycle.state != RECYCLE_IDLE
+                                                    : pass->history->restart.state != RESTART_IDLE;
+    gate_report(pass, ACTION_RESTART, has_begun ? &(Intent){0} : intent, NULL);
 }

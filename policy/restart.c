@@ -303,6 +303,25 @@ void restart_advance(Pass *pass) {
         advance_starting(pass);
 }
 
+void restart_give_way(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    if (restart->state == RESTART_IDLE)
+        return;
+
+    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED,
+                                    "The pod was released, and its recycle has taken over from the restart.");
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
+    notice->reason = cause_names[CAUSE_RELEASE];
+    if (restart->token)
+        requests_note_restarted(pass, restart->token);
+    restart_set_state(pass, RESTART_IDLE);
+}
+
+void restart_forgive(History *history) {
+    history->spacing = (RestartSpacing){0};
+}
+
 void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
     Restart *restart = &pass->history->restart;
     Target *target = restart_target(restart, step->id);

@@ -57,7 +57,7 @@ static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
         add_annotation(metadata, ANNOTATION_RESTARTED, patch->restarted);
     if (status_patch_needs_version(patch))
         json_add_string(metadata, "resourceVersion", version);
-    if (patch->released)
+    if (patch->released || patch->remove_released)
         add_annotation(metadata, ANNOTATION_RELEASED, patch->released);
     if (patch->sync != 0 || patch->remove_sync)
         add_annotation(metadata, ANNOTATION_SYNC, patch->remove_sync ? NULL : sync);

@@ -1,5 +1,6 @@
 #include "agent/kube/decode-spec.h"
 
+#include "agent/kube/decode-doubts.h"
 #include "basic/text.h"
 #include "policy/names.h"
 
@@ -156,16 +157,20 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
         container->has_post_start = json_get(json, "lifecycle.postStart");
         decode_exit_rules(json, container);
         decode_hook(json, &container->pre_stop);
-        if (json_true(json, "securityContext.privileged"))
-            pod->reaches_out = "a privileged container";
     }
     return 0;
 }
 
-/* What a volume is before its mounts are looked at. */
-static VolumeKind volume_kind(const cJSON *json) {
+static bool may_hold_socket(const cJSON *host_path) {
+    return host_path && !startswith(json_string(host_path, "type"), "File");
+}
+
+/* access is "rw", "ro", or NULL for a volume that nothing mounts, which the kubelet does not even set up. */
+static VolumeKind volume_kind(const cJSON *json, const char *access) {
     static const char *const read_only[] = {"secret", "configMap", "projected", "downwardAPI", "image"};
 
+    if (!streq(access, "rw"))
+        return access && may_hold_socket(json_get(json, "hostPath")) ? VOLUME_HOST_READ_ONLY : VOLUME_READ_ONLY;
     if (json_get(json, "emptyDir"))
         return isempty(json_string(json, "emptyDir.medium")) ? VOLUME_EMPTY_DIR : VOLUME_EMPTY_DIR_MOUNT;
     JSON_FOREACH(source, json)
@@ -197,22 +202,23 @@ static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
         const char *name = json_string(json, "name");
 
         if (pod->n_volumes == VOLUMES_MAX) {
-            pod->reaches_out = "too many volumes to check";
+            pod->final_doubt = "too many volumes to check";
             break;
         }
         if (!dns_label_is_valid(name))
             return error_set(error, -EBADMSG, "a volume lacks a valid name");
 
-        /* The kubelet does not even set up a volume that nothing mounts. */
-        *APPEND(pod->volumes, pod->n_volumes) =
-            (Volume){xstrdup(name), streq(labels_get(&mounts, name), "rw") ? volume_kind(json) : VOLUME_READ_ONLY};
+        *APPEND(pod->volumes, pod->n_volumes) = (Volume){
+            .name = xstrdup(name),
+            .kind = volume_kind(json, labels_get(&mounts, name)),
+            .has_mode = json_get(json, "emptyDir.mode"),
+            .mode = (uint32_t)json_int(json, "emptyDir.mode", 0),
+        };
     }
     return 0;
 }
 
 int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
-    static const char *const host_namespaces[] = {"hostNetwork", "hostPID", "hostIPC"};
-
     int r = decode_containers(spec, true, pod, error);
     if (r >= 0)
         r = decode_containers(spec, false, pod, error);
@@ -225,10 +231,6 @@ int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
     pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
     pod->subdomain = xstrdup(json_string(spec, "subdomain"));
     pod->fs_group = json_int(spec, "securityContext.fsGroup", -1);
-    FOREACH(field, host_namespaces, ELEMENTSOF(host_namespaces))
-        if (json_true(spec, *field))
-            pod->reaches_out = *field;
-    if (json_first(json_get(spec, "ephemeralContainers")))
-        pod->reaches_out = "an ephemeral container";
+    pod_decode_doubts(spec, pod);
     return 0;
 }

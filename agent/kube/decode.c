@@ -106,6 +106,14 @@ static const char *container_id(const cJSON *json, const char *path) {
     return separator && separator[3] ? separator + 3 : NULL;
 }
 
+/* With these reasons the message is the kubelet's or the runtime's. */
+static bool has_own_message(const cJSON *terminated) {
+    const char *reason = json_string(terminated, "reason");
+
+    return !isempty(json_string(terminated, "message")) && !streq(reason, "ContainerStatusUnknown") &&
+           !streq(reason, "StartError");
+}
+
 static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
     JSON_FOREACH(status, statuses)
         FOREACH(container, pod->containers, pod->n_containers) {
@@ -120,6 +128,7 @@ static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
             container->started = json_true(status, "started");
             container->running = json_get(status, "state.running");
             container->ready = json_true(status, "ready");
+            container->has_last_message = has_own_message(json_get(status, "lastState.terminated"));
         }
 }
 

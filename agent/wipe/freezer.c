@@ -20,7 +20,7 @@ static int request(const char *path, bool frozen) {
     return cgroup_write(path, "freezer.state", frozen ? "FROZEN" : "THAWED");
 }
 
-static bool is_requested(const char *path) {
+bool freezer_is_requested(const char *path) {
     const char *attribute = cgroup_is_v2() ? "cgroup.freeze" : "freezer.self_freezing";
     uint64_t value = 0;
 
@@ -40,7 +40,7 @@ static bool is_frozen(const char *path) {
 int freezer_check(const char *path, Error *error) {
     usec_t deadline = clock_monotonic() + FREEZE_TIMEOUT_USEC;
 
-    for (unsigned round = 0; is_requested(path); round++) {
+    for (unsigned round = 0; freezer_is_requested(path); round++) {
         if (is_frozen(path))
             return 0;
         if (clock_monotonic() > deadline)
@@ -48,7 +48,7 @@ int freezer_check(const char *path, Error *error) {
                              FREEZE_TIMEOUT_USEC / USEC_PER_SEC);
         (void)usleep((useconds_t)usec_doubled(200, round, 20 * USEC_PER_MSEC));
         /* v1 tries each task once per request, and misses one that was about to wait for its vfork() child. */
-        if (!cgroup_is_v2() && is_requested(path))
+        if (!cgroup_is_v2() && freezer_is_requested(path))
             (void)request(path, true);
     }
     return error_set(error, -ECANCELED, "something else thawed it during the wipe");

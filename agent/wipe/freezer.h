@@ -7,6 +7,7 @@
 int freezer_freeze(const char *path, Error *error);
 /* Fails if someone has thawed the cgroup. */
 int freezer_check(const char *path, Error *error);
+bool freezer_is_requested(const char *path);
 int freezer_thaw(const char *path, Error *error);
 /* SIGKILL for all processes in those children of the frozen cgroup that are containers. The runtime's own helpers,
  * such as conmon, live on to report the exits. */

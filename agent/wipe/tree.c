@@ -4,8 +4,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/limits.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -16,6 +18,9 @@
 #define PASSES_MAX 8
 #define QUEUE_NAME_SIZE 32
 #define NAME_SHOWN_MAX 64
+/* The file system sets these itself, and the kubelet the last for its quotas. */
+#define FLAGS_NOT_THE_TENANTS \
+    ((unsigned)(FS_INDEX_FL | FS_EXTENT_FL | FS_INLINE_DATA_FL | FS_HUGE_FILE_FL | FS_PROJINHERIT_FL))
 
 typedef struct Sweep {
     int root_fd;
@@ -211,4 +216,25 @@ int tree_reset_root(int root_fd, gid_t group, mode_t mode, Error *error) {
     if ((st.st_mode & ALLPERMS) != mode)
         return error_set(error, -EPERM, "its mode is %04o, not %04o", st.st_mode & ALLPERMS, mode);
     return 0;
+}
+
+/* A file system without flags has none set. */
+static unsigned read_flags(int fd) {
+    unsigned flags = 0;
+
+    return ioctl(fd, FS_IOC_GETFLAGS, &flags) < 0 ? 0 : flags;
+}
+
+int tree_reset_flags(int root_fd, int parent_fd, Error *error) {
+    unsigned flags = read_flags(root_fd);
+    unsigned inherited = read_flags(parent_fd) & ~(unsigned)FS_TOPDIR_FL;
+    unsigned wanted = (flags & FLAGS_NOT_THE_TENANTS) | (inherited & ~FLAGS_NOT_THE_TENANTS);
+
+    if (flags == wanted)
+        return 0;
+    if (ioctl(root_fd, FS_IOC_SETFLAGS, &wanted) < 0)
+        return error_set(error, -EPERM, "cannot reset its chattr flags: %m");
+    /* Some cannot be taken back, such as encryption. */
+    flags = read_flags(root_fd);
+    return flags == wanted ? 0 : error_set(error, -EPERM, "its chattr flags are %#x, not %#x", flags, wanted);
 }

@@ -14,6 +14,9 @@
 #include "agent/wipe/tree.h"
 #include "policy/names.h"
 
+#define HUGETLBFS_MODE 0755
+/* What the kubelet adds for an fsGroup. */
+#define FS_GROUP_MODE (S_ISGID | S_IRWXU | S_IRWXG)
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 /* A runtime that keeps a container elsewhere, as in a virtual machine, is out of the freezer's reach. */
@@ -30,7 +33,7 @@ static int check_enclosed(const char *cgroup, const RuntimeView *view, Error *er
 }
 
 /* Gives the mode that the kubelet leaves on a volume of this kind. A memory volume that is no mount is not what the
- * containers see, and a disk volume that is one is not the kubelet's folder. */
+ * containers see, and a disk volume that is one is not the kubelet's directory. */
 static int check_mount(int parent_fd, int fd, const Volume *volume, mode_t *ret_mode, Error *error) {
     uint64_t parent_mount = 0;
     uint64_t own_mount = 0;
@@ -46,8 +49,18 @@ static int check_mount(int parent_fd, int fd, const Volume *volume, mode_t *ret_
         (!mounted || (fs.f_type != TMPFS_MAGIC && fs.f_type != HUGETLBFS_MAGIC)))
         return error_set(error, -EXDEV, "its memory file system is not mounted where podmend can see it");
 
-    *ret_mode = mounted && fs.f_type == TMPFS_MAGIC ? S_ISVTX | ACCESSPERMS : ACCESSPERMS;
+    if (volume->has_mode)
+        *ret_mode = volume->mode & ALLPERMS;
+    else if (mounted)
+        *ret_mode = fs.f_type == TMPFS_MAGIC ? S_ISVTX | ACCESSPERMS : HUGETLBFS_MODE;
+    else
+        *ret_mode = ACCESSPERMS;
     return 0;
+}
+
+/* Without this, a power cut would bring the files back in a pod that has been called clean. */
+static int sync_directory(int fd, Error *error) {
+    return fsync(fd) < 0 ? error_set(error, -EIO, "cannot sync it: %m") : 0;
 }
 
 static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error *error) {
@@ -64,10 +77,23 @@ static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error
     int r = check_mount(parent_fd, fd, volume, &mode, error);
     if (r == 0)
         r = tree_empty(fd, error);
-    if (r < 0)
-        return r;
-    return fs_group < 0 ? tree_reset_root(fd, 0, mode, error)
-                        : tree_reset_root(fd, (gid_t)fs_group, mode | S_ISGID, error);
+    if (r == 0)
+        r = tree_reset_flags(fd, volume->kind == VOLUME_EMPTY_DIR ? parent_fd : -1, error);
+    if (r == 0)
+        r = fs_group < 0 ? tree_reset_root(fd, 0, mode, error)
+                         : tree_reset_root(fd, (gid_t)fs_group, mode | FS_GROUP_MODE, error);
+    return r == 0 && volume->kind == VOLUME_EMPTY_DIR ? sync_directory(fd, error) : r;
+}
+
+/* The kubelet copies them into the pod's status when the containers exit. */
+static int wipe_termination_messages(int pod_fd, Error *error) {
+    _cleanup_close_ int fd = openat(pod_fd, "containers", FOLDER_FLAGS | O_NOFOLLOW);
+
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_set(error, -EIO, "cannot open their directory: %m");
+
+    int r = tree_empty(fd, error);
+    return r < 0 ? r : sync_directory(fd, error);
 }
 
 static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *policy, Error *error) {
@@ -87,10 +113,14 @@ static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *po
             return error_set(error, r, "volume %s: %s", volume->name, error->message);
     }
 
+    int r = wipe_termination_messages(pod_fd, error);
+    if (r < 0)
+        return error_set(error, r, "termination messages: %s", error->message);
+
     /* The containers' /etc/hosts. The kubelet writes it anew, but into the same file, whose attributes would stay. */
     if (unlinkat(pod_fd, "etc-hosts", 0) < 0 && errno != ENOENT)
         return error_set(error, -EIO, "cannot remove %s/etc-hosts: %m", path);
-    return 0;
+    return sync_directory(pod_fd, error);
 }
 
 static int wipe_frozen(const char *cgroup, const char *kubelet_root, const Pod *pod, const Policy *policy,
@@ -101,8 +131,16 @@ static int wipe_frozen(const char *cgroup, const char *kubelet_root, const Pod *
         return r;
 
     crash_point("wiped");
-    r = freezer_check(cgroup, error);
-    return r < 0 ? r : freezer_kill_containers(cgroup, error);
+    return freezer_check(cgroup, error);
+}
+
+/* However the wipe went, the tenant does not run again on what is left of its files. */
+static int kill_and_thaw(const char *cgroup, Error *error) {
+    Error second;
+    int killed = freezer_kill_containers(cgroup, error);
+    int thawed = freezer_thaw(cgroup, killed < 0 ? &second : error);
+
+    return killed < 0 ? killed : thawed;
 }
 
 int wipe_pod(const char *kubelet_root, const Pod *pod, const Policy *policy, const RuntimeView *view, Error *error) {
@@ -119,12 +157,12 @@ int wipe_pod(const char *kubelet_root, const Pod *pod, const Policy *policy, con
     if (r == 0)
         r = wipe_frozen(cgroup, kubelet_root, pod, policy, error);
 
-    int thawed = freezer_thaw(cgroup, r < 0 ? &second : error);
-    return r < 0 ? r : thawed;
+    int ended = kill_and_thaw(cgroup, r < 0 ? &second : error);
+    return r < 0 ? r : ended;
 }
 
 int wipe_thaw(const char *runtime_uid, Error *error) {
     _cleanup_free_ char *cgroup = cgroup_find_pod(cgroup_freezer_root(), runtime_uid);
 
-    return cgroup ? freezer_thaw(cgroup, error) : 0;
+    return cgroup && freezer_is_requested(cgroup) ? kill_and_thaw(cgroup, error) : 0;
 }

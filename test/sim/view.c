@@ -105,7 +105,7 @@ Pod *view_pod(const SimPod *truth, uint64_t version) {
     FOREACH_BOX(box, truth)
         *APPEND(pod->containers, pod->n_containers) = view_container(box, api);
     if (workload->has_writable_volume)
-        *APPEND(pod->volumes, pod->n_volumes) = (Volume){xstrdup("data"), VOLUME_WRITABLE};
+        *APPEND(pod->volumes, pod->n_volumes) = (Volume){.name = xstrdup("data"), .kind = VOLUME_WRITABLE};
     if (workload->wants_label)
         strv_push(&selector_add(&pod->affinity.node_selector, "pool", OPERATOR_IN)->values, "blue");
     return pod;

@@ -95,7 +95,7 @@ START_TEST(token_in_the_template_causes_no_loop) {
 }
 
 START_TEST(writable_volume_is_a_doubt_unless_it_is_kept) {
-    *APPEND(scene.pod->volumes, scene.pod->n_volumes) = (Volume){xstrdup("data"), VOLUME_WRITABLE};
+    *APPEND(scene.pod->volumes, scene.pod->n_volumes) = (Volume){.name = xstrdup("data"), .kind = VOLUME_WRITABLE};
     scene.pod->recycled.status = TRUTH_FALSE;
     release(_i == 0 ? "OnRelease=Restart" : "OnRelease=Restart KeepVolumes=data");
     ck_assert_ptr_nonnull(wanted(_i == 0 ? STEP_EVICT : STEP_WIPE));
@@ -134,7 +134,7 @@ START_TEST(time_out_is_a_doubt) {
 
 START_TEST(pod_that_cannot_be_deleted_says_why) {
     string_set(&scene.pod->ref.owner_kind, "Pool");
-    scene.pod->reaches_out = "hostPID";
+    strv_push(&scene.pod->doubts, "hostPID");
     release("OnRelease=Restart");
     ck_assert_ptr_null(scene.outcome.patch.released);
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
