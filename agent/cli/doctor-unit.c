@@ -5,8 +5,8 @@
 #include <sys/statvfs.h>
 
 #include "agent/base/file.h"
-#include "agent/cli/unit.h"
 #include "agent/config/discover.h"
+#include "agent/config/unit.h"
 
 #define STATE_FREE_MIN MIB
 

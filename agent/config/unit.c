@@ -1,4 +1,4 @@
-#include "agent/cli/unit.h"
+#include "agent/config/unit.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
