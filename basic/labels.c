@@ -107,3 +107,20 @@ bool label_key_is_valid(const char *key) {
 bool label_value_is_valid(const char *value) {
     return !*value || name_is_valid(value);
 }
+
+char *labels_describe_changes(const Labels *from, const Labels *to) {
+    _cleanup_(strv_done) Strv keys = labels_differences(from, to);
+    char *text = NULL;
+
+    FOREACH(key, keys.items, keys.n)
+        if (labels_get(to, *key))
+            string_extend(&text, ", ", "%s=%s", *key, labels_get(to, *key));
+        else
+            string_extend(&text, ", ", "no %s", *key);
+    return text ? text : xstrdup("nothing");
+}
+
+void labels_update(Labels *labels, const Labels *more) {
+    FOREACH(label, more->items, more->n)
+        labels_set(labels, label->key, label->value);
+}

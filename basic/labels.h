@@ -21,6 +21,9 @@ Labels labels_copy(const Labels *labels);
 bool labels_equal(const Labels *a, const Labels *b);
 /* The keys that only one has, or that have different values. */
 Strv labels_differences(const Labels *a, const Labels *b);
+/* "zone=a, no gpu": what it takes to get from one to the other. The caller frees it. */
+char *labels_describe_changes(const Labels *from, const Labels *to);
+void labels_update(Labels *labels, const Labels *more);
 
 bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);

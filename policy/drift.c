@@ -14,6 +14,9 @@ void drift_observe(Pass *pass) {
     Admission *admission = &pass->history->admission;
     const NodeFacts *node = &pass->facts->node;
 
+    /* A hold names the ledger's drifted pods as lost, and this one has nothing to lose. */
+    if (pod_phase_is_final(pass->pod))
+        admission->drift_since_usec = 0;
     if (pod_is_ending(pass))
         return;
 

@@ -18,6 +18,11 @@ const char *const fate_names[N_FATES] = {
     [FATE_UNKNOWN_VALUE] = "UnknownValue",
     [FATE_CONFLICT] = "Conflict",
     [FATE_TOO_COMPLEX] = "TooComplex",
+    [FATE_KUBELET_LABEL] = "KubeletLabel",
+    [FATE_PATCH_REFUSED] = "PatchRefused",
+    [FATE_SERVER_OUT_OF_REACH] = "ServerOutOfReach",
+    [FATE_NO_HOLD_COMMAND] = "NoHoldCommand",
+    [FATE_NODE_MISSING] = "NodeMissing",
 };
 
 const char *const fate_phrases[N_FATES] = {
@@ -29,33 +34,68 @@ const char *const fate_phrases[N_FATES] = {
     [FATE_HOLD_OFF] = "it no longer matches the node; set HoldLabels=yes in [Agent]",
     [FATE_ON_DRIFT_DELETE] = "it no longer matches the node, and has OnDrift=Delete",
     [FATE_ADMITTED_DURING_HOLD] = "it matched only the labels of an earlier hold",
-    [FATE_RESTRICTED_LABEL] = "it needs a label that a node may not set on itself",
+    [FATE_RESTRICTED_LABEL] = "it needs a label that the hold may not set; see HoldKubeconfig=",
     [FATE_UNKNOWN_VALUE] = "the label values that it was admitted under are not known",
     [FATE_CONFLICT] = "it needs labels that would fail other pods",
     [FATE_TOO_COMPLEX] = "its node affinity is too large to search",
+    [FATE_KUBELET_LABEL] = "it needs a label that the kubelet overwrites when it starts; see its --node-labels",
+    [FATE_PATCH_REFUSED] = "the API server refuses the hold's patch of the Node",
+    [FATE_SERVER_OUT_OF_REACH] =
+        "the hold cannot reach the API server before the kubelet starts; give HoldKubeconfig= a server that it can",
+    [FATE_NO_HOLD_COMMAND] = "the kubelet's unit does not run podmend hold-labels; see podmend doctor",
+    [FATE_NODE_MISSING] =
+        "the Node is deleted, and the kubelet registers it again with only its own labels; create the Node first",
 };
 
 static bool in_domain(const char *prefix, const char *domain) {
     return endswith(prefix, domain) && (streq(prefix, domain) || prefix[strlen(prefix) - strlen(domain) - 1] == '.');
 }
 
-bool label_can_be_held(const char *key) {
-    /* NodeRestriction also allows hostname, os and arch, but a starting kubelet overwrites those. */
-    static const char *const allowed[] = {
+/* The kubelet takes these from the machine. */
+static bool label_is_the_machines(const char *key) {
+    static const char *const keys[] = {"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch",
+                                       "beta.kubernetes.io/os", "beta.kubernetes.io/arch"};
+
+    return string_index(keys, ELEMENTSOF(keys), key) >= 0;
+}
+
+bool label_is_reset_by_kubelet(const char *key) {
+    static const char *const keys[] = {
         "topology.kubernetes.io/zone",
         "topology.kubernetes.io/region",
         "failure-domain.beta.kubernetes.io/zone",
         "failure-domain.beta.kubernetes.io/region",
+        "node.kubernetes.io/instance-type",
         "beta.kubernetes.io/instance-type",
     };
+
+    return label_is_the_machines(key) || string_index(keys, ELEMENTSOF(keys), key) >= 0;
+}
+
+bool label_is_open_to_nodes(const char *key) {
     _cleanup_free_ char *prefix = xstrndup(key, strchr(key, '/') ? strcspn(key, "/") : 0);
 
-    if (!label_key_is_valid(key))
-        return false;
     if (!in_domain(prefix, "kubernetes.io") && !in_domain(prefix, "k8s.io"))
         return true;
     return in_domain(prefix, "kubelet.kubernetes.io") || in_domain(prefix, "node.kubernetes.io") ||
-           string_index(allowed, ELEMENTSOF(allowed), key) >= 0;
+           label_is_reset_by_kubelet(key);
+}
+
+static const char *kubelet_value(const HoldNode *node, const char *key) {
+    return node->kubelet_labels ? labels_get(node->kubelet_labels, key) : NULL;
+}
+
+/* Why no hold can meet the requirement, or FATE_HELD. */
+static Fate requirement_bar(const HoldNode *node, const Requirement *requirement) {
+    const char *key = requirement->key;
+    const char *forced = kubelet_value(node, key);
+
+    if (label_is_the_machines(key) || (forced && !requirement_accepts(requirement, forced)))
+        return FATE_KUBELET_LABEL;
+    if (!label_key_is_valid(key) || (node->refused && strv_contains(node->refused, key)) ||
+        (node->has_node_rights && !label_is_open_to_nodes(key)))
+        return FATE_RESTRICTED_LABEL;
+    return FATE_HELD;
 }
 
 /* The labels that may change, and the values that they may take. NULL stands for a missing label. All is borrowed. */
@@ -110,40 +150,47 @@ static const char *only_choice(const Selector *selector, const Requirement *in) 
     return choice;
 }
 
-/* No value is made up: it is the one that the pod was admitted under, or the only one that its terms leave. Returns
- * whether the selector needs a label that cannot be held. */
-static bool offer_for(Choices *choices, const HoldPod *pod, const Selector *selector) {
-    bool restricted = false;
+/* No value is made up: it is the one that the pod was admitted under or, where that is not known, the only one that
+ * its terms leave. Returns why the selector cannot be met, or FATE_HELD. */
+static Fate offer_for(Choices *choices, const HoldPod *pod, const Selector *selector) {
+    Fate worst = FATE_HELD;
 
     FOREACH(requirement, selector->items, selector->n) {
         if (requirement_accepts(requirement, labels_get(choices->node->labels, requirement->key)))
             continue;
-        if (!label_can_be_held(requirement->key)) {
-            restricted = true;
-            continue;
-        }
-        if (pod->admitted_labels)
+
+        Fate bar = requirement_bar(choices->node, requirement);
+        if (bar != FATE_HELD)
+            worst = bar;
+        else if (pod->admitted_labels)
             offer(choices, requirement, labels_get(pod->admitted_labels, requirement->key));
-        offer(choices, requirement, requirement->op == OPERATOR_IN ? only_choice(selector, requirement) : NULL);
+        else
+            offer(choices, requirement, requirement->op == OPERATOR_IN ? only_choice(selector, requirement) : NULL);
     }
-    return restricted;
+    return worst;
 }
 
 /* Also sets the fate that the pod will have if no choice can satisfy it. */
 static void offer_for_pod(Choices *choices, HoldPod *pod) {
     const Affinity *affinity = &pod->pod->affinity;
-    size_t n_usable = 0, n_restricted = 0, n_turned_away = choices->n_turned_away;
-    bool restricted = offer_for(choices, pod, &affinity->node_selector);
+    size_t n_turned_away = choices->n_turned_away;
+    Fate selector_bar = offer_for(choices, pod, &affinity->node_selector), term_bar = FATE_HELD;
+    bool any_open_term = false;
 
-    FOREACH(term, affinity->terms, affinity->n_terms)
-        if (term_is_usable(term, choices->node->name)) {
-            n_usable++;
-            n_restricted += offer_for(choices, pod, &term->labels);
-        }
+    FOREACH(term, affinity->terms, affinity->n_terms) {
+        if (!term_is_usable(term, choices->node->name))
+            continue;
+
+        Fate bar = offer_for(choices, pod, &term->labels);
+        any_open_term |= bar == FATE_HELD;
+        term_bar = MAX(term_bar, bar);
+    }
+
+    if (selector_bar != FATE_HELD)
+        pod->fate = selector_bar;
     /* While one term is open, knowing what the pod was admitted under might still save it. */
-    restricted |= n_restricted > 0 && (pod->admitted_labels || n_restricted == n_usable);
-    if (restricted)
-        pod->fate = FATE_RESTRICTED_LABEL;
+    else if (term_bar != FATE_HELD && (pod->admitted_labels || !any_open_term))
+        pod->fate = term_bar;
     else
         pod->fate = choices->n_turned_away > n_turned_away ? FATE_TOO_COMPLEX : FATE_UNKNOWN_VALUE;
 }
@@ -243,8 +290,10 @@ static Fate first_fate(const HoldNode *node, const HoldPod *candidate) {
         return FATE_NOT_RUNNING;
     if (policy->on_drift == ON_DRIFT_DELETE && policy->recovery != RECOVERY_NONE && !policy->dry_run)
         return FATE_ON_DRIFT_DELETE;
-    if (!node->hold_labels)
+    if (!node->hold_labels && node->obstacle != FATE_NODE_MISSING)
         return FATE_HOLD_OFF;
+    if (!fate_survives(node->obstacle))
+        return node->obstacle;
     /* Its labels become known once the true ones have matched it, and from then on it is a pod like any other. */
     if (candidate->admitted_during_hold && !candidate->admitted_labels)
         return FATE_ADMITTED_DURING_HOLD;
@@ -265,7 +314,7 @@ static int drifted_compare(const void *a, const void *b) {
     return strcmp(x->pod->pod->ref.uid, y->pod->pod->ref.uid);
 }
 
-Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
+static Labels search_for_hold(const HoldNode *node, HoldPod *pods, size_t n_pods) {
     _cleanup_free_ Drifted *drifted = NULL;
     size_t n_drifted = 0;
     Labels held = labels_copy(node->labels);
@@ -299,5 +348,21 @@ Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
     FOREACH(pod, pods, n_pods)
         if (!pod->matches && pod->fate > FATE_TAINT && affinity_matches(&pod->pod->affinity, node->name, &held))
             pod->fate = FATE_HELD;
+    return held;
+}
+
+Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
+    Labels held = search_for_hold(node, pods, n_pods);
+
+    if (!node->kubelet_labels)
+        return held;
+
+    /* The kubelet may judge a pod before it has set its own labels, or after. */
+    _cleanup_(labels_done) Labels later = labels_copy(&held);
+    labels_update(&later, node->kubelet_labels);
+    FOREACH(pod, pods, n_pods)
+        if ((pod->fate == FATE_MATCHES || pod->fate == FATE_HELD) &&
+            !affinity_matches(&pod->pod->affinity, node->name, &later))
+            pod->fate = FATE_KUBELET_LABEL;
     return held;
 }

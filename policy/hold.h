@@ -18,6 +18,12 @@ typedef enum Fate {
     FATE_UNKNOWN_VALUE,
     FATE_CONFLICT,
     FATE_TOO_COMPLEX,
+    FATE_KUBELET_LABEL,
+    /* These rule out any hold. */
+    FATE_PATCH_REFUSED,
+    FATE_SERVER_OUT_OF_REACH,
+    FATE_NO_HOLD_COMMAND,
+    FATE_NODE_MISSING,
     N_FATES,
 } Fate;
 
@@ -45,11 +51,19 @@ typedef struct HoldNode {
     const Labels *labels; /* the true ones */
     const Labels *taints; /* NoExecute */
     bool hold_labels;
+
+    /* These may be left zero. */
+    Fate obstacle;                /* why no hold can be made */
+    const Labels *kubelet_labels; /* that the kubelet sets when it starts, whatever the Node has */
+    const Strv *refused;          /* the keys that the API server does not let a hold change */
+    bool has_node_rights;         /* it is taken to refuse those that are closed to nodes */
 } HoldNode;
 
 /* Sets each pod's fate, and gives the labels that the kubelet should see, which the caller frees. The work is bounded;
  * where the bound is met, the plan is the best found, and the fates are still exact for it. */
 Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods);
 
-/* Whether a node may set the label on itself, and the kubelet leaves it alone when it starts. */
-bool label_can_be_held(const char *key);
+/* Whether NodeRestriction lets a node set the label on itself. A guess, for when the server cannot be asked. */
+bool label_is_open_to_nodes(const char *key);
+/* Whether a kubelet that has the label in --node-labels also writes it to a Node that exists already. */
+bool label_is_reset_by_kubelet(const char *key);

@@ -67,13 +67,13 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     ooms_observe(&pass);
     release_observe(&pass);
     requests_observe(&pass);
+    eviction_observe(&pass);
 
     restart_advance(&pass);
     recycle_advance(&pass);
     health_observe(&pass);
     drift_observe(&pass);
 
-    eviction_observe(&pass);
     delete_decide(&pass);
     restart_decide(&pass);
     gate_end_pass(&pass);

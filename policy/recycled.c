@@ -49,7 +49,8 @@ static void want_without_release(Pass *pass) {
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(&pass->outcome->patch.recycled, current, TRUTH_TRUE, release_answer_names[RELEASE_FRESH],
                        "The pod has not been released yet.");
-    else if (current->status == TRUTH_FALSE && !streq(current->reason, release_answer_names[RELEASE_NOT_CLEANED]))
+    else if (!release_token_shown(pass) && current->status == TRUTH_FALSE &&
+             !streq(current->reason, release_answer_names[RELEASE_NOT_CLEANED]))
         want_false(pass, "Withdrawn", "The token was removed before the pod was clean. Release it again.");
 }
 

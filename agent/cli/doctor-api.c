@@ -16,21 +16,19 @@ typedef enum Scope {
 typedef struct Right {
     const char *verb, *resource, *subresource, *purpose;
     Scope scope;
-    bool for_holds;
 } Right;
 
 static const Right rights[] = {
-    {"list", "pods", "", "to know the node's pods", SCOPE_NODE_PODS, false},
-    {"watch", "pods", "", "to know the node's pods", SCOPE_NODE_PODS, false},
-    {"get", "pods", "", "to look again before acting", SCOPE_ONE_POD, false},
-    {"patch", "pods", "status", "to write conditions and answers", SCOPE_ANY, false},
-    {"create", "pods", "eviction", "to delete pods", SCOPE_ANY, false},
-    {"get", "nodes", "", "to look again before acting", SCOPE_NODE, false},
-    {"list", "nodes", "", "to see labels and the pause", SCOPE_NODE, false},
-    {"watch", "nodes", "", "to see labels and the pause", SCOPE_NODE, false},
-    {"patch", "nodes", "", "to hold labels", SCOPE_NODE, true},
-    {"create", "events", "", "to report", SCOPE_ANY, false},
-    {"patch", "events", "", "to count repeated events", SCOPE_ANY, false},
+    {"list", "pods", "", "to know the node's pods", SCOPE_NODE_PODS},
+    {"watch", "pods", "", "to know the node's pods", SCOPE_NODE_PODS},
+    {"get", "pods", "", "to look again before acting", SCOPE_ONE_POD},
+    {"patch", "pods", "status", "to write conditions and answers", SCOPE_ANY},
+    {"create", "pods", "eviction", "to delete pods", SCOPE_ANY},
+    {"get", "nodes", "", "to look again before acting", SCOPE_NODE},
+    {"list", "nodes", "", "to see labels and the pause", SCOPE_NODE},
+    {"watch", "nodes", "", "to see labels and the pause", SCOPE_NODE},
+    {"create", "events", "", "to report", SCOPE_ANY},
+    {"patch", "events", "", "to count repeated events", SCOPE_ANY},
 };
 
 static void set_flag(void *flag) {
@@ -158,7 +156,7 @@ static void check_rights(Doctor *doctor, Api *api) {
     api_call(api, &list, &pods, &error);
     const cJSON *pod = json_first(json_get(pods, "items"));
     FOREACH(right, rights, ELEMENTSOF(rights)) {
-        if ((right->scope == SCOPE_ONE_POD && !pod) || (right->for_holds && !doctor->config->hold_labels))
+        if (right->scope == SCOPE_ONE_POD && !pod)
             continue;
 
         int r = ask_right(api, right, pod, &error);

@@ -111,27 +111,6 @@ static void check_metrics_file(Doctor *doctor, const Unit *unit) {
         check_writable(doctor, unit, "metrics-file", FINDING_FAILED, dirname(path));
 }
 
-static void check_kubelet_drop_in(Doctor *doctor) {
-    _cleanup_(unit_done) Unit kubelet = {0};
-    Error error;
-    int r = unit_read("kubelet.service", &kubelet, &error);
-
-    if (r == -ENOENT)
-        doctor_note(doctor, "kubelet-drop-in", FINDING_WARNING,
-                    "Copy /usr/lib/systemd/system/kubelet.service.d/podmend.conf to the unit that starts the kubelet.",
-                    "HoldLabels=yes, but %s", error.message);
-    else if (r < 0)
-        doctor_note(doctor, "kubelet-drop-in", FINDING_WARNING, "Look for hold-labels in `systemctl cat kubelet`.",
-                    "%s", error.message);
-    else if (!strv_contains(&kubelet.pre_start_words, "hold-labels"))
-        doctor_note(doctor, "kubelet-drop-in", FINDING_FAILED,
-                    "Run `systemctl daemon-reload`. Then look in `systemctl cat kubelet` for a masked podmend.conf, or "
-                    "a later drop-in with an empty ExecStartPre=.",
-                    "HoldLabels=yes, but kubelet.service does not run `podmend hold-labels` before it starts");
-    else
-        doctor_note(doctor, "kubelet-drop-in", FINDING_OK, NULL, "kubelet.service runs `podmend hold-labels`");
-}
-
 void doctor_check_unit(Doctor *doctor) {
     _cleanup_(unit_done) Unit unit = {0};
     Error error;
@@ -149,6 +128,4 @@ void doctor_check_unit(Doctor *doctor) {
     check_state(doctor, &unit);
     check_kubelet_root(doctor, &unit);
     check_metrics_file(doctor, &unit);
-    if (doctor->config->hold_labels)
-        check_kubelet_drop_in(doctor);
 }

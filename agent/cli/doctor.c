@@ -132,6 +132,8 @@ int verb_doctor(int argc, char **argv) {
     doctor_check_api(&doctor);
     check_ebpf(&doctor);
     doctor_check_unit(&doctor);
+    if (config->hold_labels)
+        doctor_check_hold(&doctor);
     check_daemon(&doctor);
     loop_free();
 

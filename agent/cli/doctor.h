@@ -24,5 +24,7 @@ void doctor_note(Doctor *doctor, const char *check, Finding finding, const char 
 
 /* The credentials, the API server, the Node and each right. */
 void doctor_check_api(Doctor *doctor);
-/* What the unit lets the daemon do: its capabilities and folders; and the kubelet's drop-in. */
+/* What the unit lets the daemon do: its capabilities and folders. */
 void doctor_check_unit(Doctor *doctor);
+/* Whether a label hold would work at the kubelet's next start. */
+void doctor_check_hold(Doctor *doctor);

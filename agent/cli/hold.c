@@ -5,7 +5,7 @@
 
 #include "agent/base/journal.h"
 #include "agent/cli/verbs.h"
-#include "agent/hold/holder.h"
+#include "agent/hold/lost.h"
 
 /* The kubelet waits for these commands. The work stops in time to report; the alarm is for a disk that hangs. */
 #define WORK_USEC (8 * USEC_PER_SEC)
@@ -41,6 +41,7 @@ int verb_hold_labels(int argc, char **argv) {
     (void)alarm(ALARM_SEC);
     if (config_load(NULL, &config, &error) < 0) {
         journal_event(EVENT_HOLD_FAILED, "Configuration", "Cannot tell whether to hold labels: %s", error.message);
+        holder_report_drifted("Configuration", error.message);
         return EX_CONFIG;
     }
     journal_set_level(config->log_level);

@@ -66,15 +66,18 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
     return 0;
 }
 
-static int survey_live(Survey *survey, const Config *config, Error *error) {
-    _cleanup_(api_freep) Api *api = api_new(config);
-    usec_t deadline_usec = clock_monotonic() + API_TIMEOUT_USEC;
-    int r = survey_fetch_node(survey, api, deadline_usec, error);
+static int survey_live(Survey *survey, const Config *config, Api *api, usec_t deadline_usec, Error *error) {
+    if (kubelet_unit_read(config, &survey->kubelet, error) < 0)
+        (void)fprintf(stderr, "podmend preflight: the kubelet's unit is not checked: %s\n", error->message);
 
-    if (r >= 0)
-        r = survey_fetch_pods(survey, api, deadline_usec, error);
+    int r = survey_fetch(survey, api, deadline_usec, error);
     if (r < 0)
         return r;
+    /* A wrong name must not read as "no pod is at risk". */
+    if (survey->obstacle == FATE_NODE_MISSING && survey->n_pods == 0)
+        return error_set(error, -ENOENT,
+                         "there is no Node %s; if it has another name, set NodeName=", survey->node->name);
+    survey_foresee_start(survey, api);
 
     _cleanup_(hold_intent_done) HoldIntent intent = hold_intent_read();
     _cleanup_(strv_done) Strv live = {0};
@@ -88,7 +91,7 @@ static int survey_live(Survey *survey, const Config *config, Error *error) {
 static Answer answer_for(const SurveyPod *pod) {
     if (fate_survives(pod->fate))
         return ANSWER_SURVIVES;
-    return pod->fate == FATE_UNKNOWN_VALUE && pod->history_unavailable ? ANSWER_UNKNOWN : ANSWER_DIES;
+    return pod->fate_is_guessed ? ANSWER_UNKNOWN : ANSWER_DIES;
 }
 
 static void print_json(const Survey *survey) {
@@ -114,19 +117,21 @@ static void print_json(const Survey *survey) {
 
 static void print_text(const Survey *survey, const Labels *held, const size_t counts[static N_ANSWERS]) {
     static const char *const words[N_ANSWERS] = {"survives", "would be killed", "may be killed"};
-    _cleanup_free_ char *changes = describe_changes(&survey->node->labels, held);
+    _cleanup_free_ char *changes = labels_describe_changes(&survey->node->labels, held);
 
     FOREACH(each, survey->pods, survey->n_pods)
-        if (each->fate > FATE_TERMINATING)
-            (void)printf("%s %s (%s): %s\n", each->title, words[answer_for(each)], fate_names[each->fate],
-                         fate_phrases[each->fate]);
+        if (each->fate > FATE_TERMINATING) {
+            _cleanup_free_ char *why = survey_explain(survey, each->fate);
+
+            (void)printf("%s %s (%s): %s\n", each->title, words[answer_for(each)], fate_names[each->fate], why);
+        }
     if (!labels_equal(&survey->node->labels, held))
         (void)printf("The hold would be: %s\n", changes);
 
     (void)printf("A kubelet restart on %s would kill %zu of %zu pod%s.\n", survey->node->name, counts[ANSWER_DIES],
                  survey->n_pods, survey->n_pods == 1 ? "" : "s");
     if (counts[ANSWER_UNKNOWN] > 0)
-        (void)printf("For %zu more only the ledger can tell: run podmend preflight on the node, as root.\n",
+        (void)printf("For %zu more only the node can tell: run podmend preflight there, as root.\n",
                      counts[ANSWER_UNKNOWN]);
 }
 
@@ -137,19 +142,25 @@ static int title_compare(const void *a, const void *b) {
 /* Gives an Answer, or a negative errno. */
 static int preflight(const Arguments *arguments, Error *error) {
     _cleanup_(config_freep) Config *config = NULL;
-    _cleanup_(survey_done) Survey survey = {0};
-    size_t counts[N_ANSWERS] = {0};
     int r = config_load(arguments->root, &config, error);
-
-    if (r >= 0)
-        r = arguments->node_path ? survey_read_files(&survey, arguments->node_path, arguments->pods_path, error)
-                                 : survey_live(&survey, config, error);
     if (r < 0)
         return r;
+
+    _cleanup_(api_freep) Api *api = arguments->node_path ? NULL : api_new_for_holds(config);
+    _cleanup_(survey_done) Survey survey = {0};
+    _cleanup_(labels_done) Labels held = {0};
+    usec_t deadline_usec = clock_monotonic() + API_TIMEOUT_USEC;
+    size_t counts[N_ANSWERS] = {0};
+
+    r = api ? survey_live(&survey, config, api, deadline_usec, error)
+            : survey_read_files(&survey, arguments->node_path, arguments->pods_path, error);
+    if (r >= 0)
+        r = survey_plan(&survey, config, api, deadline_usec, &held, error);
+    if (r < 0)
+        return r;
+
     if (survey.n_pods > 0)
         qsort(survey.pods, survey.n_pods, sizeof *survey.pods, title_compare);
-
-    _cleanup_(labels_done) Labels held = survey_plan(&survey, config);
     FOREACH(each, survey.pods, survey.n_pods)
         counts[answer_for(each)]++;
     if (arguments->json)

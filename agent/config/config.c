@@ -40,6 +40,7 @@ const Setting agent_settings[N_AGENT_KEYS] = {
     [KEY_HOLD_CORDON] = {KEY("HoldCordon", setting_boolean, hold_cordon), .fallback = "yes"},
     [KEY_HOLD_TIMEOUT] = {KEY("HoldTimeoutSec", setting_span, hold_timeout_usec), .fallback = "5min",
                           .min = USEC_PER_SEC, .max = USEC_PER_DAY},
+    [KEY_HOLD_KUBECONFIG] = {KEY("HoldKubeconfig", setting_path, hold_kubeconfig)},
 };
 
 Config *config_new(void) {

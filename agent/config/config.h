@@ -24,6 +24,7 @@ typedef enum AgentKey {
     KEY_HOLD_LABELS,
     KEY_HOLD_CORDON,
     KEY_HOLD_TIMEOUT,
+    KEY_HOLD_KUBECONFIG,
     N_AGENT_KEYS,
 } AgentKey;
 
@@ -35,6 +36,7 @@ typedef struct Config {
     int log_level; /* as in syslog.h */
     bool hold_labels, hold_cordon;
     usec_t hold_timeout_usec;
+    char *hold_kubeconfig;
     char *origins[N_AGENT_KEYS]; /* "FILE:LINE" of the last assignment, or NULL */
 
     PolicySection *sections;

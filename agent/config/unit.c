@@ -5,9 +5,13 @@
 #include <systemd/sd-bus.h>
 
 #include "agent/base/file.h"
+#include "agent/base/loop.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define SERVICE SYSTEMD ".Service"
+#define UNIT SYSTEMD ".Unit"
+/* The kubelet's start waits for this, so a bus that hangs must not. */
+#define BUS_TIMEOUT_USEC (2 * USEC_PER_SEC)
 
 typedef struct Query {
     sd_bus *bus;
@@ -15,13 +19,17 @@ typedef struct Query {
 } Query;
 
 static void query_done(Query *query) {
-    sd_bus_flush_close_unref(query->bus);
+    sd_bus_close_unref(query->bus);
     free(query->path);
 }
 
 void unit_done(Unit *unit) {
     strv_done(&unit->writable);
     strv_done(&unit->pre_start_words);
+    strv_done(&unit->start_words);
+    strv_done(&unit->environment);
+    strv_done(&unit->environment_files);
+    strv_done(&unit->dependents);
 }
 
 static int take_strings(sd_bus_message *message, const char *prefixes, Strv *list) {
@@ -33,22 +41,33 @@ static int take_strings(sd_bus_message *message, const char *prefixes, Strv *lis
     return r < 0 ? r : sd_bus_message_exit_container(message);
 }
 
-static int read_writable(const Query *query, Unit *unit) {
+static int read_strings(const Query *query, const char *interface, const char *name, const char *prefixes, Strv *list) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, "ReadWritePaths", NULL, &reply, "as");
+    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, interface, name, NULL, &reply, "as");
 
-    return r < 0 ? r : take_strings(reply, "-+", &unit->writable);
+    return r < 0 ? r : take_strings(reply, prefixes, list);
 }
 
-static int read_pre_start(const Query *query, Unit *unit) {
+static int read_environment_files(const Query *query, Strv *paths) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    int r =
-        sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, "ExecStartPre", NULL, &reply, "a(sasbttttuii)");
+    const char *path = NULL;
+    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, "EnvironmentFiles", NULL, &reply, "a(sb)");
+
+    if (r >= 0)
+        r = sd_bus_message_enter_container(reply, 'a', "(sb)");
+    while (r >= 0 && (r = sd_bus_message_read(reply, "(sb)", &path, NULL)) > 0)
+        strv_push(paths, path);
+    return r;
+}
+
+static int read_commands(const Query *query, const char *name, Strv *words) {
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, name, NULL, &reply, "a(sasbttttuii)");
 
     if (r >= 0)
         r = sd_bus_message_enter_container(reply, 'a', "(sasbttttuii)");
     while (r >= 0 && (r = sd_bus_message_enter_container(reply, 'r', "sasbttttuii")) > 0)
-        if (sd_bus_message_skip(reply, "s") < 0 || take_strings(reply, "", &unit->pre_start_words) < 0 ||
+        if (sd_bus_message_skip(reply, "s") < 0 || take_strings(reply, "", words) < 0 ||
             sd_bus_message_skip(reply, "bttttuii") < 0 || sd_bus_message_exit_container(reply) < 0)
             return -EBADMSG;
     return r;
@@ -70,10 +89,39 @@ static int read_properties(const Query *query, Unit *unit) {
     if (r >= 0)
         r = read_trivial(query, "PrivateTmp", 'b', &private_tmp);
     if (r >= 0)
-        r = read_writable(query, unit);
+        r = read_strings(query, SERVICE, "ReadWritePaths", "-+", &unit->writable);
     unit->strict = streq(protection, "strict");
     unit->private_tmp = private_tmp;
-    return r < 0 ? r : read_pre_start(query, unit);
+    return r;
+}
+
+static int read_start(const Query *query, Unit *unit) {
+    static const char *const dependencies[] = {"RequiredBy", "BoundBy", "ConsistsOf"};
+    int r = read_commands(query, "ExecStartPre", &unit->pre_start_words);
+
+    if (r >= 0)
+        r = read_commands(query, "ExecStart", &unit->start_words);
+    if (r >= 0)
+        r = read_strings(query, SERVICE, "Environment", "", &unit->environment);
+    if (r >= 0)
+        r = read_environment_files(query, &unit->environment_files);
+    FOREACH(name, dependencies, ELEMENTSOF(dependencies))
+        if (r >= 0)
+            r = read_strings(query, UNIT, *name, "", &unit->dependents);
+    return r;
+}
+
+/* The time-out of calls does not cover the greeting. */
+static int connect_to_bus(sd_bus **bus) {
+    usec_t deadline = clock_monotonic() + BUS_TIMEOUT_USEC;
+    int r = sd_bus_open_system(bus);
+
+    while (r >= 0 && sd_bus_is_ready(*bus) <= 0) {
+        r = sd_bus_process(*bus, NULL);
+        if (r == 0 && (r = sd_bus_wait(*bus, usec_sub(deadline, clock_monotonic()))) == 0)
+            r = -ETIMEDOUT;
+    }
+    return r < 0 ? r : sd_bus_set_method_call_timeout(*bus, BUS_TIMEOUT_USEC);
 }
 
 /* The unit's file may have changed since the process started. */
@@ -91,16 +139,18 @@ static void read_process(Unit *unit) {
 int unit_read(const char *name, Unit *unit, Error *error) {
     _cleanup_(query_done) Query query = {0};
     _cleanup_free_ char *state = NULL;
-    int r = sd_bus_open_system(&query.bus);
+    int r = connect_to_bus(&query.bus);
 
     if (r >= 0)
         r = sd_bus_path_encode("/org/freedesktop/systemd1/unit", name, &query.path);
     if (r >= 0)
-        r = sd_bus_get_property_string(query.bus, SYSTEMD, query.path, SYSTEMD ".Unit", "LoadState", NULL, &state);
+        r = sd_bus_get_property_string(query.bus, SYSTEMD, query.path, UNIT, "LoadState", NULL, &state);
     if (r >= 0 && !streq(state, "loaded"))
         return error_set(error, -ENOENT, "systemd has %s as %s", name, state);
     if (r >= 0)
         r = read_properties(&query, unit);
+    if (r >= 0)
+        r = read_start(&query, unit);
     if (r < 0)
         return error_set(error, -EIO, "cannot ask systemd about %s over D-Bus: %s", name, strerror(-r));
     if (unit->pid > 0)

@@ -10,10 +10,14 @@ typedef struct Unit {
     bool private_tmp;
     Strv writable;        /* ReadWritePaths=, without their prefixes */
     Strv pre_start_words; /* of all ExecStartPre= lines */
+    Strv start_words, environment, environment_files;
+    Strv dependents; /* the units that are stopped when it is */
 } Unit;
 
 /* Fills a zeroed struct, which the caller frees whatever the result. -ENOENT where there is no such unit. */
 int unit_read(const char *name, Unit *unit, Error *error);
 void unit_done(Unit *unit);
+/* ExecStart= as one line, with the variables that its next start would have. The caller frees it. */
+char *unit_expand_command(const Unit *unit);
 /* Whether what the service writes in this folder, which exists, is let through and seen by others. */
 bool unit_can_write(const Unit *unit, const char *directory);

@@ -254,7 +254,7 @@ void entry_set_pod(Entry *entry, Pod *pod) {
         entry->fate = FATE_MATCHES;
         metrics_touch(manager->metrics);
     }
-    if (manager->any_mismatch || (manager->node && manager->node->taints.n > 0))
+    if (manager->any_mismatch || manager->node_deleted || (manager->node && manager->node->taints.n > 0))
         risk_touch(manager);
 
     pod_free(entry->pod);

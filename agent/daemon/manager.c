@@ -157,7 +157,7 @@ int manager_reload(Manager *manager, Error *error) {
     api_set_config(manager->api, config);
     LIST_FOREACH(entry, &manager->entries, link)
         entry_resolve_policy(entry);
-    risk_touch(manager);
+    risk_reload(manager);
     manager_check_pause(manager);
     manager->reconnect |= !same_connections(old, config);
     journal_event(EVENT_RELOADED, NULL, "Reloaded the configuration from %zu files.", config->files.n);
@@ -198,7 +198,7 @@ int manager_new(Config *config, Manager **ret, Error *error) {
     manager->config = config;
     manager->reload_ok = true;
     journal_set_level(config->log_level);
-    timer_init(&manager->risk_timer, risk_assess, manager);
+    manager->risk = risk_new(manager);
     timer_init(&manager->hold_timer, on_hold_lingers, manager);
 
     /* First, since it also shows that no other daemon is using the state. */
@@ -235,7 +235,7 @@ void manager_free(Manager *manager) {
         metrics_free(manager->metrics);
     events_free(manager->events);
     api_free(manager->api);
-    timer_done(&manager->risk_timer);
+    risk_free(manager->risk);
     timer_done(&manager->hold_timer);
 
     FOREACH(source, manager->sources, N_SOURCES)

@@ -43,6 +43,7 @@ typedef struct Runtime Runtime;
 typedef struct Watch Watch;
 typedef struct Store Store;
 typedef struct Upkeep Upkeep;
+typedef struct Risk Risk;
 typedef struct Control Control;
 typedef struct Metrics Metrics;
 typedef struct PendingKills PendingKills;
@@ -62,6 +63,7 @@ struct Manager {
     PendingKills *pending_kills;
     Store *store;
     Upkeep *upkeep;
+    Risk *risk;
     Control *control;
     Metrics *metrics;
     Source sources[N_SOURCES];
@@ -74,10 +76,10 @@ struct Manager {
     LIST_HEAD(, Entry) entries;
     LIST_HEAD(, Entry) unrecorded;
 
-    Timer risk_timer, hold_timer;
+    Timer hold_timer;
     size_t n_at_risk;
     bool any_mismatch; /* some pod is drifted or untolerated, so that others can change its fate */
-    bool started, node_listed;
+    bool started, node_listed, node_deleted;
 };
 
 /* Takes the configuration. */

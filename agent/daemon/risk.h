@@ -4,6 +4,8 @@
 
 #include "agent/daemon/manager.h"
 
+Risk *risk_new(Manager *manager);
+void risk_free(Risk *risk);
 void risk_touch(Manager *manager);
-/* The handler of the manager's risk_timer. */
-void risk_assess(void *userdata);
+/* The manager has a new configuration, which may name another identity for holds. */
+void risk_reload(Manager *manager);

@@ -174,6 +174,8 @@ static void node_is_missing(Manager *manager) {
     _cleanup_free_ char *message =
         xasprintf("there is no Node %s; if it has another name, set NodeName=", api_node_name(manager->api));
 
+    manager->node_deleted = true;
+    risk_touch(manager);
     manager_set_source(manager, SOURCE_NODE, false, message);
 }
 
@@ -189,6 +191,7 @@ static int on_node(void *userdata, const cJSON *json, WatchChange change, Error 
     if (r < 0)
         return r;
     manager->node_listed = true;
+    manager->node_deleted = false;
     manager_set_source(manager, SOURCE_NODE, true, NULL);
     return 0;
 }

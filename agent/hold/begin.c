@@ -1,12 +1,12 @@
 /* The start of a hold: the intent goes to disk, then one patch changes the Node and says there how to undo it. */
-#include "agent/base/loop.h"
+#include "agent/base/journal.h"
 #include "agent/config/discover.h"
-#include "agent/hold/holder.h"
+#include "agent/hold/lost.h"
 #include "agent/runtime/probe.h"
+#include "agent/store/ledger.h"
 #include "basic/timespan.h"
 
 #define RUNTIME_TIMEOUT_USEC (2 * USEC_PER_SEC)
-#define PODS_NAMED_MAX 8
 
 static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
     usec_t now = clock_monotonic();
@@ -17,6 +17,7 @@ static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
             old->deadline_usec > now ? old->deadline_usec : usec_add(now, holder->config->hold_timeout_usec),
         .node_name = xstrdup(holder->survey.node->name),
         .kubeconfig = xstrdup(discover_kubeconfig(holder->config)),
+        .hold_kubeconfig = xstrdup(holder->config->hold_kubeconfig),
         .kubelet_root = xstrdup(discover_kubelet_root(holder->config)),
     };
 
@@ -29,38 +30,14 @@ static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
     return intent;
 }
 
-static char *name_some(const Strv *titles) {
-    char *text = strv_join(&(Strv){titles->items, MIN(titles->n, PODS_NAMED_MAX)}, ", ");
-
-    if (titles->n > PODS_NAMED_MAX)
-        string_extend(&text, " ", "and %zu more", titles->n - PODS_NAMED_MAX);
-    return text;
-}
-
 static void report_held(Holder *holder, const HoldIntent *intent, const Labels *held) {
     const Node *node = holder->survey.node;
-    _cleanup_free_ char *changes = describe_changes(&node->labels, held), *pods = name_some(&intent->saved);
+    _cleanup_free_ char *changes = labels_describe_changes(&node->labels, held), *pods = name_some_pods(&intent->saved);
     usec_t span_usec = intent->deadline_usec - intent->written_usec;
 
     holder_report(holder, EVENT_LABELS_HELD, NULL, "Holding %s%s for at most %s, so that the kubelet keeps %s.",
                   changes, holder->config->hold_cordon && !node->cordoned ? " and a cordon" : "",
                   FORMAT_SPAN(span_usec / USEC_PER_SEC * USEC_PER_SEC), pods);
-}
-
-static void report_lost(Holder *holder) {
-    for (Fate fate = FATE_ADMITTED_DURING_HOLD; fate < N_FATES; fate++) {
-        _cleanup_(strv_done) Strv lost = {0};
-
-        FOREACH(each, holder->survey.pods, holder->survey.n_pods)
-            if (each->fate == fate)
-                strv_push(&lost, each->title);
-        if (lost.n == 0)
-            continue;
-
-        _cleanup_free_ char *pods = name_some(&lost);
-        holder_report(holder, EVENT_HOLD_FAILED, fate_names[fate], "No hold saves %s: %s%s.", pods,
-                      lost.n > 1 ? "in each case " : "", fate_phrases[fate]);
-    }
 }
 
 static int apply(Holder *holder, const HoldIntent *old, const Labels *held, Error *error) {
@@ -81,27 +58,41 @@ static int apply(Holder *holder, const HoldIntent *old, const Labels *held, Erro
 static int attempt(Holder *holder, const Strv *live, Error *error) {
     _cleanup_(hold_intent_done) HoldIntent old = hold_intent_read();
     Survey *survey = &holder->survey;
-    int r = survey_fetch_node(survey, holder->api, holder->deadline_usec, error);
+    _cleanup_(labels_done) Labels held = {0};
 
-    if (r == -ENOENT) /* the kubelet has yet to register it */
-        return 0;
-    if (r >= 0)
-        r = survey_fetch_pods(survey, holder->api, holder->deadline_usec, error);
+    int r = survey_fetch(survey, holder->api, holder->deadline_usec, error);
     if (r < 0)
         return r;
 
     survey_note_machine(survey, live, &old);
-    _cleanup_(labels_done) Labels held = survey_plan(survey, holder->config);
+    r = survey_plan(survey, holder->config, holder->api, holder->deadline_usec, &held, error);
+    if (r < 0)
+        return r;
 
     if (!labels_equal(&held, &survey->node->labels))
         r = apply(holder, &old, &held, error);
     if (r < 0)
         return r;
 
-    report_lost(holder);
-    if (labels_equal(&held, &survey->node->labels) && (old.exists || survey->node->held))
-        return holder_release_locked(holder, &old, ENDING_NOT_NEEDED, error);
+    holder_report_lost(holder);
+    /* If this fails, podmend-release.service ends the old hold. */
+    if (labels_equal(&held, &survey->node->labels) && (old.exists || survey->node->held) &&
+        holder_release_locked(holder, &old, ENDING_NOT_NEEDED, error) < 0)
+        holder_report(holder, EVENT_HOLD_FAILED, "Release", "Cannot end the label hold yet: %s", error->message);
     return 0;
+}
+
+static void note_if_ran(void *any, _unused_ const PodRef *pod, const History *history) {
+    *(bool *)any |= history_ran_since_boot(history);
+}
+
+/* A pod's sandbox can also be down because it is being recycled, or has died while the kubelet was away. */
+static bool is_first_start_since_boot(const Strv *live) {
+    bool any_ran = live->n > 0;
+
+    if (!any_ran)
+        (void)ledger_visit(STATE_DIR, note_if_ran, &any_ran, &(Error){0});
+    return !any_ran;
 }
 
 int holder_hold(Holder *holder, Error *error) {
@@ -109,9 +100,13 @@ int holder_hold(Holder *holder, Error *error) {
     bool runtime_answered =
         probe_live_pods(discover_runtime_endpoint(holder->config), RUNTIME_TIMEOUT_USEC, &live, error) >= 0;
 
-    /* As at boot, when the API server may be a static pod that is waiting for this very kubelet. */
-    if (runtime_answered && live.n == 0)
+    /* The API server may be a static pod that is waiting for this very kubelet. */
+    if (runtime_answered && is_first_start_since_boot(&live)) {
+        holder_report_drifted(fate_names[FATE_NOT_RUNNING], fate_phrases[FATE_NOT_RUNNING]);
         return 0;
+    }
+    if (kubelet_unit_read(holder->config, &holder->survey.kubelet, error) < 0)
+        journal_debug(NULL, "The kubelet's --node-labels are not known: %s", error->message);
 
     _cleanup_close_ int lock = hold_lock(holder->deadline_usec, error);
     int r = lock;
@@ -120,5 +115,7 @@ int holder_hold(Holder *holder, Error *error) {
         do
             r = attempt(holder, runtime_answered ? &live : NULL, error);
         while (holder_retry(holder, r));
+    if (r < 0)
+        holder_report_drifted("Hold", error->message);
     return r;
 }

@@ -4,26 +4,29 @@
 #include "agent/base/loop.h"
 
 #define EVENTS_FLUSH_USEC (800 * USEC_PER_MSEC)
+#define PODS_NAMED_MAX 8
 #define RETRY_USEC (500 * USEC_PER_MSEC)
 
 Holder holder_make(Config *config, usec_t span_usec) {
-    Api *api = api_new(config);
+    Api *api = api_new_for_holds(config);
 
     return (Holder){config, api, events_new(api), .deadline_usec = clock_monotonic() + span_usec};
 }
 
 Holder holder_make_for_release(usec_t span_usec) {
+    _cleanup_(hold_intent_done) HoldIntent intent = hold_intent_read();
     Config *config = NULL;
     Error error;
 
     if (config_load(NULL, &config, &error) < 0) {
-        _cleanup_(hold_intent_done) HoldIntent intent = hold_intent_read();
-
         config = NEW(Config);
         config->node_name = TAKE_PTR(intent.node_name);
         config->kubeconfig = TAKE_PTR(intent.kubeconfig);
         config->kubelet_root = TAKE_PTR(intent.kubelet_root);
     }
+    /* The kubelet's identity may not be able to undo what another has done. */
+    if (!config->hold_kubeconfig && intent.hold_kubeconfig && access(intent.hold_kubeconfig, F_OK) == 0)
+        config->hold_kubeconfig = TAKE_PTR(intent.hold_kubeconfig);
     return holder_make(config, span_usec);
 }
 
@@ -35,8 +38,15 @@ void holder_done(Holder *holder) {
     config_free(holder->config);
 }
 
-void holder_report(Holder *holder, Event event, const char *reason, const char *format, ...) {
+void holder_add_event(Holder *holder, Event event, const char *reason, const char *message) {
     const Node *node = holder->survey.node;
+
+    if (node)
+        events_add(holder->events, &(EventSubject){"v1", "Node", NULL, node->name, node->uid}, event_names[event],
+                   reason, event_is_warning(event), message);
+}
+
+void holder_report(Holder *holder, Event event, const char *reason, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
@@ -44,15 +54,13 @@ void holder_report(Holder *holder, Event event, const char *reason, const char *
     va_end(arguments);
 
     journal_event(event, reason, "%s", message);
-    if (node)
-        events_add(holder->events, &(EventSubject){"v1", "Node", NULL, node->name, node->uid}, event_names[event],
-                   reason, event_is_warning(event), message);
+    holder_add_event(holder, event, reason, message);
 }
 
 int holder_patch_node(Holder *holder, const cJSON *patch, Error *error) {
     ApiRequest request = {
         .method = "PATCH",
-        .path = "/api/v1/nodes/{node}?fieldManager=" HOLD_FIELD_MANAGER,
+        .path = HOLD_PATCH_PATH,
         .body = patch,
         .content_type = API_MERGE_PATCH,
         .timeout_usec = time_left(holder->deadline_usec),
@@ -63,7 +71,7 @@ int holder_patch_node(Holder *holder, const cJSON *patch, Error *error) {
         return 0;
     if (status == 409)
         return -ESTALE;
-    return status / 100 == 4 && status != 401 && status != 429 ? -EPERM : -EAGAIN;
+    return node_patch_was_refused(status) ? -EPERM : -EAGAIN;
 }
 
 bool holder_retry(const Holder *holder, int result) {
@@ -75,14 +83,10 @@ bool holder_retry(const Holder *holder, int result) {
     return result == -ESTALE;
 }
 
-char *describe_changes(const Labels *from, const Labels *to) {
-    _cleanup_(strv_done) Strv keys = labels_differences(from, to);
-    char *text = NULL;
+char *name_some_pods(const Strv *titles) {
+    char *text = strv_join(&(Strv){titles->items, MIN(titles->n, PODS_NAMED_MAX)}, ", ");
 
-    FOREACH(key, keys.items, keys.n)
-        if (labels_get(to, *key))
-            string_extend(&text, ", ", "%s=%s", *key, labels_get(to, *key));
-        else
-            string_extend(&text, ", ", "no %s", *key);
-    return text ? text : xstrdup("nothing");
+    if (titles->n > PODS_NAMED_MAX)
+        string_extend(&text, " ", "and %zu more", titles->n - PODS_NAMED_MAX);
+    return text;
 }

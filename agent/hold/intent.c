@@ -20,6 +20,7 @@ void hold_intent_done(HoldIntent *intent) {
     strv_done(&intent->roll);
     free(intent->node_name);
     free(intent->kubeconfig);
+    free(intent->hold_kubeconfig);
     free(intent->kubelet_root);
     *intent = (HoldIntent){0};
 }
@@ -41,6 +42,7 @@ HoldIntent hold_intent_read(void) {
         .roll = json_strv(json_get(json, "roll")),
         .node_name = xstrdup(json_string(json, "node")),
         .kubeconfig = xstrdup(json_string(json, "kubeconfig")),
+        .hold_kubeconfig = xstrdup(json_string(json, "holdKubeconfig")),
         .kubelet_root = xstrdup(json_string(json, "kubeletRoot")),
     };
 }
@@ -64,6 +66,7 @@ int hold_intent_write(const HoldIntent *intent, Error *error) {
     json_add_strv(json, "roll", &intent->roll);
     json_add_string(json, "node", intent->node_name);
     json_add_string(json, "kubeconfig", intent->kubeconfig);
+    json_add_string(json, "holdKubeconfig", intent->hold_kubeconfig);
     json_add_string(json, "kubeletRoot", intent->kubelet_root);
     return write_record(HOLD_INTENT_PATH, json, error);
 }

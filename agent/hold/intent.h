@@ -18,7 +18,7 @@ typedef struct HoldIntent {
     Strv roll; /* the UIDs of the pods that were running, or matched the true labels, when it began */
 
     /* So that a configuration that is broken meanwhile does not keep the hold from ending. */
-    char *node_name, *kubeconfig, *kubelet_root;
+    char *node_name, *kubeconfig, *hold_kubeconfig, *kubelet_root;
 } HoldIntent;
 
 void hold_intent_done(HoldIntent *intent);

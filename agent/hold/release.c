@@ -12,10 +12,10 @@ static const struct {
     [ENDING_STALE] = {"Stale", "it is from before a reboot, or its record is lost"},
 };
 
-static int undo(Holder *holder, Ending ending, Error *error) {
+static int put_back(Holder *holder, Ending ending, Error *error) {
     const Node *node = holder->survey.node;
     _cleanup_json_ cJSON *patch = node_patch_release(node);
-    _cleanup_free_ char *changes = describe_changes(&node->shown_labels, &node->labels);
+    _cleanup_free_ char *changes = labels_describe_changes(&node->shown_labels, &node->labels);
     int r = holder_patch_node(holder, patch, error);
 
     if (r >= 0)
@@ -23,6 +23,28 @@ static int undo(Holder *holder, Ending ending, Error *error) {
                       "Ended the label hold, because %s. Put back: %s%s.", endings[ending].phrase, changes,
                       node->shown_cordoned != node->cordoned ? ", no cordon" : "");
     return r;
+}
+
+/* A label that may no longer be set must not keep the others held, and the node cordoned. */
+static int undo(Holder *holder, Ending ending, Error *error) {
+    Node *node = holder->survey.node;
+
+    int r = put_back(holder, ending, error);
+    if (r != -EPERM)
+        return r;
+
+    _cleanup_(labels_done) Labels original = labels_copy(&node->labels);
+    _cleanup_(strv_done) Strv keys = labels_differences(&node->shown_labels, &original);
+    FOREACH(key, keys.items, keys.n)
+        if (!label_is_open_to_nodes(*key))
+            labels_set(&node->labels, *key, labels_get(&node->shown_labels, *key));
+    if (labels_equal(&original, &node->labels) || put_back(holder, ending, &(Error){0}) < 0)
+        return r;
+
+    _cleanup_free_ char *left = labels_describe_changes(&node->labels, &original);
+    holder_report(holder, EVENT_HOLD_FAILED, "Release", "Could not put back %s, so do that with kubectl label: %s",
+                  left, error->message);
+    return 0;
 }
 
 /* The pods are listed after the labels are back, so that no latecomer is missed. */

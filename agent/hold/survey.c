@@ -6,6 +6,7 @@
 #include "agent/store/ledger.h"
 #include "basic/text.h"
 
+#define REFUSAL_MAX KIB
 #define PAGE_PODS 128
 #define CONTINUE_TOKEN_MAX (4 * KIB)
 
@@ -28,6 +29,8 @@ static void drop_pods(Survey *survey) {
 void survey_done(Survey *survey) {
     drop_pods(survey);
     node_free(TAKE_PTR(survey->node));
+    kubelet_unit_done(&survey->kubelet);
+    dry_runs_done(&survey->dry_runs);
 }
 
 int survey_add_pod(Survey *survey, const cJSON *json, Error *error) {
@@ -100,6 +103,18 @@ int survey_fetch_pods(Survey *survey, Api *api, usec_t deadline_usec, Error *err
     }
 }
 
+int survey_fetch(Survey *survey, Api *api, usec_t deadline_usec, Error *error) {
+    int r = survey_fetch_node(survey, api, deadline_usec, error);
+
+    survey->obstacle = r == -ENOENT ? FATE_NODE_MISSING : FATE_MATCHES;
+    if (r == -ENOENT) {
+        node_free(survey->node);
+        survey->node = node_new_unregistered(api_node_name(api), &survey->kubelet.node_labels);
+    } else if (r < 0)
+        return r;
+    return survey_fetch_pods(survey, api, deadline_usec, error);
+}
+
 void survey_note_intruders(Survey *survey, const HoldIntent *intent) {
     _cleanup_(strv_done) Strv earlier = hold_read_intruders();
     const Node *node = survey->node;
@@ -110,6 +125,17 @@ void survey_note_intruders(Survey *survey, const HoldIntent *intent) {
         each->intruder = (strv_contains(&earlier, uid) || (intent->has_roll && !strv_contains(&intent->roll, uid))) &&
                          !affinity_matches(&each->pod->affinity, node->name, &node->labels);
     }
+}
+
+void survey_foresee_start(Survey *survey, const Api *api) {
+    const KubeletUnit *kubelet = &survey->kubelet;
+
+    if (!kubelet->name || survey->obstacle == FATE_NODE_MISSING)
+        return;
+    if (!kubelet->runs_hold)
+        survey->obstacle = FATE_NO_HOLD_COMMAND;
+    else if (kubelet_unit_serves(kubelet, api_server_address(api)))
+        survey->obstacle = FATE_SERVER_OUT_OF_REACH;
 }
 
 void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *intent) {
@@ -124,11 +150,46 @@ void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *int
         each->history_unavailable = r == -EACCES || r == -EPERM;
         if (live)
             each->running = strv_contains(live, each->pod->ref.runtime_uid);
+        each->running |= r >= 0 && history_ran_since_boot(&each->history);
     }
 }
 
-Labels survey_plan(Survey *survey, const Config *config) {
-    const Node *node = survey->node;
+static Labels labels_set_at_start(const Survey *survey) {
+    const Labels *flagged = &survey->kubelet.node_labels;
+    Labels labels = labels_copy(&survey->node->agent_labels);
+
+    FOREACH(label, flagged->items, flagged->n)
+        if (label_is_reset_by_kubelet(label->key))
+            labels_set(&labels, label->key, label->value);
+    return labels;
+}
+
+static int plan_with_dry_runs(Survey *survey, const HoldNode *node, HoldPod *pods, DryRun run, usec_t deadline_usec,
+                              Labels *ret, Error *error) {
+    while (!hold_trials_plan(&survey->dry_runs.trials, node, pods, survey->n_pods, ret)) {
+        run.labels = ret;
+        run.timeout_usec = time_left(deadline_usec);
+
+        int r = dry_run_call(&survey->dry_runs, &run, error);
+        labels_done(ret);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int survey_plan(Survey *survey, const Config *config, Api *api, usec_t deadline_usec, Labels *ret, Error *error) {
+    _cleanup_(labels_done) Labels kubelet_labels = labels_set_at_start(survey);
+    const HoldNode node = {
+        .name = survey->node->name,
+        .labels = &survey->node->labels,
+        .taints = &survey->node->taints,
+        .hold_labels = config->hold_labels,
+        .obstacle = survey->obstacle,
+        .kubelet_labels = &kubelet_labels,
+        .has_node_rights = !api,
+    };
+    int r = 0;
     _cleanup_free_ Policy *policies = xcalloc(survey->n_pods, sizeof(Policy));
     _cleanup_free_ HoldPod *pods = xcalloc(survey->n_pods, sizeof(HoldPod));
 
@@ -145,13 +206,31 @@ Labels survey_plan(Survey *survey, const Config *config) {
         };
     }
 
-    Labels held =
-        hold_plan(&(HoldNode){node->name, &node->labels, &node->taints, config->hold_labels}, pods, survey->n_pods);
+    if (api)
+        r = plan_with_dry_runs(survey, &node, pods,
+                               (DryRun){.api = api, .node = survey->node, .cordon = config->hold_cordon}, deadline_usec,
+                               ret, error);
+    else
+        *ret = hold_plan(&node, pods, survey->n_pods);
 
     for (size_t i = 0; i < survey->n_pods; i++) {
-        survey->pods[i].matches = pods[i].matches;
-        survey->pods[i].fate = pods[i].fate;
+        SurveyPod *each = &survey->pods[i];
+
+        each->matches = pods[i].matches;
+        each->fate = pods[i].fate;
+        each->fate_is_guessed = (each->fate == FATE_UNKNOWN_VALUE && each->history_unavailable) ||
+                                (each->fate == FATE_RESTRICTED_LABEL && !api && config->hold_kubeconfig);
         policy_done(&policies[i]);
     }
-    return held;
+    return r;
+}
+
+char *survey_explain(const Survey *survey, Fate fate) {
+    const char *refusal = hold_trials_refusal(&survey->dry_runs.trials);
+
+    if (fate != FATE_PATCH_REFUSED || !refusal)
+        return xstrdup(fate_phrases[fate]);
+
+    _cleanup_free_ char *shown = text_escape(refusal, REFUSAL_MAX);
+    return xasprintf("%s (%s)", fate_phrases[fate], shown);
 }

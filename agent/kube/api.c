@@ -28,6 +28,7 @@ struct ApiCall {
 
 struct Api {
     const Config *config;
+    bool for_holds;
     Credentials *credentials;
     char *node_name;
     TAILQ_HEAD(, ApiCall) queue;
@@ -142,7 +143,28 @@ static void call_send(ApiCall *call) {
     http_start(&call->http, &request);
 }
 
+static bool has_own_kubeconfig(const Api *api) {
+    return api->for_holds && api->config->hold_kubeconfig;
+}
+
+static void ignore_plugin(_unused_ void *userdata) {
+}
+
+/* Another identity does not name the node, but the kubelet's certificate still does. The caller frees the name. */
+static char *certified_node_name(const Api *api) {
+    if (!has_own_kubeconfig(api) || credentials_node_name(api->credentials))
+        return xstrdup(credentials_node_name(api->credentials));
+
+    Credentials *kubelets = credentials_new(ignore_plugin, NULL);
+    (void)credentials_refresh(kubelets, discover_kubeconfig(api->config), &(Error){0});
+
+    char *name = xstrdup(credentials_node_name(kubelets));
+    credentials_free(kubelets);
+    return name;
+}
+
 static int find_node_name(Api *api, Error *error) {
+    _cleanup_free_ char *certified = certified_node_name(api);
     char host[256] = "";
 
     /* As the kubelet does. */
@@ -150,7 +172,7 @@ static int find_node_name(Api *api, Error *error) {
         for (char *c = host; *c; c++)
             *c = (char)tolower((unsigned char)*c);
 
-    const char *name = string_or(api->config->node_name, string_or(credentials_node_name(api->credentials), host));
+    const char *name = string_or(api->config->node_name, string_or(certified, host));
     if (!object_name_is_valid(name))
         return error_set(error, -EINVAL, "\"%.100s\" is not a valid node name; set NodeName=", name);
     string_set(&api->node_name, name);
@@ -179,7 +201,10 @@ static bool call_try(ApiCall *call) {
         return false;
     }
 
-    int r = credentials_refresh(api->credentials, discover_kubeconfig(api->config), &error);
+    const char *kubeconfig = has_own_kubeconfig(api) ? api->config->hold_kubeconfig : discover_kubeconfig(api->config);
+    int r = credentials_refresh(api->credentials, kubeconfig, &error);
+    if (r == -ENOENT && has_own_kubeconfig(api) && access(kubeconfig, F_OK) < 0)
+        error_format(&error, "HoldKubeconfig=%s: %m", kubeconfig);
     if (r >= 0 && !api->node_name)
         r = find_node_name(api, &error);
     if (r == -EINPROGRESS)
@@ -209,6 +234,13 @@ Api *api_new(const Config *config) {
     return api;
 }
 
+Api *api_new_for_holds(const Config *config) {
+    Api *api = api_new(config);
+
+    api->for_holds = true;
+    return api;
+}
+
 void api_free(Api *api) {
     if (!api)
         return;
@@ -226,6 +258,10 @@ void api_set_config(Api *api, const Config *config) {
 
 const char *api_node_name(const Api *api) {
     return api->node_name;
+}
+
+const char *api_server_address(const Api *api) {
+    return credentials_server_address(api->credentials);
 }
 
 void api_start(Api *api, ApiCall **slot, const ApiRequest *request) {

@@ -33,12 +33,15 @@ typedef struct ApiRequest {
 } ApiRequest;
 
 Api *api_new(const Config *config);
+/* With the identity and the server of HoldKubeconfig=, where that is set. */
+Api *api_new_for_holds(const Config *config);
 void api_free(Api *api);
 DEFINE_CLEANUP(Api *, api_free)
 /* The configuration is borrowed; this replaces it. */
 void api_set_config(Api *api, const Config *config);
-/* NULL until the credentials have been read once, which any request does. */
+/* Both are NULL until the credentials have been read once, which any request does. */
 const char *api_node_name(const Api *api);
+const char *api_server_address(const Api *api); /* HOST:PORT */
 
 /* done() is always called later, from the loop, with *slot NULL again. */
 void api_start(Api *api, ApiCall **slot, const ApiRequest *request);

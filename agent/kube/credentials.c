@@ -241,6 +241,10 @@ const char *credentials_node_name(const Credentials *credentials) {
     return credentials->reading ? current_identity(credentials->reading)->node_name : NULL;
 }
 
+const char *credentials_server_address(const Credentials *credentials) {
+    return credentials->reading ? credentials->reading->route.address : NULL;
+}
+
 static char *describe_validity(const Reading *reading, const char *what, usec_t wall_usec) {
     const char *file = reading->kubeconfig.certificate.file;
     time_t seconds = (time_t)(wall_usec / USEC_PER_SEC);

@@ -22,5 +22,7 @@ void credentials_apply(const Credentials *credentials, const char *path, CURL *c
 void credentials_rejected(Credentials *credentials);
 /* From the client certificate, else NULL. */
 const char *credentials_node_name(const Credentials *credentials);
+/* HOST:PORT, or NULL before the first refresh. */
+const char *credentials_server_address(const Credentials *credentials);
 /* Why the server may be refusing them, such as an expired certificate, else NULL. The caller frees it. */
 char *credentials_diagnose(const Credentials *credentials);

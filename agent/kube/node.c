@@ -2,8 +2,9 @@
  * for a label that is not there. */
 #include "agent/kube/node.h"
 
+#include <sys/utsname.h>
+
 #include "agent/kube/decode.h"
-#include "policy/hold.h"
 
 void node_free(Node *node) {
     if (!node)
@@ -13,6 +14,7 @@ void node_free(Node *node) {
     labels_done(&node->labels);
     labels_done(&node->taints);
     labels_done(&node->shown_labels);
+    labels_done(&node->agent_labels);
     free(node);
 }
 
@@ -31,7 +33,7 @@ static bool owned_by_another(const cJSON *json, const char *parent, const char *
 static bool change_is_well_formed(const cJSON *change) {
     const cJSON *original = cJSON_GetObjectItemCaseSensitive(change, "original");
 
-    return change->string && label_can_be_held(change->string) &&
+    return change->string && label_key_is_valid(change->string) &&
            (cJSON_IsNull(original) || (cJSON_IsString(original) && label_value_is_valid(original->valuestring)));
 }
 
@@ -52,6 +54,46 @@ static void undo_hold(Node *node, const cJSON *json, const char *annotation) {
             labels_set(&node->labels, change->string, json_string(change, "original"));
 }
 
+/* k3s and RKE2 publish their arguments, those from their configuration files included, as a JSON array. */
+static void decode_agent_labels(Node *node, const char *annotation) {
+    _cleanup_free_ char *text = xstrdup(string_or(annotation, ""));
+    _cleanup_json_ cJSON *arguments = json_parse(text, strlen(text));
+
+    JSON_FOREACH(argument, arguments) {
+        if (!streq(json_string(argument, ""), "--node-label"))
+            continue;
+
+        _cleanup_free_ char *pair = xstrdup(string_or(json_string(argument->next, ""), ""));
+        char *value = pair;
+        const char *key = strsep(&value, "=");
+        if (label_key_is_valid(key))
+            labels_set(&node->agent_labels, key, string_or(value, ""));
+    }
+}
+
+/* As Go names it. */
+static const char *architecture(const struct utsname *system) {
+    if (streq(system->machine, "x86_64"))
+        return "amd64";
+    return streq(system->machine, "aarch64") ? "arm64" : system->machine;
+}
+
+Node *node_new_unregistered(const char *name, const Labels *node_labels) {
+    Node *node = NEW(Node);
+    struct utsname system = {0};
+
+    (void)uname(&system);
+    node->name = xstrdup(name);
+    node->uid = xstrdup("");
+    labels_set(&node->labels, "kubernetes.io/hostname", name);
+    labels_set(&node->labels, "kubernetes.io/os", "linux");
+    labels_set(&node->labels, "beta.kubernetes.io/os", "linux");
+    labels_set(&node->labels, "kubernetes.io/arch", architecture(&system));
+    labels_set(&node->labels, "beta.kubernetes.io/arch", architecture(&system));
+    labels_update(&node->labels, node_labels);
+    return node;
+}
+
 int node_decode(const cJSON *json, Node **ret, Error *error) {
     const char *name = json_string(json, "metadata.name");
 
@@ -68,6 +110,8 @@ int node_decode(const cJSON *json, Node **ret, Error *error) {
     node->labels = labels_copy(&node->shown_labels);
     node->cordoned = node->shown_cordoned = json_true(json, "spec.unschedulable");
     node->paused = labels_get(&annotations, ANNOTATION_PAUSED);
+    decode_agent_labels(node, labels_get(&annotations, "k3s.io/node-args"));
+    decode_agent_labels(node, labels_get(&annotations, "rke2.io/node-args"));
 
     JSON_FOREACH(taint, json_get(json, "spec.taints"))
         if (streq(json_string(taint, "effect"), "NoExecute") && json_string(taint, "key"))
@@ -116,4 +160,8 @@ cJSON *node_patch_hold(const Node *node, const Labels *held, bool cordon, usec_t
 
 cJSON *node_patch_release(const Node *node) {
     return patch_new(node, &node->labels, node->cordoned, NULL);
+}
+
+bool node_patch_was_refused(long status) {
+    return status / 100 == 4 && status != 401 && status != 404 && status != 409 && status != 429;
 }

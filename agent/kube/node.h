@@ -7,6 +7,7 @@
 #define ANNOTATION_HOLD "podmend.io/hold"
 /* Under this name the API server notes which fields a hold was the last to write. */
 #define HOLD_FIELD_MANAGER "podmend-hold"
+#define HOLD_PATCH_PATH "/api/v1/nodes/{node}?fieldManager=" HOLD_FIELD_MANAGER
 
 typedef struct Node {
     char *name, *uid;
@@ -18,6 +19,7 @@ typedef struct Node {
     bool kubelet_silent; /* Ready is Unknown */
     bool held;           /* it carries ANNOTATION_HOLD */
     usec_t held_since_wall_usec;
+    Labels agent_labels; /* that k3s or RKE2 sets at each start */
 
     /* What the rest of the cluster sees. */
     Labels shown_labels;
@@ -25,6 +27,8 @@ typedef struct Node {
 } Node;
 
 int node_decode(const cJSON *json, Node **ret, Error *error);
+/* What a kubelet on this machine, with these --node-labels, would register. */
+Node *node_new_unregistered(const char *name, const Labels *node_labels);
 void node_free(Node *node);
 DEFINE_CLEANUP(Node *, node_free)
 
@@ -32,3 +36,5 @@ DEFINE_CLEANUP(Node *, node_free)
  * earlier hold. */
 cJSON *node_patch_hold(const Node *node, const Labels *held, bool cordon, usec_t now_wall_usec);
 cJSON *node_patch_release(const Node *node);
+/* Whether the HTTP status says that the same patch would be refused again. */
+bool node_patch_was_refused(long status);

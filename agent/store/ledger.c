@@ -1,6 +1,8 @@
 /* The names in these tables are format version 2. A field that is zero is left out, and one that is missing is zero. */
 #include "agent/store/ledger.h"
 
+#include "agent/base/file.h"
+#include "agent/base/loop.h"
 #include "policy/names.h"
 
 typedef enum FieldType {
@@ -332,11 +334,36 @@ char *ledger_pod_file(const PodRef *ref) {
     return xasprintf(LEDGER_PODS_DIR "/static-%s-%" PRIx64, ref->runtime_uid, string_hash(name));
 }
 
-int ledger_read_pod(const char *directory, const PodRef *ref, History *history, Error *error) {
-    _cleanup_free_ char *file = ledger_pod_file(ref), *path = xasprintf("%s/%s", directory, file);
-    _cleanup_(pod_ref_done) PodRef stored = {0};
+static int read_pod_file(const char *path, PodRef *ref, History *history, Error *error) {
     _cleanup_json_ cJSON *json = NULL;
 
     int r = record_read(path, &json, error);
-    return r < 0 ? r : ledger_decode_pod(json, &stored, history, error);
+    if (r >= 0)
+        r = ledger_decode_pod(json, ref, history, error);
+    if (r >= 0 && !streq(ledger_stamp_boot_id(json), clock_boot_id()))
+        history_note_reboot(history, ledger_stamp_usec(json));
+    return r;
+}
+
+int ledger_read_pod(const char *directory, const PodRef *ref, History *history, Error *error) {
+    _cleanup_free_ char *file = ledger_pod_file(ref), *path = xasprintf("%s/%s", directory, file);
+    _cleanup_(pod_ref_done) PodRef stored = {0};
+
+    return read_pod_file(path, &stored, history, error);
+}
+
+int ledger_visit(const char *directory, LedgerVisitor visit, void *userdata, Error *error) {
+    _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, directory);
+    _cleanup_(strv_done) Strv names = {0};
+
+    int r = directory_list(pods, &names, error);
+    FOREACH(name, names.items, names.n) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", pods, *name);
+        _cleanup_(history_done) History history = {0};
+        _cleanup_(pod_ref_done) PodRef ref = {0};
+
+        if (read_pod_file(path, &ref, &history, &(Error){0}) >= 0)
+            visit(userdata, &ref, &history);
+    }
+    return r == -ENOENT ? 0 : r;
 }

@@ -32,3 +32,6 @@ usec_t ledger_stamp_usec(const cJSON *json);
 char *ledger_pod_file(const PodRef *ref);
 /* For commands: reads one pod's history, and changes nothing. */
 int ledger_read_pod(const char *directory, const PodRef *ref, History *history, Error *error);
+/* The same for each pod. Files that cannot be read are passed over: they are the daemon's to report. */
+typedef void (*LedgerVisitor)(void *userdata, const PodRef *ref, const History *history);
+int ledger_visit(const char *directory, LedgerVisitor visit, void *userdata, Error *error);

@@ -61,6 +61,7 @@ void check_eviction_leaves(Slot *slot, const History *stored) {
             "FailureLimit= takes that many failures within its span");
     require(rules.ignores_order || was_lately(pod->witness.in_order_usec), pod,
             "a StatefulSet's pod is deleted only if it will be recreated");
+    check_tenancy(pod, cause, NULL);
     pod->witness.eviction_cause = cause;
 }
 

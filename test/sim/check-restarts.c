@@ -9,6 +9,7 @@ static void check_began(Slot *slot, Cause cause) {
     check_evidence(pod, cause != CAUSE_RELEASE);
     require(was_lately(pod->witness.restartable_usec[cause]), pod,
             "a pod is restarted only where its policy asks for it");
+    check_tenancy(pod, cause, slot->entry->history.restart.token);
     pod->witness.may_write = true;
     tally.restarts[cause]++;
 }
@@ -153,6 +154,8 @@ static void check_wipe(const Slot *slot, const Recycle *recycle) {
             "no wipe that a reload forbids leaves after it");
     require(!streq(pod->witness.wiped_for, recycle->token), pod, "a wipe is never repeated");
     require(pod->api.recycled.status == TRUTH_FALSE, pod, "a pod is marked as not reusable before it is wiped");
+    pod->witness.wiped_usec = sim.now;
+    pod->witness.auto_restart_usec = 0; /* the next tenant's restarts are spaced anew */
     name_format(pod->witness.wiped_for, "%s", recycle->token);
     pod->witness.wiped_sandbox = (unsigned)strtoul(strchr(recycle->sandbox_id, '/') + 1, NULL, 10);
 }
@@ -160,9 +163,10 @@ static void check_wipe(const Slot *slot, const Recycle *recycle) {
 void check_restart_step_leaves(Slot *slot, const Step *step, const History *stored) {
     const History *history = &slot->entry->history;
 
-    if (history->recycle.state != RECYCLE_IDLE)
-        require(stored->recycle.began_usec == history->recycle.began_usec, slot->pod,
-                "a recycle is on disk before it starts");
+    /* A restart goes on until the wipe of a recycle takes over. */
+    if (step->kind >= STEP_WIPE || history->restart.state == RESTART_IDLE)
+        require(history->recycle.state != RECYCLE_IDLE && stored->recycle.began_usec == history->recycle.began_usec,
+                slot->pod, "a recycle is on disk before it starts");
     else
         require(stored->restart.state != RESTART_IDLE && stored->restart.began_usec == history->restart.began_usec,
                 slot->pod, "a restart is on disk before it starts");

@@ -40,8 +40,8 @@ static void apply_patch(SimPod *pod, const StatusPatch *patch) {
     apply_condition(&api->recycled, &patch->recycled);
     if (patch->restarted)
         name_format(api->restarted, "%s", patch->restarted);
-    if (patch->released)
-        name_format(api->released, "%s", patch->released);
+    if (patch->released || patch->remove_released)
+        name_format(api->released, "%s", string_or(patch->released, ""));
     if (patch->sync != 0 || patch->remove_sync)
         api->has_sync = !patch->remove_sync;
     api_commit(pod);

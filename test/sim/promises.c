@@ -62,7 +62,16 @@ static bool was_initialized_anew(const SimPod *pod) {
     return first->spec->kind != CONTAINER_INIT;
 }
 
-void check_patch(const SimPod *pod, const StatusPatch *patch) {
+void check_tenancy(const SimPod *pod, Cause cause, const char *request) {
+    const Witness *witness = &pod->witness;
+    bool for_trouble = cause == CAUSE_FAILURE || cause == CAUSE_OOM || cause == CAUSE_FAILURE_LIMIT;
+    bool is_old = cause == CAUSE_REQUEST ? streq(request, witness->old_request)
+                                         : for_trouble && witness->trouble_usec < witness->old_until_usec;
+
+    require(!is_old, pod, "nothing that the last tenant caused happens after the answer");
+}
+
+void check_patch(SimPod *pod, const StatusPatch *patch) {
     const ApiPod *api = &pod->api;
     const char *released = patch->released ? patch->released : api->released;
     Truth recycled = patch->recycled.status != TRUTH_ABSENT ? patch->recycled.status : api->recycled.status;
@@ -73,6 +82,11 @@ void check_patch(const SimPod *pod, const StatusPatch *patch) {
         require(is_clean(pod), pod, "a pod is called reusable only when it is clean");
     require(!streq(patch->recycled.reason, "Cleaned") || was_initialized_anew(pod), pod,
             "init containers have finished in the new sandbox before Cleaned");
+
+    if (streq(patch->recycled.reason, "Cleaned")) {
+        pod->witness.old_until_usec = pod->witness.wiped_usec;
+        memcpy(pod->witness.old_request, api->restart, sizeof(Name));
+    }
 }
 
 /* Once the agent has had the time to note a pod's start, no restart of the agent and no clock moves the deadline. */

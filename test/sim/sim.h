@@ -280,7 +280,8 @@ uint64_t blame_count(const SimPod *pod, Blame least, usec_t from, usec_t until);
 /* check-*.c and promises.c: what must never happen. */
 void check_reconciled(Slot *slot, const Outcome *outcome);
 void check_step_leaves(Slot *slot, const Step *step);
-void check_patch(const SimPod *pod, const StatusPatch *patch);
+void check_tenancy(const SimPod *pod, Cause cause, const char *request);
+void check_patch(SimPod *pod, const StatusPatch *patch);
 void check_deadline_is_met(const Slot *slot);
 /* Gives the rules that the agent knows to be in force. */
 Rules check_brakes(const Slot *slot);

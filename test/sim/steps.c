@@ -97,6 +97,12 @@ static bool wipe(SimPod *pod, Operation *operation) {
     return true;
 }
 
+static void thaw(SimPod *pod) {
+    if (pod->frozen)
+        sandbox_kill(pod, 137, BLAME_NONE);
+    pod->frozen = false;
+}
+
 static void stop_sandbox(SimPod *pod, const char *id) {
     Name current;
 
@@ -116,7 +122,7 @@ bool step_take_effect(Slot *slot, Operation *operation) {
     else if (kind == STEP_WIPE && pod)
         return wipe(pod, operation);
     else if (kind == STEP_THAW && pod)
-        pod->frozen = false;
+        thaw(pod);
     else if (!pod || fault(FAULT_RUNTIME_DOWN) || (kind == STEP_CONFIRM && fault(FAULT_API_DOWN)) ||
              (kind != STEP_STOP && goes_wrong()))
         operation->result = STEP_FAILED;

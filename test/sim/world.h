@@ -151,6 +151,8 @@ typedef struct Witness {
     bool was_ready, had_oom, may_write, was_recycled;
     Cause eviction_cause;
     Name wiped_for;
+    Name old_request;                  /* the restart token that the pod had when it was last called clean */
+    usec_t wiped_usec, old_until_usec; /* the second is the wipe before that answer */
     unsigned wiped_sandbox;
 } Witness;
 

@@ -1,5 +1,5 @@
-/* What is read from a pod's JSON about how the kubelet ends its containers. The statuses have the shapes that
- * Kubernetes 1.34 writes, but for RestartAllContainers, which comes later. */
+/* What is read from a pod's JSON about how the kubelet ends its containers, and for a recycle. The statuses have the
+ * shapes that Kubernetes 1.34 writes, but for RestartAllContainers, which comes later. */
 #include "agent/kube/decode.h"
 #include "test/unit/support/scratch.h"
 
@@ -83,6 +83,34 @@ START_TEST(first_matching_rule_decides_whether_all_restart) {
     ck_assert(!container_restarts_after(pod->containers, 0));
 }
 
+static const struct {
+    const char *container, *doubts;
+} reaches[] = {
+    {"'securityContext':{'capabilities':{'add':['NET_ADMIN','cap_chown']}},'resources':{'limits':{'hugepages-2Mi':'2Mi'"
+     "}}",
+     ""},
+    {"'securityContext':{'capabilities':{'add':['cap_sys_admin','SYS_ADMIN','ALL','NEW']}}", "SYS_ADMIN ALL NEW"},
+    {"'securityContext':{'privileged':true}", "privileged"},
+    {"'resources':{'limits':{'cpu':'1','nvidia.com/gpu':'1','amd.com/gpu':'0'}}", "nvidia.com/gpu"},
+    {"'resources':{'claims':[{'name':'gpu'}]}}],'resourceClaims':[{'name':'gpu'", "resourceClaims"},
+};
+
+START_TEST(doubts_have_the_names_that_accept_them) {
+    _cleanup_(pod_freep) Pod *pod = decode(reaches[_i].container, "");
+    _cleanup_free_ char *doubts = strv_join(&pod->doubts, " ");
+
+    ck_assert_str_eq(doubts, reaches[_i].doubts);
+}
+
+START_TEST(only_the_containers_own_termination_message_counts) {
+    _cleanup_free_ char *status =
+        xasprintf("'containerStatuses':[{'name':'app','lastState':{'terminated':{'message':'text','reason':'%s'}}}]",
+                  _i == 0 ? "Error" : "ContainerStatusUnknown");
+    _cleanup_(pod_freep) Pod *pod = decode("", status);
+
+    ck_assert_int_eq(pod->containers[0].has_last_message, _i == 0);
+}
+
 int main(void) {
     TCase *tests = tcase_create("decode");
 
@@ -90,5 +118,7 @@ int main(void) {
     tcase_add_test(tests, only_a_resize_that_restarts_is_an_edit);
     tcase_add_test(tests, resize_in_progress_outranks_one_that_waits);
     tcase_add_test(tests, first_matching_rule_decides_whether_all_restart);
+    tcase_add_loop_test(tests, doubts_have_the_names_that_accept_them, 0, ELEMENTSOF(reaches));
+    tcase_add_loop_test(tests, only_the_containers_own_termination_message_counts, 0, 2);
     return scratch_run("decode", tests);
 }

@@ -1,5 +1,5 @@
 /* The search for a hold: its rules, its result against brute force, and its bounds. */
-#include "policy/hold.h"
+#include "policy/hold-trials.h"
 #include "test/unit/support/scratch.h"
 
 #define PODS_MAX 128
@@ -10,7 +10,13 @@ static HoldPod candidates[PODS_MAX];
 static Labels ledgers[PODS_MAX], today, taints, held;
 static size_t n_pods;
 static Policy policy;
-static bool hold_labels = true;
+static Labels kubelet_labels;
+static HoldNode node = {.name = "n1",
+                        .labels = &today,
+                        .taints = &taints,
+                        .hold_labels = true,
+                        .kubelet_labels = &kubelet_labels,
+                        .has_node_rights = true};
 
 static void clear(void) {
     for (size_t i = 0; i < n_pods; i++) {
@@ -21,6 +27,7 @@ static void clear(void) {
     n_pods = 0;
     labels_done(&today);
     labels_done(&taints);
+    labels_done(&kubelet_labels);
     labels_done(&held);
 }
 
@@ -55,7 +62,7 @@ static size_t add_pod(const char *term, const char *ledger) {
 
 static void plan(void) {
     labels_done(&held);
-    held = hold_plan(&(HoldNode){"n1", &today, &taints, hold_labels}, candidates, n_pods);
+    held = hold_plan(&node, candidates, n_pods);
 }
 
 static const struct {
@@ -74,6 +81,7 @@ static const struct {
     {"a=2", "!a", "", "", FATE_HELD},
     {"a=1", "a=1", NULL, "a=1", FATE_MATCHES},
     {"", "a=1,node-role.kubernetes.io/x=1", NULL, "", FATE_RESTRICTED_LABEL},
+    {"kubernetes.io/os=b", "kubernetes.io/os=a", NULL, "kubernetes.io/os=b", FATE_KUBELET_LABEL},
 };
 
 START_TEST(values_come_from_the_ledger_or_the_only_choice) {
@@ -96,13 +104,16 @@ START_TEST(some_pods_get_no_hold) {
     add_pod("a=1", NULL);
     candidates[0].admitted_during_hold = true;
     expect_fate(FATE_ADMITTED_DURING_HOLD);
+    ledgers[0] = parse_labels("a=1");
     candidates[0].admitted_labels = &ledgers[0];
     expect_fate(FATE_HELD);
     policy = (Policy){.on_drift = ON_DRIFT_DELETE, .dry_run = true};
     expect_fate(FATE_HELD);
     policy = (Policy){.on_drift = ON_DRIFT_DELETE, .recovery = RECOVERY_NONE};
     expect_fate(FATE_HELD);
-    hold_labels = false;
+    node.obstacle = FATE_SERVER_OUT_OF_REACH;
+    expect_fate(FATE_SERVER_OUT_OF_REACH);
+    node.hold_labels = false;
     expect_fate(FATE_HOLD_OFF);
     policy.recovery = RECOVERY_KUBELET;
     expect_fate(FATE_ON_DRIFT_DELETE);
@@ -128,13 +139,13 @@ START_TEST(a_node_may_set_only_some_labels) {
                                           "x.node.kubernetes.io/a",
                                           "kubelet.kubernetes.io/a",
                                           "topology.kubernetes.io/zone"};
-    static const char *const refused[] = {
-        "", "k8s.io/a", "x.k8s.io/a", "kubernetes.io/os", "xnode.kubernetes.io/a", "node-restriction.kubernetes.io/a"};
+    static const char *const refused[] = {"k8s.io/a", "x.k8s.io/a", "kubernetes.io/role", "xnode.kubernetes.io/a",
+                                          "node-restriction.kubernetes.io/a"};
 
     FOREACH(key, allowed, ELEMENTSOF(allowed))
-        ck_assert_msg(label_can_be_held(*key), "%s", *key);
+        ck_assert_msg(label_is_open_to_nodes(*key), "%s", *key);
     FOREACH(key, refused, ELEMENTSOF(refused))
-        ck_assert_msg(!label_can_be_held(*key), "%s", *key);
+        ck_assert_msg(!label_is_open_to_nodes(*key), "%s", *key);
 }
 
 #define N_KEYS 4
@@ -184,8 +195,8 @@ static bool asks_for(const HoldPod *pod, const Selector *selector, const char *k
     FOREACH(each, selector->items, selector->n)
         if (streq(each->key, key) && !requirement_accepts(each, labels_get(&today, key)) &&
             requirement_accepts(each, value))
-            return !value || (each->op == OPERATOR_IN && each->values.n == 1) ||
-                   (pod->admitted_labels && streq(labels_get(pod->admitted_labels, key), value));
+            return pod->admitted_labels ? streq(labels_get(pod->admitted_labels, key), value)
+                                        : !value || (each->op == OPERATOR_IN && each->values.n == 1);
     return false;
 }
 
@@ -307,6 +318,78 @@ START_TEST(a_hold_changes_at_most_64_labels) {
     ck_assert_int_eq(candidates[65].fate, FATE_TOO_COMPLEX);
 }
 
+START_TEST(another_term_is_no_reason_for_a_value_that_the_node_never_had) {
+    today = parse_labels("pool=red");
+    add_term(add_pod("tier=payments", "pool=blue"), "pool=blue");
+    plan();
+    ck_assert_str_eq(labels_get(&held, "pool"), "blue");
+    ck_assert_ptr_null(labels_get(&held, "tier"));
+
+    add_pod("pool=red", NULL);
+    expect_fate(FATE_CONFLICT);
+}
+
+START_TEST(a_label_that_the_kubelet_sets_is_held_only_at_its_value) {
+    today = parse_labels("zone=b");
+    add_pod("zone=a", "zone=a");
+    kubelet_labels = parse_labels("zone=a");
+    expect_fate(FATE_HELD);
+    labels_set(&kubelet_labels, "zone", "b");
+    expect_fate(FATE_KUBELET_LABEL);
+    labels_set(&today, "zone", "a");
+    expect_fate(FATE_KUBELET_LABEL);
+}
+
+/* Against a server that refuses each patch that changes a key of that pattern. Returns the number of dry runs. */
+static size_t plan_with_server(const char *pattern, bool refuses_all) {
+    _cleanup_(hold_trials_done) HoldTrials trials = {0};
+    _cleanup_(strv_done) Strv closed = {0};
+
+    node.has_node_rights = false;
+    strv_push(&closed, pattern);
+    for (labels_done(&held); !hold_trials_plan(&trials, &node, candidates, n_pods, &held); labels_done(&held)) {
+        _cleanup_(strv_done) Strv changed = labels_differences(&today, &held);
+        bool refused = refuses_all;
+
+        FOREACH(key, changed.items, changed.n)
+            refused |= strv_glob(&closed, *key);
+        hold_trials_note(&trials, &today, &held, refused ? "forbidden" : NULL);
+    }
+    check_fates();
+    return trials.verdicts.n;
+}
+
+START_TEST(the_server_decides_which_labels_can_be_held) {
+    add_pod("node-role.kubernetes.io/x=1", NULL);
+    add_pod("pool=old", NULL);
+
+    ck_assert_uint_eq(plan_with_server("none", false), 1);
+    ck_assert(candidates[0].fate == FATE_HELD && candidates[1].fate == FATE_HELD);
+    plan_with_server("node-role*", false);
+    ck_assert(candidates[0].fate == FATE_RESTRICTED_LABEL && candidates[1].fate == FATE_HELD);
+    plan_with_server("pool", false);
+    ck_assert(candidates[0].fate == FATE_HELD && candidates[1].fate == FATE_RESTRICTED_LABEL);
+    ck_assert_uint_eq(plan_with_server("none", true), 2);
+    ck_assert(candidates[0].fate == FATE_PATCH_REFUSED && candidates[1].fate == FATE_PATCH_REFUSED);
+}
+
+START_TEST(a_pod_that_matches_costs_no_dry_run) {
+    add_pod("!a", NULL);
+    ck_assert_uint_eq(plan_with_server("*", true), 0);
+}
+
+START_TEST(a_pod_with_many_closed_labels_costs_no_other_its_hold) {
+    size_t plain = add_pod("pool=old", NULL);
+
+    while (n_pods < 100) {
+        _cleanup_free_ char *term = xasprintf("k8s.io/a%zu=1,k8s.io/b%zu=1", n_pods, n_pods);
+
+        add_pod(term, NULL);
+    }
+    ck_assert_uint_le(plan_with_server("k8s.io/*", false), 100);
+    ck_assert_int_eq(candidates[plain].fate, FATE_HELD);
+}
+
 int main(void) {
     TCase *tests = tcase_create("hold");
 
@@ -320,5 +403,10 @@ int main(void) {
     tcase_add_test(tests, a_tie_does_not_depend_on_the_order_of_the_pods);
     tcase_add_test(tests, hostile_pods_neither_stall_the_search_nor_cost_a_plain_pod_its_hold);
     tcase_add_test(tests, a_hold_changes_at_most_64_labels);
+    tcase_add_test(tests, another_term_is_no_reason_for_a_value_that_the_node_never_had);
+    tcase_add_test(tests, a_label_that_the_kubelet_sets_is_held_only_at_its_value);
+    tcase_add_test(tests, the_server_decides_which_labels_can_be_held);
+    tcase_add_test(tests, a_pod_that_matches_costs_no_dry_run);
+    tcase_add_test(tests, a_pod_with_many_closed_labels_costs_no_other_its_hold);
     return scratch_run("hold", tests);
 }

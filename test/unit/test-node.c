@@ -47,7 +47,7 @@ static const struct {
     /* What makes no sense is dropped with the annotation. */
     {"'labels':{'a':'old'}," HOLD("{`labels`"), RELEASE "}}"},
     {"'labels':{'a':'old'}," HOLD("{`labels`:[{`original`:`1`}]}"), RELEASE "}}"},
-    {"'labels':{'a':'old'}," HOLD("{`labels`:{`k8s.io/a`:{`original`:`1`},`b`:{`original`:`a b`},`c`:1," CHANGED "}}"),
+    {"'labels':{'a':'old'}," HOLD("{`labels`:{`no key`:{`original`:`1`},`b`:{`original`:`a b`},`c`:1," CHANGED "}}"),
      RELEASE ",'labels':{'a':'new'}}}"},
 };
 
@@ -90,6 +90,16 @@ START_TEST(taints_pause_and_silence_are_read) {
     ck_assert_pstr_eq(labels_get(&node->taints, "a"), "");
 }
 
+START_TEST(the_labels_that_k3s_sets_at_each_start_are_read) {
+    _cleanup_(node_freep) Node *node =
+        decode("'annotations':{'k3s.io/"
+               "node-args':'[`agent`,`--node-label`,`a=1`,`--token`,`b=2`,`--node-label`,`c`,`--node-label`]'}",
+               "'spec':{}");
+    _cleanup_free_ char *text = labels_describe_changes(&(Labels){0}, &node->agent_labels);
+
+    ck_assert_str_eq(text, "a=1, c=");
+}
+
 int main(void) {
     TCase *tests = tcase_create("node");
 
@@ -97,5 +107,6 @@ int main(void) {
     tcase_add_test(tests, a_hold_does_not_claim_a_cordon_that_was_there);
     tcase_add_test(tests, a_renewal_keeps_the_originals_and_gives_back_what_it_no_longer_needs);
     tcase_add_test(tests, taints_pause_and_silence_are_read);
+    tcase_add_test(tests, the_labels_that_k3s_sets_at_each_start_are_read);
     return scratch_run("node", tests);
 }

@@ -2,10 +2,26 @@
 #include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
 
+/* The API server takes the last pass's patch. */
+static void accept_patch(void) {
+    const StatusPatch *patch = &scene.outcome.patch;
+
+    if (patch->recycled.status != TRUTH_ABSENT) {
+        scene.pod->recycled.status = patch->recycled.status;
+        string_set(&scene.pod->recycled.reason, patch->recycled.reason);
+    }
+    if (patch->released || patch->remove_released)
+        annotate(ANNOTATION_RELEASED, patch->released);
+    if (patch->restarted)
+        annotate(ANNOTATION_RESTARTED, patch->restarted);
+    decide();
+}
+
 static void release(const char *policy) {
     configure("AllowAnnotations=yes");
     configure(policy);
-    start("app");
+    if (!runtime_view_newest(&scene.runtime, "app"))
+        start("app");
     look();
     annotate(ANNOTATION_RELEASE, "1");
     decide();
@@ -15,19 +31,41 @@ static void begin_recycle(void) {
     release("OnRelease=Restart");
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
     ck_assert_ptr_null(wanted(STEP_WIPE));
-    scene.pod->recycled.status = TRUTH_FALSE;
-    decide();
+    accept_patch();
     ck_assert_ptr_nonnull(wanted(STEP_WIPE));
+}
+
+static void wipe_and_clear(void) {
+    finish("app", 137);
+    complete(STEP_WIPE, STEP_DONE);
+    complete(STEP_STOP_SANDBOX, STEP_DONE);
+    while (wanted(STEP_REMOVE)) {
+        remove_record(wanted(STEP_REMOVE)->id);
+        complete(STEP_REMOVE, STEP_DONE);
+    }
+    string_set(&scene.runtime.sandbox_id, "new");
 }
 
 static void clear_the_sandbox(void) {
     begin_recycle();
-    finish("app", 137);
-    complete(STEP_WIPE, STEP_DONE);
-    complete(STEP_STOP_SANDBOX, STEP_DONE);
-    remove_record("app-0");
-    complete(STEP_REMOVE, STEP_DONE);
-    string_set(&scene.runtime.sandbox_id, "new");
+    wipe_and_clear();
+}
+
+static void come_back(void) {
+    start("app");
+    decide();
+    ck_assert_pstr_eq(scene.outcome.patch.released, "1");
+    accept_patch();
+    ck_assert_str_eq(scene.pod->recycled.reason, "Cleaned");
+}
+
+static void assert_left_alone(void) {
+    for (unsigned second = 0; second < 600; second++) {
+        elapse(SECONDS(1));
+        ck_assert_uint_eq(scene.outcome.n_steps, 0);
+    }
+    ck_assert_ptr_nonnull(scene.pod->recycled.reason);
+    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_ABSENT);
 }
 
 static void assert_ends_in_deletion(void) {
@@ -48,8 +86,7 @@ START_TEST(recycle_is_answered_when_the_new_containers_are_ready) {
     decide();
     ck_assert_str_eq(scene.outcome.patch.released, "1");
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_TRUE);
-    annotate(ANNOTATION_RELEASED, "1");
-    decide();
+    accept_patch();
     ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
     ck_assert_uint_eq(n_failures(), 0);
 }
@@ -166,6 +203,213 @@ START_TEST(reload_before_the_wipe_calls_the_recycle_off) {
     ck_assert_str_eq(scene.outcome.patch.recycled.reason, "NotCleaned");
 }
 
+START_TEST(restart_request_of_the_last_tenant_is_settled) {
+    configure(_i == 0 ? "" : "Recovery=RestartPod");
+    start("app");
+    look();
+    annotate(ANNOTATION_RESTART, "r");
+    annotate(ANNOTATION_RELEASE, "1");
+    clear_the_sandbox();
+    come_back();
+    ck_assert_str_eq(labels_get(&scene.pod->annotations, ANNOTATION_RESTARTED), "r");
+    restart_agent();
+    assert_left_alone();
+}
+
+START_TEST(failures_of_the_last_tenant_do_not_count_for_the_next) {
+    configure("FailureLimit=2/1h OnOOM=Delete DeleteDelaySec=5s");
+    start("app");
+    look();
+    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    finish("app", 1);
+    start("app");
+    scene.pod->healthy.status = TRUTH_FALSE;
+    clear_the_sandbox();
+    elapse(SECONDS(20));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    ck_assert_uint_eq(n_failures(), 1);
+
+    start("app");
+    decide();
+    ck_assert_int_eq(scene.outcome.patch.healthy.status, TRUTH_TRUE);
+    accept_patch();
+    ck_assert_uint_eq(n_failures() + scene.history.ooms.n + scene.said[EVENT_CONTAINER_STOPPED], 0);
+
+    finish("app", 1);
+    elapse(SECONDS(8));
+    ck_assert_uint_eq(n_failures(), 1);
+    ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_NONE);
+}
+
+START_TEST(answer_waits_for_the_disk) {
+    clear_the_sandbox();
+    start("app");
+    scene.facts.node.state_writable = false;
+    look();
+    look();
+    ck_assert_ptr_null(scene.outcome.patch.released);
+    decide();
+    ck_assert_pstr_eq(scene.outcome.patch.released, "1");
+}
+
+START_TEST(answer_waits_while_an_eviction_may_take_effect) {
+    configure("Recovery=Delete");
+    start("app");
+    look();
+    finish("app", 1);
+    start("app");
+    decide();
+    complete(STEP_EVICT, STEP_FAILED);
+    clear_the_sandbox();
+    start("app");
+    elapse(SECONDS(100));
+    ck_assert_ptr_null(scene.outcome.patch.released);
+    elapse(SECONDS(30));
+    accept_patch();
+    ck_assert_str_eq(scene.pod->recycled.reason, "Cleaned");
+    assert_left_alone();
+}
+
+START_TEST(release_takes_over_from_a_restart) {
+    configure("AllowAnnotations=yes");
+    scene.pod->grace_usec = USEC_PER_HOUR;
+    start("app");
+    look();
+    annotate(ANNOTATION_RESTART, "r");
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+
+    clear_the_sandbox();
+    ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_CANCELLED], 1);
+    come_back();
+    ck_assert_uint_eq(n_failures(), 0);
+    assert_left_alone();
+}
+
+START_TEST(recycle_ends_clean_without_its_token_or_its_policy) {
+    clear_the_sandbox();
+    if (_i == 0)
+        annotate(ANNOTATION_RELEASE, NULL);
+    else
+        configure("AllowAnnotations=no");
+    come_back();
+    ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
+    configure("AllowAnnotations=yes");
+    assert_left_alone();
+}
+
+START_TEST(release_that_is_withdrawn_before_the_wipe_says_so) {
+    scene.facts.node.paused = true;
+    release("OnRelease=Restart");
+    accept_patch();
+    annotate(ANNOTATION_RELEASE, NULL);
+    decide();
+    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
+    ck_assert_str_eq(scene.outcome.patch.recycled.reason, "Withdrawn");
+}
+
+START_TEST(doubt_that_comes_during_the_recycle_is_never_answered) {
+    *APPEND(scene.pod->volumes, scene.pod->n_volumes) = (Volume){.name = xstrdup("cache"), .kind = VOLUME_EMPTY_DIR};
+    strv_push(&scene.pod->doubts, "nvidia.com/gpu");
+    configure("KeepVolumes=cache AcceptDoubts=nvidia.com/*");
+    clear_the_sandbox();
+    if (_i == 0)
+        scene.pod->final_doubt = "an ephemeral container";
+    else
+        configure(_i == 1 ? "KeepVolumes=" : "AcceptDoubts=");
+    start("app");
+    for (unsigned n = 0; n < 5; n++) {
+        elapse(USEC_PER_MINUTE);
+        ck_assert_ptr_null(scene.outcome.patch.released);
+        complete(STEP_EVICT, STEP_REFUSED);
+        ck_assert_ptr_null(scene.outcome.patch.released);
+    }
+}
+
+START_TEST(answer_that_someone_else_wrote_is_removed_and_proves_nothing) {
+    configure("AllowAnnotations=yes");
+    start("app");
+    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Fresh"), true};
+    look();
+    annotate(ANNOTATION_RELEASED, "1");
+    look();
+    ck_assert(scene.outcome.patch.remove_released);
+
+    clear_the_sandbox();
+    annotate(ANNOTATION_RELEASED, "1");
+    decide();
+    ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 0);
+    come_back();
+}
+
+START_TEST(copy_of_the_pod_without_the_answer_is_not_wiped_again) {
+    clear_the_sandbox();
+    come_back();
+    restart_agent();
+    annotate(ANNOTATION_RELEASED, NULL);
+    scene.pod->recycled.status = TRUTH_FALSE;
+    string_set(&scene.pod->recycled.reason, "Recycling");
+    assert_left_alone();
+}
+
+START_TEST(token_that_is_used_again_is_a_new_release) {
+    clear_the_sandbox();
+    come_back();
+    annotate(ANNOTATION_RELEASE, NULL);
+    decide();
+    ck_assert(status_patch_is_empty(&scene.outcome.patch));
+    annotate(ANNOTATION_RELEASE, "1");
+    decide();
+    ck_assert(scene.outcome.patch.remove_released);
+    accept_patch();
+    ck_assert_ptr_nonnull(wanted(STEP_WIPE));
+}
+
+START_TEST(pod_that_was_answered_before_the_ledger_knew_it_is_not_wiped) {
+    annotate(ANNOTATION_RELEASE, "1");
+    annotate(ANNOTATION_RELEASED, "1");
+    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Cleaned"), true};
+    release("OnRelease=Restart");
+    assert_left_alone();
+}
+
+START_TEST(release_that_is_not_taken_ends_the_condition) {
+    _cleanup_free_ char *token = xasprintf("%0*d", _i == 0 ? 1 : TOKEN_MAX + 1, 1);
+
+    configure(_i == 0 ? "" : "AllowAnnotations=release");
+    start("app");
+    look();
+    annotate(ANNOTATION_RELEASE, token);
+    look();
+    ck_assert(status_patch_is_empty(&scene.outcome.patch));
+
+    scene.pod->recycled.status = TRUTH_TRUE;
+    look();
+    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
+    ck_assert_str_eq(scene.outcome.patch.recycled.reason, _i == 0 ? "NotAllowed" : "InvalidPolicy");
+}
+
+START_TEST(termination_message_that_the_kubelet_carries_over_is_a_doubt) {
+    clear_the_sandbox();
+    start("app");
+    container_named("app")->has_last_message = true;
+    elapse(SECONDS(5));
+    ck_assert_ptr_null(scene.outcome.patch.released);
+
+    if (_i == 0) {
+        elapse(SECONDS(40));
+        assert_ends_in_deletion();
+        return;
+    }
+    if (_i == 1)
+        container_named("app")->has_last_message = false;
+    else
+        configure("AcceptDoubts=terminationMessage");
+    decide();
+    ck_assert_pstr_eq(scene.outcome.patch.released, "1");
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -183,5 +427,19 @@ int main(void) {
     tcase_add_test(tests, pod_that_cannot_be_deleted_says_why);
     tcase_add_test(tests, recycle_is_not_answered_before_the_init_containers_have_finished);
     tcase_add_test(tests, reload_before_the_wipe_calls_the_recycle_off);
+    tcase_add_loop_test(tests, restart_request_of_the_last_tenant_is_settled, 0, 2);
+    tcase_add_test(tests, failures_of_the_last_tenant_do_not_count_for_the_next);
+    tcase_add_test(tests, answer_waits_for_the_disk);
+    tcase_add_test(tests, answer_waits_while_an_eviction_may_take_effect);
+    tcase_add_test(tests, release_takes_over_from_a_restart);
+    tcase_add_loop_test(tests, recycle_ends_clean_without_its_token_or_its_policy, 0, 2);
+    tcase_add_test(tests, release_that_is_withdrawn_before_the_wipe_says_so);
+    tcase_add_loop_test(tests, doubt_that_comes_during_the_recycle_is_never_answered, 0, 3);
+    tcase_add_test(tests, answer_that_someone_else_wrote_is_removed_and_proves_nothing);
+    tcase_add_test(tests, copy_of_the_pod_without_the_answer_is_not_wiped_again);
+    tcase_add_test(tests, token_that_is_used_again_is_a_new_release);
+    tcase_add_test(tests, pod_that_was_answered_before_the_ledger_knew_it_is_not_wiped);
+    tcase_add_loop_test(tests, release_that_is_not_taken_ends_the_condition, 0, 2);
+    tcase_add_loop_test(tests, termination_message_that_the_kubelet_carries_over_is_a_doubt, 0, 3);
     return scratch_run("recycle", tests);
 }
