@@ -7,6 +7,7 @@ It needs kubectl, and pods that are set up as in docs/recycling.md. Several driv
 """
 
 import argparse
+import hashlib
 import json
 import subprocess
 import sys
@@ -25,11 +26,17 @@ def kubectl(namespace: str, *arguments: str) -> subprocess.CompletedProcess[str]
                           stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
 
 
+def digest(token: str) -> str:
+    """The tenant can read the claim, and must not learn the token from it."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
 def is_free(pod: dict[str, Any]) -> bool:
     """The last claim was released and answered, or there never was one; and the pod is clean and here to stay."""
     annotations = pod["metadata"].get("annotations", {})
     true = {each["type"] for each in pod["status"].get("conditions", []) if each["status"] == "True"}
-    return (annotations.get(CLAIM) == annotations.get(RELEASE) == annotations.get(RELEASED)
+    token = annotations.get(RELEASE)
+    return (annotations.get(CLAIM) == (token and digest(token)) and annotations.get(RELEASED) == token
             and {"Ready", "podmend.io/Recycled"} <= true and "deletionTimestamp" not in pod["metadata"])
 
 
@@ -43,7 +50,7 @@ def claim(namespace: str, selector: str, token: str, timeout: float) -> str:
             sys.exit(listing.stderr.strip())
         for pod in filter(is_free, json.loads(listing.stdout)["items"]):
             name: str = pod["metadata"]["name"]
-            result = kubectl(namespace, "annotate", "pod", name, "--overwrite", f"{CLAIM}={token}",
+            result = kubectl(namespace, "annotate", "pod", name, "--overwrite", f"{CLAIM}={digest(token)}",
                              "--resource-version", pod["metadata"]["resourceVersion"])
             if result.returncode == 0:
                 return name

@@ -27,14 +27,15 @@ def test_a_sound_node_passes(node):
     node.sh("mkdir -p /run/podmend")
     assert not findings(node)
     assert [finding.split(":")[0] for finding in findings(node, "warning")] == ["daemon"]
-    assert {request.get("resource") for request in node.audit() if request["verb"] not in ("get", "list")} <= {
+    assert {request.get("resource") for request in node.audit()
+            if request["verb"] not in ("get", "list") and "dryRun=All" not in request["requestURI"]} <= {
         "selfsubjectaccessreviews", "selfsubjectreviews"}
 
     node.podmend.start().wait_journal(PODMEND_EVENT="Started")
     lines = node.podmend.cli("doctor").stdout.splitlines()
     assert [line.split()[:2] for line in lines] == [["ok", name] for name in (
         "configuration", "runtime", "credentials", "api-server", "node", "rights", "ebpf", "capabilities", "state",
-        "kubelet-root", "metrics-file", "kubelet-drop-in", "daemon")]
+        "kubelet-root", "metrics-file", "kubelet-drop-in", "label-hold", "daemon")]
 
 
 def test_faults_in_the_configuration(node):
@@ -45,6 +46,7 @@ def test_faults_in_the_configuration(node):
         ("Kubeconfig=/etc/wrong", "credentials:", "no kubeconfig at /etc/wrong"),
         ("NodeName=node2", "node:", "Set NodeName=node1"),
         ("KubeletRoot=/mnt\nHoldLabels=yes", "kubelet-root:", "/mnt/pods", "--root-dir"),
+        ("HoldKubeconfig=/etc/wrong\nHoldLabels=yes", "label-hold:", "HoldKubeconfig=/etc/wrong: No such file"),
         ("MetricsFile=/var/nowhere/podmend.prom", "metrics-file:", "No such file"),
     ]:
         node.podmend.configure(f"[Agent]\n{text}")

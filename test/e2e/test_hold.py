@@ -8,7 +8,7 @@ from holding import (HOLD, HOLD_FILE, assert_untouched, drifted_pod, kubelet_hel
 
 
 def node_patches(node):
-    return node.audit(verb="patch", resource="nodes")
+    return [patch for patch in node.audit(verb="patch", resource="nodes") if "dryRun" not in patch["requestURI"]]
 
 
 def test_without_a_hold_the_kubelet_kills_the_pod(node):

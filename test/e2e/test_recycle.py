@@ -2,27 +2,11 @@
 
 import pytest
 
-from harness import REPOSITORY, deployment, pod, wait_for
-from harness.pool import (PLACES, POOL_POLICY, RECYCLED, RELEASE, RELEASED, litter, outcome, pooled, release, traces,
-                          wait_outcome)
+from harness import REPOSITORY, deployment, wait_for
+from harness.pool import (HOST_VOLUME, KEPT_VOLUME, PLACES, POOL_POLICY, RECYCLED, RELEASE, SLOW_RETURN, answers,
+                          disk_of, litter, outcome, pooled, ready_pods, release, traces, wait_outcome)
 
-HOST_VOLUME = {"name": "host", "hostPath": {"path": "/var/tmp/pool-host", "type": "DirectoryOrCreate"}}
-KEPT_VOLUME = {"name": "kept", "emptyDir": {}}
 KEEP = {"podmend.io/keep-volumes": "kept host"}
-# An init container that, from its second run on, waits for a file.
-SLOW_RETURN = "[ ! -e /kept/ran ] || until [ -e /kept/go ]; do sleep 0.2; done; touch /kept/ran"
-
-
-def ready_pods(node, **specs):
-    pods = [node.create(pod(name, **options)) for name, options in specs.items()]
-    return [each.wait_ready() for each in pods]
-
-
-def answers(node, target):
-    """The tokens that podmend has ever sent as this pod's answer."""
-    annotations = (request.get("requestObject", {}).get("metadata", {}).get("annotations", {})
-                   for request in node.audit(verb="patch", name=target.name))
-    return [each[RELEASED] for each in annotations if RELEASED in each]
 
 
 def claimed_volume(node):
@@ -47,7 +31,7 @@ def test_noop_keeps_the_container_and_delete_never_answers(node):
     assert wait_outcome(doomed, release(doomed)) == "deleted"
     wait_for(doomed.gone, "the deleted pod to go")
 
-    assert answers(node, doomed) == []
+    assert answers(doomed) == []
     assert noop.container_id() == before and "/disk" in " ".join(traces(noop))
     wait_for(lambda: not noop.ready(), "the readiness gate to close")
 
@@ -63,7 +47,7 @@ def test_a_doubt_ends_in_deletion(node):
     slow.annotate({"podmend.io/start-deadline": "5s"})
     kept.exec("echo mine | tee /kept/file /host/file")
     litter(kept)
-    mount_point = f"/var/lib/kubelet/pods/{mounted.uid}/volumes/kubernetes.io~empty-dir/disk/mount"
+    mount_point = f"{disk_of(mounted)}/mount"
     node.sh('mkdir "$1"; mount --bind /var/tmp/pool-host "$1"', mount_point)
 
     try:
@@ -78,7 +62,7 @@ def test_a_doubt_ends_in_deletion(node):
         assert wait_outcome(each, tokens[each]) == "deleted"
         entry = node.podmend.wait_journal(PODMEND_EVENT="Deleted", POD_UID=each.uid)
         assert entry["PODMEND_REASON"] == "Released" and why in entry["MESSAGE"]
-        assert answers(node, each) == []
+        assert answers(each) == []
     assert wait_outcome(kept, tokens[kept]) == "Cleaned"
     assert traces(kept) == []
     assert kept.exec("cat /kept/file /host/file").stdout == "mine\nmine\n"
@@ -111,7 +95,7 @@ def test_a_terminating_pod_is_never_answered(node):
     midway.exec("touch /kept/go", "init", check=False)
 
     assert wait_outcome(control, release(control)) == "Cleaned"
-    assert [answers(node, each) for each in (before, noop, midway)] == [[], [], []]
+    assert [answers(each) for each in (before, noop, midway)] == [[], [], []]
     assert [entry["POD_NAME"] for entry in node.podmend.journal(PODMEND_EVENT="Recycled")] in ([], ["control"])
     for each in before, noop:
         each.kill()
@@ -154,3 +138,8 @@ def test_releases_through_the_example_driver(node, size, releases):
     node.podmend.wait_journal(releases, PODMEND_EVENT="Recycled")
     assert set(pool.wait_pods(size, ready=True)) == set(pods)
     assert node.podmend.journal(PODMEND_EVENT="ContainerFailed") == []
+
+    # What a tenant can read of its own pod must not give the token away.
+    for each in filter(lambda each: RELEASE in each.annotations(), pods):
+        token = each.annotations()[RELEASE]
+        assert sorted(key for key, value in each.annotations().items() if token in value) == [RELEASE, f"{RELEASE}d"]

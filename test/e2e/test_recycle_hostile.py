@@ -3,7 +3,7 @@
 import pytest
 
 from harness import pod, wait_for
-from harness.pool import POOL_POLICY, in_background, litter, pooled, release, traces, wait_outcome
+from harness.pool import POOL_POLICY, disk_of, in_background, litter, pooled, release, traces, wait_outcome
 
 CRASH_POINTS = ["before-wipe", "frozen", "wiped", "after-wipe", "before-stop-sandbox", "after-stop-sandbox",
                 "before-remove", "after-remove", "before-sync", "after-sync", "before-answer", "after-answer"]
@@ -35,10 +35,6 @@ def any_node(request):
     node = request.getfixturevalue(request.param)
     node.podmend.configure(POOL_POLICY)
     return node
-
-
-def disk_of(target):
-    return f"/var/lib/kubelet/pods/{target.uid}/volumes/kubernetes.io~empty-dir/disk"
 
 
 def host_pid(node, target):

@@ -2,7 +2,7 @@
 
 import uuid
 
-from .manifests import container
+from .manifests import container, pod as pod_manifest
 from .waiting import wait_for
 
 RELEASE = "podmend.io/release"
@@ -22,16 +22,44 @@ MOUNTS = [{"name": "disk", "mountPath": "/disk"}, {"name": "memory", "mountPath"
           {"name": "disk", "mountPath": "/sub-disk", "subPath": "sub/path"},
           {"name": "memory", "mountPath": "/sub-memory", "subPath": "sub"}]
 
+HOST_VOLUME = {"name": "host", "hostPath": {"path": "/var/tmp/pool-host", "type": "DirectoryOrCreate"}}
+KEPT_VOLUME = {"name": "kept", "emptyDir": {}}
+# An init container that, from its second run on, waits for a file.
+SLOW_RETURN = "[ ! -e /kept/ran ] || until [ -e /kept/go ]; do sleep 0.2; done; touch /kept/ran"
 
-def pooled(volumes=(), init=None, sidecar=False, **options):
+
+def pooled(volumes=(), init=None, sidecar=False, app=None, **options):
     """Options for pod() or a workload. Each of the further `volumes` is mounted at /NAME; `init` is a script."""
     mounts = MOUNTS + [{"name": volume["name"], "mountPath": f"/{volume['name']}"} for volume in volumes]
     before = [container("init", init, volumeMounts=mounts)] if init else []
     if sidecar:
         before.append(container("sidecar", "exec sleep 9999", restartPolicy="Always", volumeMounts=mounts))
-    return {"app": {"volumeMounts": mounts}, "initContainers": before, "readinessGates": [{"conditionType": RECYCLED}],
+    return {"app": {"volumeMounts": mounts, **(app or {})}, "initContainers": before,
+            "readinessGates": [{"conditionType": RECYCLED}],
             "volumes": [{"name": "disk", "emptyDir": {}}, {"name": "memory", "emptyDir": {"medium": "Memory"}},
                         *volumes], **options}
+
+
+def ready_pods(node, **specs):
+    pods = [node.create(pod_manifest(name, **options)) for name, options in specs.items()]
+    return [each.wait_ready() for each in pods]
+
+
+def disk_of(pod, volume="disk"):
+    return f"/var/lib/kubelet/pods/{pod.uid}/volumes/kubernetes.io~empty-dir/{volume}"
+
+
+def answers(pod):
+    """The tokens that podmend has ever sent as this pod's answer."""
+    annotations = (request.get("requestObject", {}).get("metadata", {}).get("annotations", {})
+                   for request in pod.node.audit(verb="patch", name=pod.name))
+    return [each[RELEASED] for each in annotations if each.get(RELEASED)]
+
+
+def wait_recycled(pod, status, reason):
+    """Waits for the condition, and returns its message."""
+    return wait_for(lambda: pod.condition(RECYCLED, status=status, reason=reason),
+                    f"{pod} to be {status}, {reason}")["message"]
 
 
 def in_background(pod, script, container=None):
@@ -52,10 +80,10 @@ def traces(pod, container=None):
                     container).stdout.split()
 
 
-def release(pod):
-    """Returns the token."""
+def release(pod, more=None):
+    """Returns the token. `more` annotations are set in the same patch."""
     token = uuid.uuid4().hex
-    pod.annotate({RELEASE: token})
+    pod.annotate({RELEASE: token, **(more or {})})
     return token
 
 
