@@ -36,7 +36,7 @@ def is_free(pod: dict[str, Any]) -> bool:
     annotations = pod["metadata"].get("annotations", {})
     true = {each["type"] for each in pod["status"].get("conditions", []) if each["status"] == "True"}
     token = annotations.get(RELEASE)
-    return (annotations.get(CLAIM) == (token and digest(token)) and annotations.get(RELEASED) == token
+    return (annotations.get(CLAIM) in (token, token and digest(token)) and annotations.get(RELEASED) == token
             and {"Ready", "podmend.io/Recycled"} <= true and "deletionTimestamp" not in pod["metadata"])
 
 

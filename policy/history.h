@@ -106,7 +106,8 @@ typedef enum ReleaseState {
     RELEASE_NONE,
     RELEASE_ANSWERING,
     RELEASE_DONE,
-    RELEASE_REPLACED, /* the pod has had another token since, or none; the same token would be a new release */
+    RELEASE_REPLACED, /* the pod has had another token since, or neither token nor answer; the same token would be a new
+                         release */
     N_RELEASE_STATES,
 } ReleaseState;
 

@@ -49,9 +49,9 @@ static void want_without_release(Pass *pass) {
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(&pass->outcome->patch.recycled, current, TRUTH_TRUE, release_answer_names[RELEASE_FRESH],
                        "The pod has not been released yet.");
-    else if (!release_token_shown(pass) && current->status == TRUTH_FALSE &&
-             !streq(current->reason, release_answer_names[RELEASE_NOT_CLEANED]))
-        want_false(pass, "Withdrawn", "The token was removed before the pod was clean. Release it again.");
+    else if (current->status == TRUTH_FALSE && !streq(current->reason, release_answer_names[RELEASE_NOT_CLEANED]))
+        want_false(pass, "Withdrawn",
+                   "The token or its answer was removed, and the pod may not be clean. Release it again.");
 }
 
 void recycled_want_condition(Pass *pass) {

@@ -35,15 +35,19 @@ void release_observe(Pass *pass) {
         string_set(&release->token, condition->status != TRUTH_ABSENT ? released : NULL);
         release_set_state(pass, release->token ? RELEASE_DONE : RELEASE_NONE);
     }
-    if (release->state == RELEASE_ANSWERING && streq(released, release->token) &&
-        streq(condition->reason, release_answer_names[release->answer]))
+    if (release->state != RELEASE_ANSWERING || !streq(condition->reason, release_answer_names[release->answer]))
+        return;
+    /* A recycle begins with the condition False, so Cleaned is proof even if the annotation has been removed. */
+    if (release->answer == RELEASE_CLEANED || streq(released, release->token))
         release_set_state(pass, RELEASE_DONE);
 }
 
 void release_end_pass(Pass *pass) {
     const Release *release = &pass->history->release;
+    /* A token that is removed and put back beside its answer is the same release. */
+    const char *token = string_or(release_token_shown(pass), labels_get(&pass->pod->annotations, ANNOTATION_RELEASED));
 
-    if (release->state == RELEASE_DONE && !streq(release_token_shown(pass), release->token))
+    if (release->state == RELEASE_DONE && !streq(token, release->token))
         release_set_state(pass, RELEASE_REPLACED);
 }
 

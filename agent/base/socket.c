@@ -1,5 +1,6 @@
 #include "agent/base/socket.h"
 
+#include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include "basic/text.h"
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
 pid_t socket_server_pid(const char *path) {
     _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -26,7 +28,7 @@ pid_t socket_server_pid(const char *path) {
 }
 
 /* Adds them as the links in /proc/PID/fd name them. */
-static void add_listeners(const char *table, uint16_t port, Strv *links) {
+static void add_listeners(const char *table, int64_t port, Strv *links) {
     _cleanup_(fclosep) FILE *file = fopen(table, "re");
     char line[256], local_port[5], state[3], inode[21];
 
@@ -51,10 +53,29 @@ static bool process_holds(const char *pid, const Strv *links) {
     return false;
 }
 
-bool socket_has_listener(uint16_t port, bool (*filter)(const void *userdata, pid_t pid), const void *userdata) {
-    _cleanup_(strv_done) Strv links = {0}, names = {0};
-    int64_t pid = 0;
+/* Only an address of this machine can be bound to. One that is elsewhere would serve when the others do not. */
+static bool host_is_only_here(const char *host) {
+    _cleanup_(freeaddrinfop) struct addrinfo *addresses = NULL;
 
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_DGRAM}, &addresses) != 0)
+        return false;
+    for (const struct addrinfo *each = addresses; each; each = each->ai_next) {
+        _cleanup_close_ int fd = socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+        if (fd >= 0 && bind(fd, each->ai_addr, each->ai_addrlen) < 0)
+            return false;
+    }
+    return true;
+}
+
+bool socket_is_served_by(const char *address, bool (*filter)(const void *userdata, pid_t pid), const void *userdata) {
+    const char *start = address + (*address == '[');
+    _cleanup_free_ char *host = xstrndup(start, strcspn(start, *address == '[' ? "]" : ":"));
+    _cleanup_(strv_done) Strv links = {0}, names = {0};
+    int64_t port = 0, pid = 0;
+
+    if (!text_to_int64(strrchr(address, ':') + 1, &port) || !host_is_only_here(host))
+        return false;
     add_listeners("/proc/net/tcp", port, &links);
     add_listeners("/proc/net/tcp6", port, &links);
     (void)directory_list("/proc", &names, &(Error){0});

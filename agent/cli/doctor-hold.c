@@ -51,11 +51,12 @@ void doctor_check_hold(Doctor *doctor) {
                     "to get and patch its Node. Admission webhooks and policies must let that patch pass.",
                     "no label hold can be made: %s", string_or(refusal, error.message));
     else if (kubelet_unit_serves(&survey.kubelet, api_server_address(api)))
-        doctor_note(doctor, "label-hold", FINDING_FAILED,
-                    "Set HoldKubeconfig= to a copy of the kubelet's kubeconfig with the address of a control-plane "
-                    "node, or of a load balancer that stays up.",
-                    "no label hold can be made: the API server's address, %s, stops with %s", api_server_address(api),
-                    survey.kubelet.name);
+        doctor_note(
+            doctor, "label-hold", FINDING_FAILED,
+            "Set HoldKubeconfig= to a copy of the kubelet's kubeconfig with the address of another control-plane "
+            "node, or of a load balancer that stays up.",
+            "no label hold can be made: the API server's address, %s, stops with %s", api_server_address(api),
+            survey.kubelet.name);
     else
         doctor_note(doctor, "label-hold", FINDING_OK, NULL, "a dry run of the Node's patch passes at %s",
                     api_server_address(api));

@@ -68,7 +68,7 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
 
 static int survey_live(Survey *survey, const Config *config, Api *api, usec_t deadline_usec, Error *error) {
     if (kubelet_unit_read(config, &survey->kubelet, error) < 0)
-        (void)fprintf(stderr, "podmend preflight: the kubelet's unit is not checked: %s\n", error->message);
+        (void)fprintf(stderr, "podmend preflight: cannot tell whether a hold would run: %s\n", error->message);
 
     int r = survey_fetch(survey, api, deadline_usec, error);
     if (r < 0)
@@ -89,9 +89,9 @@ static int survey_live(Survey *survey, const Config *config, Api *api, usec_t de
 }
 
 static Answer answer_for(const SurveyPod *pod) {
-    if (fate_survives(pod->fate))
-        return ANSWER_SURVIVES;
-    return pod->fate_is_guessed ? ANSWER_UNKNOWN : ANSWER_DIES;
+    if (pod->fate_is_guessed)
+        return ANSWER_UNKNOWN;
+    return fate_survives(pod->fate) ? ANSWER_SURVIVES : ANSWER_DIES;
 }
 
 static void print_json(const Survey *survey) {

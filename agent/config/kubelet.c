@@ -90,10 +90,5 @@ static bool stops_with_kubelet(const void *userdata, pid_t pid) {
 }
 
 bool kubelet_unit_serves(const KubeletUnit *kubelet, const char *address) {
-    bool on_loopback =
-        startswith(address, "127.") || startswith(address, "[::1]:") || startswith(address, "localhost:");
-    int64_t port = 0;
-
-    return on_loopback && text_to_int64(strrchr(address, ':') + 1, &port) &&
-           socket_has_listener((uint16_t)port, stops_with_kubelet, kubelet);
+    return socket_is_served_by(address, stops_with_kubelet, kubelet);
 }

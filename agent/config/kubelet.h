@@ -13,5 +13,5 @@ typedef struct KubeletUnit {
 /* Fills a zeroed struct. Gives -ENOENT where no such unit is found, and -EIO where systemd cannot be asked. */
 int kubelet_unit_read(const Config *config, KubeletUnit *kubelet, Error *error);
 void kubelet_unit_done(KubeletUnit *kubelet);
-/* Whether HOST:PORT is on loopback, and served by a process that stops with the kubelet. It takes root to tell. */
+/* Whether HOST:PORT is on this machine, and served by a process that stops with the kubelet. It takes root to tell. */
 bool kubelet_unit_serves(const KubeletUnit *kubelet, const char *address);

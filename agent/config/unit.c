@@ -11,11 +11,12 @@
 #define SERVICE SYSTEMD ".Service"
 #define UNIT SYSTEMD ".Unit"
 /* The kubelet's start waits for this, so a bus that hangs must not. */
-#define BUS_TIMEOUT_USEC (2 * USEC_PER_SEC)
+#define BUS_TIMEOUT_USEC (3 * USEC_PER_SEC)
 
 typedef struct Query {
     sd_bus *bus;
     char *path;
+    usec_t deadline_usec;
 } Query;
 
 static void query_done(Query *query) {
@@ -32,6 +33,12 @@ void unit_done(Unit *unit) {
     strv_done(&unit->dependents);
 }
 
+/* For the next call, which gets the time that is left. */
+static sd_bus *query_bus(const Query *query) {
+    (void)sd_bus_set_method_call_timeout(query->bus, MAX(usec_sub(query->deadline_usec, clock_monotonic()), 1));
+    return query->bus;
+}
+
 static int take_strings(sd_bus_message *message, const char *prefixes, Strv *list) {
     const char *text = NULL;
     int r = sd_bus_message_enter_container(message, 'a', "s");
@@ -43,7 +50,7 @@ static int take_strings(sd_bus_message *message, const char *prefixes, Strv *lis
 
 static int read_strings(const Query *query, const char *interface, const char *name, const char *prefixes, Strv *list) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, interface, name, NULL, &reply, "as");
+    int r = sd_bus_get_property(query_bus(query), SYSTEMD, query->path, interface, name, NULL, &reply, "as");
 
     return r < 0 ? r : take_strings(reply, prefixes, list);
 }
@@ -51,7 +58,8 @@ static int read_strings(const Query *query, const char *interface, const char *n
 static int read_environment_files(const Query *query, Strv *paths) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
     const char *path = NULL;
-    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, "EnvironmentFiles", NULL, &reply, "a(sb)");
+    int r =
+        sd_bus_get_property(query_bus(query), SYSTEMD, query->path, SERVICE, "EnvironmentFiles", NULL, &reply, "a(sb)");
 
     if (r >= 0)
         r = sd_bus_message_enter_container(reply, 'a', "(sb)");
@@ -62,7 +70,7 @@ static int read_environment_files(const Query *query, Strv *paths) {
 
 static int read_commands(const Query *query, const char *name, Strv *words) {
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    int r = sd_bus_get_property(query->bus, SYSTEMD, query->path, SERVICE, name, NULL, &reply, "a(sasbttttuii)");
+    int r = sd_bus_get_property(query_bus(query), SYSTEMD, query->path, SERVICE, name, NULL, &reply, "a(sasbttttuii)");
 
     if (r >= 0)
         r = sd_bus_message_enter_container(reply, 'a', "(sasbttttuii)");
@@ -74,13 +82,14 @@ static int read_commands(const Query *query, const char *name, Strv *words) {
 }
 
 static int read_trivial(const Query *query, const char *name, char type, void *ret) {
-    return sd_bus_get_property_trivial(query->bus, SYSTEMD, query->path, SERVICE, name, NULL, type, ret);
+    return sd_bus_get_property_trivial(query_bus(query), SYSTEMD, query->path, SERVICE, name, NULL, type, ret);
 }
 
 static int read_properties(const Query *query, Unit *unit) {
     _cleanup_free_ char *protection = NULL;
     int private_tmp = 0;
-    int r = sd_bus_get_property_string(query->bus, SYSTEMD, query->path, SERVICE, "ProtectSystem", NULL, &protection);
+    int r =
+        sd_bus_get_property_string(query_bus(query), SYSTEMD, query->path, SERVICE, "ProtectSystem", NULL, &protection);
 
     if (r >= 0)
         r = read_trivial(query, "MainPID", 'u', &unit->pid);
@@ -112,16 +121,15 @@ static int read_start(const Query *query, Unit *unit) {
 }
 
 /* The time-out of calls does not cover the greeting. */
-static int connect_to_bus(sd_bus **bus) {
-    usec_t deadline = clock_monotonic() + BUS_TIMEOUT_USEC;
-    int r = sd_bus_open_system(bus);
+static int query_connect(Query *query) {
+    int r = sd_bus_open_system(&query->bus);
 
-    while (r >= 0 && sd_bus_is_ready(*bus) <= 0) {
-        r = sd_bus_process(*bus, NULL);
-        if (r == 0 && (r = sd_bus_wait(*bus, usec_sub(deadline, clock_monotonic()))) == 0)
+    while (r >= 0 && sd_bus_is_ready(query->bus) <= 0) {
+        r = sd_bus_process(query->bus, NULL);
+        if (r == 0 && (r = sd_bus_wait(query->bus, usec_sub(query->deadline_usec, clock_monotonic()))) == 0)
             r = -ETIMEDOUT;
     }
-    return r < 0 ? r : sd_bus_set_method_call_timeout(*bus, BUS_TIMEOUT_USEC);
+    return r;
 }
 
 /* The unit's file may have changed since the process started. */
@@ -137,14 +145,14 @@ static void read_process(Unit *unit) {
 }
 
 int unit_read(const char *name, Unit *unit, Error *error) {
-    _cleanup_(query_done) Query query = {0};
+    _cleanup_(query_done) Query query = {.deadline_usec = clock_monotonic() + BUS_TIMEOUT_USEC};
     _cleanup_free_ char *state = NULL;
-    int r = connect_to_bus(&query.bus);
+    int r = query_connect(&query);
 
     if (r >= 0)
         r = sd_bus_path_encode("/org/freedesktop/systemd1/unit", name, &query.path);
     if (r >= 0)
-        r = sd_bus_get_property_string(query.bus, SYSTEMD, query.path, UNIT, "LoadState", NULL, &state);
+        r = sd_bus_get_property_string(query_bus(&query), SYSTEMD, query.path, UNIT, "LoadState", NULL, &state);
     if (r >= 0 && !streq(state, "loaded"))
         return error_set(error, -ENOENT, "systemd has %s as %s", name, state);
     if (r >= 0)

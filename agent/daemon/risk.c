@@ -1,6 +1,5 @@
 #include "agent/daemon/risk.h"
 
-#include "agent/base/journal.h"
 #include "agent/daemon/metrics.h"
 #include "agent/daemon/report.h"
 #include "agent/hold/dry-run.h"
@@ -51,6 +50,8 @@ static void report_fate(Entry *entry) {
         _cleanup_free_ char *message =
             xasprintf("A kubelet restart will kill the pod, and a label hold cannot save it: %s.", fate_phrases[fate]);
 
+        if (fate == FATE_SERVER_OUT_OF_REACH)
+            string_extend(&message, " ", "The last error: %s", entry->manager->risk->dry_runs.error.message);
         report_notice(entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = fate_names[fate], .message = message},
                       NULL);
     }
@@ -64,10 +65,8 @@ static void on_dry_run(void *userdata) {
     Risk *risk = userdata;
     bool failed = risk->dry_runs.result < 0;
 
-    if (failed) {
-        journal_debug(NULL, "%s", risk->dry_runs.error.message);
+    if (failed)
         risk->retry_usec = clock_now() + usec_doubled(RETRY_USEC, risk->n_failures, VERDICTS_MAX_AGE_USEC);
-    }
     risk->n_failures = failed ? risk->n_failures + 1 : 0;
     timer_advance(&risk->timer, 0);
 }

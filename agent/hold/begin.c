@@ -6,6 +6,7 @@
 #include "agent/store/ledger.h"
 #include "basic/timespan.h"
 
+#define BRIEF_TRY_USEC (2 * USEC_PER_SEC)
 #define RUNTIME_TIMEOUT_USEC (2 * USEC_PER_SEC)
 
 static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
@@ -82,17 +83,28 @@ static int attempt(Holder *holder, const Strv *live, Error *error) {
     return 0;
 }
 
-static void note_if_ran(void *any, _unused_ const PodRef *pod, const History *history) {
-    *(bool *)any |= history_ran_since_boot(history);
+typedef struct Past {
+    bool any_ran, any_drifted;
+} Past;
+
+static void note_past(void *userdata, _unused_ const PodRef *pod, const History *history) {
+    Past *past = userdata;
+
+    if (!history_ran_since_boot(history))
+        return;
+    past->any_ran = true;
+    past->any_drifted |= history->admission.drift_since_usec != 0;
 }
 
-/* A pod's sandbox can also be down because it is being recycled, or has died while the kubelet was away. */
-static bool is_first_start_since_boot(const Strv *live) {
-    bool any_ran = live->n > 0;
+/* With no pod running, the API server may be a static pod that is waiting for this very kubelet. But a sandbox can also
+ * be down because it is being recycled, or has died while the kubelet was away. */
+static bool is_worth_a_try_without_pods(Holder *holder) {
+    Past past = {0};
 
-    if (!any_ran)
-        (void)ledger_visit(STATE_DIR, note_if_ran, &any_ran, &(Error){0});
-    return !any_ran;
+    (void)ledger_visit(STATE_DIR, note_past, &past, &(Error){0});
+    if (!past.any_drifted)
+        holder->deadline_usec = MIN(holder->deadline_usec, clock_monotonic() + BRIEF_TRY_USEC);
+    return past.any_ran;
 }
 
 int holder_hold(Holder *holder, Error *error) {
@@ -100,8 +112,7 @@ int holder_hold(Holder *holder, Error *error) {
     bool runtime_answered =
         probe_live_pods(discover_runtime_endpoint(holder->config), RUNTIME_TIMEOUT_USEC, &live, error) >= 0;
 
-    /* The API server may be a static pod that is waiting for this very kubelet. */
-    if (runtime_answered && is_first_start_since_boot(&live)) {
+    if (runtime_answered && live.n == 0 && !is_worth_a_try_without_pods(holder)) {
         holder_report_drifted(fate_names[FATE_NOT_RUNNING], fate_phrases[FATE_NOT_RUNNING]);
         return 0;
     }

@@ -25,7 +25,7 @@ Holder holder_make_for_release(usec_t span_usec) {
         config->kubelet_root = TAKE_PTR(intent.kubelet_root);
     }
     /* The kubelet's identity may not be able to undo what another has done. */
-    if (!config->hold_kubeconfig && intent.hold_kubeconfig && access(intent.hold_kubeconfig, F_OK) == 0)
+    if (!config->hold_kubeconfig)
         config->hold_kubeconfig = TAKE_PTR(intent.hold_kubeconfig);
     return holder_make(config, span_usec);
 }
@@ -78,7 +78,7 @@ bool holder_retry(const Holder *holder, int result) {
     /* An attempt with no time to succeed would only replace the real error with a time-out. */
     if (time_left(holder->deadline_usec) < 2 * RETRY_USEC)
         return false;
-    if (result == -EAGAIN || result == -ENODATA)
+    if (result == -EAGAIN || result == -ENODATA || result == -EACCES)
         return usleep(RETRY_USEC) == 0;
     return result == -ESTALE;
 }

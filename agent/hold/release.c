@@ -78,12 +78,28 @@ static int attempt(Holder *holder, const HoldIntent *intent, Ending ending, Erro
     return intent->exists ? file_remove(HOLD_INTENT_PATH, error) : 0;
 }
 
-int holder_release_locked(Holder *holder, const HoldIntent *intent, Ending ending, Error *error) {
+static int release(Holder *holder, const HoldIntent *intent, Ending ending, Error *error) {
     int r = 0;
 
     do
         r = attempt(holder, intent, ending, error);
     while (r == -ESTALE && holder_retry(holder, r));
+    return r;
+}
+
+/* The hold's own identity can expire, or lose its rights, while the kubelet's can still undo most of a hold. */
+int holder_release_locked(Holder *holder, const HoldIntent *intent, Ending ending, Error *error) {
+    Config *config = holder->config;
+
+    int r = release(holder, intent, ending, error);
+    if (r >= 0 || !config->hold_kubeconfig ||
+        (r != -EACCES && r != -EPERM && access(config->hold_kubeconfig, R_OK) == 0))
+        return r;
+
+    char *own = TAKE_PTR(config->hold_kubeconfig);
+    if (release(holder, intent, ending, &(Error){0}) >= 0)
+        r = 0;
+    config->hold_kubeconfig = own;
     return r;
 }
 

@@ -57,7 +57,7 @@ int survey_fetch_node(Survey *survey, Api *api, usec_t deadline_usec, Error *err
     long status = api_call(api, &request, &json, error);
 
     if (status / 100 != 2)
-        return status == 404 ? -ENOENT : -EAGAIN;
+        return status == 404 ? -ENOENT : status == 401 || status == 403 ? -EACCES : -EAGAIN;
     node_free(TAKE_PTR(survey->node));
     return node_decode(json, &survey->node, error);
 }
@@ -219,7 +219,8 @@ int survey_plan(Survey *survey, const Config *config, Api *api, usec_t deadline_
         each->matches = pods[i].matches;
         each->fate = pods[i].fate;
         each->fate_is_guessed = (each->fate == FATE_UNKNOWN_VALUE && each->history_unavailable) ||
-                                (each->fate == FATE_RESTRICTED_LABEL && !api && config->hold_kubeconfig);
+                                (each->fate == FATE_RESTRICTED_LABEL && !api && config->hold_kubeconfig) ||
+                                (each->fate == FATE_HELD && api && !survey->kubelet.name);
         policy_done(&policies[i]);
     }
     return r;

@@ -18,7 +18,7 @@ typedef struct SurveyPod {
     /* Set by survey_plan(). */
     bool matches;
     Fate fate;
-    bool fate_is_guessed; /* the ledger or a dry run, which were not at hand, might save it */
+    bool fate_is_guessed; /* it depends on the ledger, a dry run or the kubelet's unit, which was not at hand */
 } SurveyPod;
 
 typedef struct Survey {

@@ -120,6 +120,13 @@ def test_a_deleted_node_is_told_of_beforehand_and_afterwards(node):
     assert not said(linux, "PodAtRisk") and not said(linux, "HoldFailed")
 
 
+def test_a_hold_that_has_no_way_to_the_server_is_told_of_by_the_daemon(node):
+    pods = drifted_pod(node)
+    start_podmend(node, HOLD + "HoldKubeconfig=/etc/wrong")
+    assert "/etc/wrong" in wait_said(*pods, "PodAtRisk", PODMEND_REASON="ServerOutOfReach")["MESSAGE"]
+    assert node.podmend.cli("preflight", check=False).returncode == 2
+
+
 def test_a_server_that_stops_with_the_kubelet(node):
     node.write("/run/relay.py", RELAY)
     node.write("/run/relayed.conf", node.read(KUBEADM_CONFIG).replace(":6443", ":6444"), 0o600)
@@ -186,8 +193,15 @@ def test_a_webhook_that_refuses_the_patch(node):
         assert webhook.denied == []
 
 
-def test_a_unit_without_the_drop_in(node):
-    drifted_pod(node)
+def test_a_unit_that_cannot_be_read_or_lacks_the_drop_in(node):
+    pods = drifted_pod(node)
+    bus = node.service("dbus").freeze()
+    try:
+        assert preflight(node) == (2, {"drifted": (False, None, "Held")})
+        restart_and_keep(node, pods)
+    finally:
+        bus.thaw()
+
     node.service("kubelet").drop_in("[Service]\nExecStartPre=", "zz")
     assert preflight(node) == (1, {"drifted": (False, False, "NoHoldCommand")})
 
@@ -224,7 +238,9 @@ def test_a_protected_label_is_held_by_an_identity_that_may_set_it(node, tmp_path
         wait_said(role, "PodAtRisk", PODMEND_REASON="RestrictedLabel")
 
 
-def test_a_label_that_may_not_be_put_back_keeps_no_other_held(node):
+def test_a_hold_whose_identity_is_no_longer_accepted_is_undone_as_far_as_can_be(node):
+    node.write("/run/stale.conf", re.sub(r"(?s)client-certificate: .*", "token: stale\n", node.read(KUBEADM_CONFIG)))
+    node.podmend.configure(HOLD + "HoldKubeconfig=/run/stale.conf")
     operators = shown(node)
     hold = {"cordon": True, "labels": {"pool": {"original": None, "held": "old"}, ROLE: {"original": None, "held": ""}}}
     node.api.request("PATCH", node.object.path, {

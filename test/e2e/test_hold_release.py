@@ -120,8 +120,11 @@ def test_the_daemon_ends_a_hold_whose_record_is_gone(node):
 def test_a_hold_ends_with_a_reboot(vm_node, how):
     drifted_pod(vm_node, HOLD + "HoldTimeoutSec=1h")
     operators = shown(vm_node)
+    vm_node.podmend.start()
+    wait_for(lambda: "drift_since" in vm_node.sh("cat /var/lib/podmend/pods/* || true"), "the drift to be recorded")
     vm_node.run("sync")
     with kubelet_held_back(vm_node):
         assert preflight(vm_node) == (0, {"drifted": (False, True, "Held")})
         getattr(vm_node, how)()
     wait_released(vm_node, operators)
+    vm_node.podmend.wait_journal(PODMEND_EVENT="HoldFailed", PODMEND_REASON="NotRunning", POD_NAME="drifted")

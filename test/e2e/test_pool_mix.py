@@ -3,12 +3,13 @@
 import collections
 import os
 import random
+import re
 import time
 
 import pytest
 
 from harness import HOG, CommandError, deployment, holds_for, wait_for
-from harness.pool import in_background, litter, outcome, pooled, release, traces
+from harness.pool import RECYCLED, in_background, litter, outcome, pooled, release, traces
 from harness.recovery import policy, start
 from holding import HOLD, HOLD_FILE, label_for_kubelet, preflight, shown
 
@@ -110,6 +111,19 @@ class Mix:
     def containers(self, target):
         return [target.container_id(name) for name in ("app", "sidecar")]
 
+    def assert_no_start_since_answer(self, target):
+        """The answer may be some seconds old when the run sees it."""
+        answered = target.condition(RECYCLED)["lastTransitionTime"]
+        for name in "app", "sidecar":
+            state = target.container_status(name)["state"]
+            assert "running" in state and state["running"]["startedAt"] <= answered, f"{target} has restarted"
+
+    def assert_deletions_had_reasons(self):
+        """Of what the run does, only these leave a doubt."""
+        for entry in self.node.podmend.journal(PODMEND_EVENT="Deleted", PODMEND_CAUSE="Released"):
+            assert re.search("wipe was interrupted|started in the old sandbox|no running sandbox|has no cgroup within",
+                             entry["MESSAGE"]), entry["MESSAGE"]
+
     def look_inside(self, target):
         """In a list, or nothing while the kubelet or the runtime is not back."""
         try:
@@ -127,6 +141,7 @@ class Mix:
             if result != "deleted":
                 assert result == "Cleaned"
                 self.untouched[target] = self.containers(target)
+                self.assert_no_start_since_answer(target)
                 assert wait_for(lambda: self.look_inside(target), f"a look into {target}") == [[]]
 
         for target, containers in self.untouched.items():
@@ -165,4 +180,5 @@ def test_answers_and_forecasts_hold_whatever_else_happens(node, minutes):
     mix.finish()
 
     print(dict(mix.tally))
-    assert mix.tally["Cleaned"] > minutes and mix.tally["preflight Held"] > minutes
+    mix.assert_deletions_had_reasons()
+    assert mix.tally["Cleaned"] > max(minutes, mix.tally["deleted"]) and mix.tally["preflight Held"] > minutes / 4

@@ -350,20 +350,35 @@ START_TEST(copy_of_the_pod_without_the_answer_is_not_wiped_again) {
     annotate(ANNOTATION_RELEASED, NULL);
     scene.pod->recycled.status = TRUTH_FALSE;
     string_set(&scene.pod->recycled.reason, "Recycling");
+    decide();
+    accept_patch();
+    ck_assert_str_eq(scene.pod->recycled.reason, "Withdrawn");
     assert_left_alone();
 }
 
-START_TEST(token_that_is_used_again_is_a_new_release) {
+START_TEST(token_is_a_new_release_again_only_once_its_answer_was_gone_too) {
     clear_the_sandbox();
     come_back();
     annotate(ANNOTATION_RELEASE, NULL);
     decide();
-    ck_assert(status_patch_is_empty(&scene.outcome.patch));
     annotate(ANNOTATION_RELEASE, "1");
+    assert_left_alone();
+
+    annotate(ANNOTATION_RELEASE, NULL);
+    annotate(ANNOTATION_RELEASED, NULL);
     decide();
-    ck_assert(scene.outcome.patch.remove_released);
-    accept_patch();
-    ck_assert_ptr_nonnull(wanted(STEP_WIPE));
+    begin_recycle();
+}
+
+START_TEST(answer_that_landed_before_a_crash_stands_without_its_annotation) {
+    clear_the_sandbox();
+    start("app");
+    decide();
+    restart_agent();
+    scene.pod->recycled.status = TRUTH_TRUE;
+    string_set(&scene.pod->recycled.reason, "Cleaned");
+    container_named("app")->ready = false;
+    assert_left_alone();
 }
 
 START_TEST(pod_that_was_answered_before_the_ledger_knew_it_is_not_wiped) {
@@ -437,7 +452,8 @@ int main(void) {
     tcase_add_loop_test(tests, doubt_that_comes_during_the_recycle_is_never_answered, 0, 3);
     tcase_add_test(tests, answer_that_someone_else_wrote_is_removed_and_proves_nothing);
     tcase_add_test(tests, copy_of_the_pod_without_the_answer_is_not_wiped_again);
-    tcase_add_test(tests, token_that_is_used_again_is_a_new_release);
+    tcase_add_test(tests, token_is_a_new_release_again_only_once_its_answer_was_gone_too);
+    tcase_add_test(tests, answer_that_landed_before_a_crash_stands_without_its_annotation);
     tcase_add_test(tests, pod_that_was_answered_before_the_ledger_knew_it_is_not_wiped);
     tcase_add_loop_test(tests, release_that_is_not_taken_ends_the_condition, 0, 2);
     tcase_add_loop_test(tests, termination_message_that_the_kubelet_carries_over_is_a_doubt, 0, 3);
