@@ -84,7 +84,8 @@ def test_the_text_names_the_pods_and_the_hold(preflight):
                        options=())
     assert result.stdout.splitlines() == [
         "default/drifted survives (Held): a label hold saves it",
-        "default/role would be killed (RestrictedLabel): it needs a label that the hold may not set; see HoldKubeconfig=",
+        "default/role would be killed (RestrictedLabel): it needs a label that the hold may not set; "
+        "see HoldKubeconfig=",
         "The hold would be: pool=old",
         "A kubelet restart on n1 would kill 1 of 3 pods."]
 

@@ -17,7 +17,8 @@ PATIENCE = 400  # the VM's processor may be emulated
 @contextlib.contextmanager
 def offering_gpus(node):
     def offer(count):
-        node.api.patch(f"{node.object.path}/status", {"status": {"capacity": {GPU: count}, "allocatable": {GPU: count}}})
+        node.api.patch(f"{node.object.path}/status",
+                       {"status": {"capacity": {GPU: count}, "allocatable": {GPU: count}}})
 
     offer("2")
     try:
