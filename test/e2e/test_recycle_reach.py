@@ -128,6 +128,8 @@ def test_a_power_cut_after_the_answer_brings_no_file_back(vm_node):
         assert wait_outcome(target, token) == "Cleaned"
 
         container = target.container_id()
+        # Of the root alone. containerd cannot stop a sandbox whose CNI result a power cut has left empty.
+        node.run("sync", "--file-system", "/")
         node.power_cut()
         wait_for(lambda: target.container_id() != container and target.ready(), "the pod to run again", PATIENCE, 1)
         assert (wait_outcome(target, token), traces(target)) == ("Cleaned", [])
