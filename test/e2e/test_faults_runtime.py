@@ -39,6 +39,7 @@ def test_errors_an_empty_list_and_an_omitted_container_are_no_exits(node, watch)
         scene.check()
 
 
+@pytest.mark.full
 def test_polling_alone_sees_exits_and_ooms(node):
     scene = Scene(node, counted=3)
     scene.allow_child_ooms()

@@ -4,6 +4,8 @@ import collections
 import json
 import random
 
+import pytest
+
 from harness import ApiError, wait_for
 from holding import affinity, expression, label_for_kubelet, parked, preflight, verdict
 
@@ -46,6 +48,7 @@ def random_spec(rng, node_name):
     return spec
 
 
+@pytest.mark.full
 def test_the_matcher_agrees_with_the_kubelet(node):
     rng, path, created = random.Random(20240501), f"/api/v1/namespaces/{node.namespace}/pods", {}
     label_for_kubelet(node, LABELS)

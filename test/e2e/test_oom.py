@@ -122,6 +122,7 @@ def assert_all_die_of_oom(node, n_pods):
     assert [n_ooms(node, each) for each in pods] == [1] * n_pods
 
 
+@pytest.mark.full
 def test_fifty_pods_that_run_out_of_memory_as_they_start(node):
     start(node, "ebpf")
     assert_all_die_of_oom(node, 50)
