@@ -15,14 +15,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "podmend on {{ $labels.instance }} lacks its source {{ $labels.source }}. Run podmend doctor there."
+          summary: "podmend source {{ $labels.source }} is down on {{ $labels.instance }}. Run podmend doctor there."
 
       - alert: PodmendReloadFailed
         expr: podmend_config_reload_ok == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "podmend on {{ $labels.instance }} would not start again. Run podmend check-config there."
+          summary: "podmend on {{ $labels.instance }} has a bad config and cannot restart. Run podmend check-config."
 
       - alert: PodmendActionBlocked
         expr: podmend_blocked_oldest_seconds{reason!="Paused"} > 1800
@@ -36,13 +36,13 @@ groups:
           > 20
         labels: {severity: warning}
         annotations:
-          summary: "podmend keeps deleting pods on {{ $labels.instance }}. New pods are not mending the fault."
+          summary: "podmend keeps deleting pods on {{ $labels.instance }}. Replacing them is not fixing the problem."
 
       - alert: PodmendOOMKills
         expr: increase(podmend_oom_kills_total[15m]) > 3
         labels: {severity: info}
         annotations:
-          summary: "Containers on {{ $labels.instance }} run out of memory. Run journalctl PODMEND_EVENT=OOMKilled there."
+          summary: "Repeated OOM kills on {{ $labels.instance }}. Run journalctl PODMEND_EVENT=OOMKilled there."
 
       - alert: PodmendPodsAtRisk
         expr: podmend_pods_at_risk > 0
@@ -56,7 +56,7 @@ groups:
         expr: podmend_label_hold_seconds > 600
         labels: {severity: critical}
         annotations:
-          summary: "The Node of {{ $labels.instance }} still carries held labels. Run podmend release-labels there."
+          summary: "A node label hold is stuck on {{ $labels.instance }}. Run podmend release-labels there."
 
       - alert: PodmendLeftPaused
         expr: podmend_paused == 1

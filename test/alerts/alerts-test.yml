@@ -41,7 +41,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, source: runtime, severity: warning}
             exp_annotations:
-              summary: podmend on a lacks its source runtime. Run podmend doctor there.
+              summary: podmend source runtime is down on a. Run podmend doctor there.
 
   - interval: 1m
     input_series:
@@ -56,7 +56,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations:
-              summary: podmend on a would not start again. Run podmend check-config there.
+              summary: podmend on a has a bad config and cannot restart. Run podmend check-config.
 
   - interval: 1m
     input_series:
@@ -88,7 +88,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations:
-              summary: podmend keeps deleting pods on a. New pods are not mending the fault.
+              summary: podmend keeps deleting pods on a. Replacing them is not fixing the problem.
 
   - interval: 1m
     input_series:
@@ -103,7 +103,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: info}
             exp_annotations:
-              summary: Containers on a run out of memory. Run journalctl PODMEND_EVENT=OOMKilled there.
+              summary: Repeated OOM kills on a. Run journalctl PODMEND_EVENT=OOMKilled there.
 
   - interval: 1m
     input_series:
@@ -133,7 +133,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: critical}
             exp_annotations:
-              summary: The Node of a still carries held labels. Run podmend release-labels there.
+              summary: A node label hold is stuck on a. Run podmend release-labels there.
 
   - interval: 1m
     input_series:
