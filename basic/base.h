@@ -16,6 +16,7 @@
 typedef uint64_t usec_t;
 
 #define USEC_INFINITY ((usec_t)UINT64_MAX)
+#define NSEC_PER_USEC UINT64_C(1000)
 #define USEC_PER_MSEC ((usec_t)1000)
 #define USEC_PER_SEC (1000 * USEC_PER_MSEC)
 #define USEC_PER_MINUTE (60 * USEC_PER_SEC)

@@ -6,7 +6,7 @@ set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 install(TARGETS podmend RUNTIME DESTINATION bin)
-install(FILES systemd/podmend.service systemd/podmend-release.path systemd/podmend-release.service
+install(FILES systemd/podmend.service systemd/podmend.slice systemd/podmend-release.path systemd/podmend-release.service
         DESTINATION lib/systemd/system)
 install(FILES systemd/kubelet.service.d/podmend.conf DESTINATION lib/systemd/system/kubelet.service.d)
 install(FILES systemd/podmend.catalog DESTINATION lib/systemd/catalog)

@@ -22,7 +22,7 @@ _podmend() {
   # Commands and options come from the program's own help, so they cannot fall behind.
   if ((COMP_CWORD == 1)); then
     words="--help --version $(podmend --help | awk '/^  [a-z]/ { print $1 }')"
-  elif [[ $verb == explain && $current != -* ]]; then
+  elif [[ $verb =~ ^(explain|logs)$ && $current != -* ]]; then
     words=$(_podmend_pods)
   else
     words="--help $(podmend "$verb" --help 2>/dev/null | grep '^Usage:' | grep -o -- '--[a-z-]*')"

@@ -1,4 +1,5 @@
 /* When a pod is deleted. The question is asked afresh on each look, so an eviction goes out only while it is wanted. */
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 #define ORDER_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
@@ -101,9 +102,10 @@ static bool wait_for_turn(Pass *pass, Intent *intent, Turn turn, Block block) {
     if (pass->now >= turn.usec)
         return true;
     pass_wake_at(pass, turn.usec);
-    if (!turn.tentative)
+    if (!turn.tentative) {
         intent->block = block;
-    else if (was_waiting)
+        intent->retry_usec = turn.usec;
+    } else if (was_waiting)
         intent->block = said;
     else
         pass_debug(pass, "Waiting for another pod's eviction.");
@@ -139,8 +141,10 @@ static usec_t confirm_order(Pass *pass, Intent *intent) {
     if (pass->now < until)
         return until;
 
-    if (order->n_refusals > 0)
+    if (order->n_refusals > 0) {
         intent->block = BLOCK_ORDERED_START;
+        intent->retry_usec = order->retry_usec;
+    }
     pass_wake_at(pass, order->retry_usec);
     if (pass->now < order->retry_usec)
         return until;
@@ -190,6 +194,7 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     if (pass->now < deletion->retry_usec) {
         pass_debug(pass, "Waiting to try the eviction again.");
         intent->block = deletion->refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
+        intent->retry_usec = deletion->retry_usec;
         return false;
     }
     if (!wait_for_budget(pass, intent))
@@ -197,14 +202,24 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
 
     usec_t order_until = confirm_order(pass, intent);
     bool confirmed = pass->now < order_until && gate_confirm(pass, intent, is_deadline(intent->cause));
+    bool ready = confirmed && evidence_save_pod(pass);
     /* It holds a place in the queue only while the limit is what it waits for. */
-    if (confirmed || intent->block != BLOCK_NONE || intent->presumed)
+    if (ready || intent->block != BLOCK_NONE || intent->presumed)
         budget_leave_queue(pass->budget, &pass->pod->ref);
-    if (!confirmed)
+    if (!ready)
         return intent->block == BLOCK_NONE;
 
     eviction_try(pass, intent, detail, MIN(pass->facts->confirmed_usec + EVIDENCE_MAX_AGE_USEC, order_until));
     return true;
+}
+
+static char *describe_cause(const Pass *pass, Cause cause) {
+    _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, cause);
+    char *text = is_deadline(cause) ? pod_describe_wait(pass) : NULL;
+
+    if (facts)
+        string_extend(&text, "; ", "%s", facts);
+    return text;
 }
 
 void delete_decide(Pass *pass) {
@@ -219,8 +234,8 @@ void delete_decide(Pass *pass) {
             *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
         else
             *intent = automatic_deletion(pass);
-        if (is_deadline(intent->cause))
-            detail = pod_describe_wait(pass);
+        if (!detail)
+            detail = describe_cause(pass, intent->cause);
     }
 
     pass_wake_at(pass, intent->due_usec);

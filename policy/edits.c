@@ -11,7 +11,7 @@ static bool explain_open_exits(Pass *pass, const Container *container, Stop stop
     bool any = false;
 
     FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
-        if (streq(exit->container, container->name) && exit_is_open(exit) && !exit->oom) {
+        if (streq(exit->container, container->name) && exit_is_open(exit) && !exit_is_its_own(exit)) {
             exit->stop = stop;
             any = true;
         }
@@ -28,7 +28,8 @@ static void explain_older_runs(Pass *pass, const Container *container, const Kno
     FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
         if (!streq(exit->container, container->name))
             continue;
-        if (exit_is_open(exit) && !exit->oom && exit->usec < began_before + exit->run_usec && exit->usec < lapses)
+        if (exit_is_open(exit) && !exit_is_its_own(exit) && exit->usec < began_before + exit->run_usec &&
+            exit->usec < lapses)
             exit->stop = spec->edit.stop;
         /* What starts after an exit that followed the edit has the new spec. */
         if (exit->usec >= spec->edit.since_usec)
@@ -56,8 +57,11 @@ static void note_edit(Pass *pass, const Container *container, Stop stop) {
 }
 
 /* The end of a pod can be seen before the news that its resize went ahead. */
-static bool resize_waits(const Pod *pod) {
-    return pod->resize == RESIZE_PENDING && !pod->terminating && !pod_phase_is_final(pod);
+static bool resize_waits(const Pass *pass) {
+    const Pod *pod = pass->pod;
+
+    return pod->resize == RESIZE_PENDING && !pod->terminating && !pass->history->deletion.accepted &&
+           !pod_phase_is_final(pod);
 }
 
 /* A resize was in progress while the status named this run, so whatever follows the run has the new size. */
@@ -71,7 +75,7 @@ static usec_t resize_began_by(const Pass *pass, const Container *container) {
  * since it may hide a resize that did not wait. */
 static void observe_size(Pass *pass, const Container *container, ContainerHistory *past, bool pod_resized) {
     KnownSpec *spec = &past->spec;
-    bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass->pod);
+    bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass);
     bool in_progress = pass->pod->resize == RESIZE_IN_PROGRESS;
 
     if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))

@@ -1,4 +1,5 @@
 /* One eviction, from its record to its result. Its UID precondition keeps a repeated try from deleting twice. */
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 #define RETRY_UNSENT_USEC USEC_PER_SEC
@@ -27,15 +28,15 @@ static bool may_have_taken_effect(const Eviction *eviction) {
 /* The charge is dated anew, since the eviction took effect at some time up to now. */
 static void accept(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
     Eviction *eviction = &history->eviction;
-    _cleanup_free_ char *detail = eviction->detail ? xasprintf(" (%s)", eviction->detail) : NULL;
+    _cleanup_free_ char *why = cause_explain(eviction->cause, eviction->detail);
     const char *what = eviction->denied
                            ? "A webhook denied the eviction, and the pod was then deleted by someone else. "
                              "That counts as a deletion, which was wanted"
                            : "Deleted the pod";
-    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s%s.", what, cause_phrases[eviction->cause],
-                                    string_or(detail, ""));
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s.", what, why);
 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
+    notice_set_exit(notice, history_culprit(history, eviction->cause));
     if (eviction->cause != CAUSE_RELEASE)
         budget_charge(budget, limit, pod, now);
     history->deletion.accepted = true;

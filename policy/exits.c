@@ -39,6 +39,14 @@ bool exit_is_open(const Exit *exit) {
     return exit->stop == STOP_NONE && exit->standing != STANDING_CONFIRMED;
 }
 
+bool exit_is_its_own(const Exit *exit) {
+    return exit->oom || exit->spontaneous;
+}
+
+bool exit_is_within(const Exit *exit, const Exit *last, usec_t span) {
+    return exit->latest_usec <= last->latest_usec && usec_add(exit->usec, span) >= last->latest_usec;
+}
+
 bool exit_restarts_all(const Exit *exit, const Container *container) {
     if (exit->code == EXIT_CODE_UNKNOWN)
         return container_can_restart_all(container);
@@ -53,6 +61,7 @@ static void exit_done(Exit *exit) {
     free(exit->container);
     free(exit->id);
     free(exit->dead_sandbox);
+    free(exit->sender);
 }
 
 void exits_done(Exits *exits) {
@@ -112,13 +121,11 @@ usec_t exits_failing_since(const Exits *exits, Standing least) {
     return since;
 }
 
-/* Those that certainly fall within the span that ends with this one. */
 static uint64_t count_failures_until(const Exits *exits, const Exit *last, usec_t span, Standing least) {
     uint64_t n = 0;
 
     FOREACH(exit, exits->items, exits->n)
-        if (exit_is_failure(exit, least) && exit->latest_usec <= last->latest_usec &&
-            usec_add(exit->usec, span) >= last->latest_usec)
+        if (exit_is_failure(exit, least) && exit_is_within(exit, last, span))
             n++;
     return n;
 }

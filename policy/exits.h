@@ -53,6 +53,14 @@ typedef struct Exit {
     bool ran; /* it had started; for a sandbox, containers outlived it */
     bool oom; /* the kernel killed in this run just before */
 
+    /* From the kernel; zero where it has not told. */
+    bool spontaneous; /* the kubelet cannot have caused it */
+    uint64_t signal;
+    Killer killer;
+    char *sender;
+    OomScope oom_scope;
+    MemoryUse memory;
+
     usec_t usec, latest_usec; /* it ended between these two times */
     usec_t run_usec;          /* how long it ran, if the code is known */
     usec_t seen_usec, counted_usec;
@@ -91,6 +99,10 @@ extern const char *const verdict_names[N_VERDICTS];
 Verdict exit_verdict(const Exit *exit);
 /* Whether news from the kubelet can still change the verdict. */
 bool exit_is_open(const Exit *exit);
+/* Whether no reason of the kubelet's can explain it. */
+bool exit_is_its_own(const Exit *exit);
+/* Whether it certainly falls within the span that ends with the other. */
+bool exit_is_within(const Exit *exit, const Exit *last, usec_t span);
 /* Whether it may have set off one of the container's RestartAllContainers rules. */
 bool exit_restarts_all(const Exit *exit, const Container *container);
 

@@ -1,3 +1,4 @@
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 /* Fresh evidence normally takes milliseconds, and the pod's status a second. Only a longer wait is worth a report. */
@@ -95,10 +96,7 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
         return;
     *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};
 
-    _cleanup_free_ char *why = xstrdup(cause_phrases[intent->cause]);
-    if (detail)
-        string_extend(&why, " ", "(%s)", detail);
-
+    _cleanup_free_ char *why = cause_explain(intent->cause, detail);
     Notice *notice = NULL;
     if (intent->block == BLOCK_DRY_RUN)
         notice = outcome_notice(pass->outcome, action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
@@ -111,4 +109,5 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
     notice->dry_run = pass->policy->dry_run;
     if (intent->block != BLOCK_DRY_RUN)
         notice->reason = block_names[intent->block];
+    notice_add_time(notice, "The next try is", intent->retry_usec, pass->now);
 }

@@ -79,6 +79,9 @@ void history_done(History *history) {
     free(history->containers);
     free(history->sandbox.id);
     exits_done(&history->exits);
+    FOREACH(log, history->evidence.logs, history->evidence.n_logs)
+        free(log->id);
+    free(history->evidence.logs);
     labels_done(&history->admission.labels);
     free(history->requests.restart_done);
     free(history->requests.release_exempt);
@@ -125,6 +128,16 @@ Trouble history_trouble(const History *history) {
     if (history->ooms.last_usec > trouble.usec)
         return (Trouble){CAUSE_OOM, history->ooms.last_usec};
     return trouble;
+}
+
+const ContainerHistory *history_last_oom(const History *history) {
+    static const ContainerHistory none;
+    const ContainerHistory *last = &none;
+
+    FOREACH(container, history->containers, history->n_containers)
+        if (container->oom.usec > last->oom.usec)
+            last = container;
+    return last;
 }
 
 bool history_ran_since_boot(const History *history) {

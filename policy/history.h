@@ -35,6 +35,7 @@ typedef struct KnownSpec {
 typedef struct LastOom {
     char *id; /* of the run */
     usec_t usec;
+    Shortage shortage;
     bool is_new; /* no policy has looked at it yet */
 } LastOom;
 
@@ -85,6 +86,28 @@ typedef struct Health {
     usec_t shown_usec;
     bool watched; /* volatile: the last look was not blind, and was this process's */
 } Health;
+
+/* foreign-gate.c */
+typedef struct ForeignGate {
+    usec_t since_usec; /* volatile: since when the pod has been waiting for nothing else */
+    bool reported;
+} ForeignGate;
+
+typedef struct SavedLog {
+    char *id; /* of the run */
+    usec_t asked_usec;
+    bool was_running, done;
+} SavedLog;
+
+/* evidence.c */
+typedef struct Evidence {
+    usec_t released_usec;     /* a run that was created by then may be a released tenant's */
+    uint64_t open_token_hash; /* of a release that has no answer yet, or 0 */
+
+    /* Volatile. */
+    SavedLog *logs;
+    size_t n_logs;
+} Evidence;
 
 /* requests.c */
 typedef struct Requests {
@@ -270,6 +293,8 @@ typedef struct History {
     Exits exits;
     Ooms ooms;
     Health health;
+    ForeignGate foreign_gate;
+    Evidence evidence;
     Admission admission;
     Requests requests;
     Release release;
@@ -303,6 +328,8 @@ bool history_is_restarting(const History *history); /* or recycling */
 Target *restart_target(const Restart *restart, const char *id);
 /* The latest failure or OOM kill since the pod was last healthy. */
 Trouble history_trouble(const History *history);
+/* The container with the latest OOM kill; without any, one that is all zero. */
+const ContainerHistory *history_last_oom(const History *history);
 /* It can no longer be called off. */
 bool recycle_has_begun(const Recycle *recycle);
 bool recycle_may_be_frozen(const Recycle *recycle);
@@ -312,6 +339,7 @@ bool history_ran_since_boot(const History *history);
 /* For a history that was read from the disk: whatever was recorded may have been done. */
 void history_resume(History *history);
 /* The kernel killed in this instance. It needs no Pod, since the kill may be the first that is heard of it. */
-void history_note_oom(History *history, const char *name, const char *id, uint64_t count, usec_t now);
+void history_note_oom(History *history, const char *name, const char *id, uint64_t count, Shortage shortage,
+                      usec_t now);
 /* The node has rebooted: that is no fault of the containers, and the pod gets its time to start again. */
 void history_note_reboot(History *history, usec_t now);

@@ -1,11 +1,13 @@
 /* OOM kills. They are the kernel's word, so they do not wait for the kubelet's. */
 #include "policy/pass.h"
 
-void history_note_oom(History *history, const char *name, const char *id, uint64_t count, usec_t now) {
+void history_note_oom(History *history, const char *name, const char *id, uint64_t count, Shortage shortage,
+                      usec_t now) {
     LastOom *oom = &history_ensure_container(history, name)->oom;
 
     string_set(&oom->id, id);
     oom->usec = now;
+    oom->shortage = shortage;
     oom->is_new = true;
     history->ooms.n += count;
 }

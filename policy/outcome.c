@@ -1,3 +1,5 @@
+#include "basic/timespan.h"
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 const char *const step_names[N_STEP_KINDS] = {
@@ -10,6 +12,7 @@ const char *const step_names[N_STEP_KINDS] = {
     [STEP_WIPE] = "wipe",
     [STEP_THAW] = "thaw",
     [STEP_STOP_SANDBOX] = "stop-sandbox",
+    [STEP_SAVE_LOG] = "save-log",
 };
 
 void outcome_done(Outcome *outcome) {
@@ -18,6 +21,7 @@ void outcome_done(Outcome *outcome) {
         free(notice->container);
         free(notice->container_id);
         free(notice->log_path);
+        free(notice->killed_by);
         free(notice->message);
     }
     free(outcome->notices);
@@ -60,7 +64,33 @@ void notice_set_action(Notice *notice, Action action, Cause cause, const char *r
     string_set(&notice->rule, rule);
 }
 
-void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, Notice *notice) {
+char *notice_format(const Notice *notice) {
+    if (notice->action == ACTION_NONE || !notice->rule)
+        return xstrdup(notice->message);
+    return xasprintf("%s [%s: %s]", notice->message, action_names[notice->action], notice->rule);
+}
+
+void notice_set_exit(Notice *notice, const Exit *exit) {
+    if (!exit || !exit->container)
+        return;
+    string_set(&notice->container, exit->container);
+    string_set(&notice->container_id, exit->id);
+    string_set(&notice->killed_by, exit_killed_by(exit));
+    notice->has_exit_code = exit->code != EXIT_CODE_UNKNOWN;
+    notice->exit_code = (int32_t)exit->code;
+    notice->has_run_time = exit->ran;
+    notice->run_usec = exit->run_usec;
+    notice->signal = exit->signal;
+    notice->oom_scope = exit->oom_scope;
+    notice->memory = exit->memory;
+}
+
+void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now) {
+    if (when > now && when != USEC_INFINITY)
+        string_extend(&notice->message, " ", "%s in %s.", what, FORMAT_SPAN(span_round(when - now)));
+}
+
+void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice) {
     const Intent *deletion = &outcome->deletion, *restart = &outcome->restart;
     bool by_oom_rule = cause == CAUSE_OOM && policy->recovery != RECOVERY_NONE;
     const char *rule = policy->origins[by_oom_rule ? KEY_ON_OOM : KEY_RECOVERY];
@@ -69,9 +99,11 @@ void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, 
     if (deletion->cause != CAUSE_NONE && deletion->cause != CAUSE_RELEASE) {
         notice->action = ACTION_DELETE;
         rule = deletion->rule;
+        notice_add_time(notice, "Unless the pod recovers, its deletion is due", deletion->due_usec, now);
     } else if (restart->cause != CAUSE_NONE && restart->cause != CAUSE_REQUEST && restart->cause != CAUSE_RELEASE) {
         notice->action = ACTION_RESTART;
         rule = restart->rule;
+        notice_add_time(notice, "A restart in place is due", restart->due_usec, now);
     }
     notice->dry_run = policy->dry_run;
     string_set(&notice->rule, rule);

@@ -22,6 +22,10 @@ typedef struct Pass {
 /* outcome.c */
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) _printf_(3, 4);
 void notice_set_action(Notice *notice, Action action, Cause cause, const char *rule);
+/* exit may be NULL. */
+void notice_set_exit(Notice *notice, const Exit *exit);
+/* Adds the sentence "WHAT in SPAN.", if that time is still to come. */
+void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now);
 /* Of several causes, keeps the one that is due first. */
 void intent_consider(Intent *intent, Cause cause, const char *rule, usec_t due);
 Step *pass_step(Pass *pass, StepKind kind, const char *id);
@@ -55,6 +59,10 @@ bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet);
 void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail);
 void gate_end_pass(Pass *pass);
 
+/* spontaneous.c */
+/* Whether the kernel has shown that the kubelet cannot have caused the instance's end. */
+bool death_is_spontaneous(const Pass *pass, const Instance *instance);
+
 /* runs.c */
 void runs_observe(Pass *pass);
 /* The container's run, or its next one if it has none, may end for this reason. */
@@ -67,6 +75,8 @@ void edits_observe(Pass *pass);
 
 /* verdicts.c */
 void verdicts_observe(Pass *pass);
+
+/* verdict-reports.c */
 void verdicts_report(Pass *pass);
 
 /* oom.c */
@@ -96,6 +106,17 @@ void requests_note_restarted(Pass *pass, const char *token);
 /* The pod's restart request, if it has one, needs no restart any more. */
 void requests_settle_restart(Pass *pass);
 void requests_want_answer(Pass *pass);
+
+/* evidence.c: both kinds of saving return whether the action may go on. */
+void evidence_observe(Pass *pass);
+/* Before the run's record is removed. */
+bool evidence_save_run(Pass *pass, const Instance *instance);
+/* Before the pod is deleted. */
+bool evidence_save_pod(Pass *pass);
+void evidence_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
+
+/* foreign-gate.c */
+void foreign_gate_observe(Pass *pass);
 
 /* health.c */
 void health_observe(Pass *pass);

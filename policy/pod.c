@@ -11,6 +11,9 @@ void pod_ref_copy(PodRef *to, const PodRef *from) {
     string_set(&to->owner_kind, from->owner_kind);
     string_set(&to->owner_name, from->owner_name);
     string_set(&to->owner_uid, from->owner_uid);
+    string_set(&to->deployment, from->deployment);
+    string_set(&to->revision, from->revision);
+    string_set(&to->revision_uid, from->revision_uid);
 }
 
 void pod_ref_done(PodRef *ref) {
@@ -55,6 +58,7 @@ void pod_free(Pod *pod) {
     free(pod->end_reason);
     free(pod->end_message);
     free(pod->ip);
+    free(pod->unmet_gate);
     free(pod->healthy.reason);
     free(pod->recycled.reason);
     free(pod);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/affinity.h"
+#include "policy/death.h"
 
 #define ANNOTATION_PREFIX "podmend.io/"
 #define ANNOTATION_RESTART ANNOTATION_PREFIX "restart"
@@ -109,6 +110,8 @@ typedef struct PodRef {
     char *namespace, *name, *uid;
     char *runtime_uid; /* differs from uid for the mirror of a static pod */
     char *owner_api_version, *owner_kind, *owner_name, *owner_uid;
+    /* The owner's owners, as far as the pod's labels give them. */
+    char *deployment, *revision, *revision_uid;
 } PodRef;
 
 typedef enum Phase {
@@ -164,6 +167,7 @@ typedef struct Pod {
     Readiness readiness;
     char *ip;
     Condition healthy, recycled;
+    char *unmet_gate; /* the first readiness gate of another controller that is not True, or NULL */
 } Pod;
 
 typedef enum InstanceState {
@@ -182,12 +186,20 @@ typedef struct Instance {
     bool before_boot;    /* it was created before the node's last boot */
     InstanceState state;
 
+    /* Once it has been started. */
+    usec_t started_usec;
+    char *log_path;
+
     /* Once it has exited. */
     bool ran;
     bool start_cancelled; /* the kubelet hung up while the runtime was starting it */
     int32_t exit_code;
     usec_t exited_usec, run_usec;
-    char *exit_reason, *log_path;
+    char *exit_reason;
+
+    /* From the kernel, which knows sooner than the runtime. */
+    Death death;
+    usec_t signalled_usec; /* the last time at which it may have had a signal from outside, or 0 */
 } Instance;
 
 typedef struct RuntimeView {

@@ -116,6 +116,8 @@ const Setting policy_settings[N_POLICY_KEYS] = {
                           .characters = LOWERCASE DIGITS "-", .expected = "the name of a volume"},
     [KEY_ACCEPT_DOUBTS] = {KEY("AcceptDoubts", setting_list, accept_doubts, ""), .characters = LETTERS DIGITS "-_./*",
                            .expected = "a doubt such as SYS_ADMIN, resourceClaims or nvidia.com/gpu"},
+    [KEY_KEEP_LOG_LINES] = {KEY("KeepLogLines", setting_count, keep_log_lines, "200"), .max = KEEP_LOG_LINES_MAX},
+    [KEY_EVENT_LOG_LINES] = {KEY("EventLogLines", setting_count, event_log_lines, "0"), .max = EVENT_LOG_LINES_MAX},
 };
 
 void policy_init(Policy *policy) {

@@ -5,6 +5,8 @@
 #include "policy/setting.h"
 
 #define FAILURE_LIMIT_MAX 100
+#define KEEP_LOG_LINES_MAX 10000
+#define EVENT_LOG_LINES_MAX 50
 #define TOKEN_MAX 253
 
 typedef enum Recovery {
@@ -53,6 +55,8 @@ typedef enum PolicyKey {
     KEY_ON_RELEASE,
     KEY_KEEP_VOLUMES,
     KEY_ACCEPT_DOUBTS,
+    KEY_KEEP_LOG_LINES,
+    KEY_EVENT_LOG_LINES,
     N_POLICY_KEYS,
 } PolicyKey;
 
@@ -69,6 +73,7 @@ typedef struct Policy {
     OnRelease on_release;
     Strv keep_volumes;
     Strv accept_doubts; /* globs */
+    uint64_t keep_log_lines, event_log_lines;
 
     /* "FILE:LINE", an annotation's name or "default". Borrowed from the sections, which must outlive the policy. */
     const char *origins[N_POLICY_KEYS];

@@ -67,11 +67,13 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     ooms_observe(&pass);
     release_observe(&pass);
     requests_observe(&pass);
+    evidence_observe(&pass);
     eviction_observe(&pass);
 
     restart_advance(&pass);
     recycle_advance(&pass);
     health_observe(&pass);
+    foreign_gate_observe(&pass);
     drift_observe(&pass);
 
     delete_decide(&pass);
@@ -84,7 +86,7 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
 
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
-            outcome_verdict(outcome, pass.policy, CAUSE_FAILURE, notice);
+            outcome_verdict(outcome, pass.policy, CAUSE_FAILURE, pass.now, notice);
 }
 
 void policy_step_finished(const Facts *facts, History *history, Budget *budget, const Step *step, StepResult result,
@@ -95,6 +97,8 @@ void policy_step_finished(const Facts *facts, History *history, Budget *budget, 
         eviction_finished(&pass, result, message);
     else if (step->kind == STEP_CHECK_ORDER)
         delete_order_checked(&pass, result, message);
+    else if (step->kind == STEP_SAVE_LOG)
+        evidence_step_finished(&pass, step, result, message);
     else if (step->kind != STEP_CONFIRM) {
         restart_step_finished(&pass, step, result, message);
         recycle_step_finished(&pass, step, result, message);

@@ -41,8 +41,16 @@ typedef struct Notice {
     const char *reason; /* static, or borrowed from the pod */
     Cause cause;
     char *rule, *container, *container_id, *log_path, *message;
-    bool has_exit_code, dry_run;
+    bool dry_run;
+
+    /* How the container ended; zero where that is not known. */
+    bool has_exit_code, has_run_time;
     int32_t exit_code;
+    uint64_t signal;
+    char *killed_by;
+    usec_t run_usec;
+    OomScope oom_scope;
+    MemoryUse memory;
 } Notice;
 
 typedef enum StepKind {
@@ -55,6 +63,7 @@ typedef enum StepKind {
     STEP_WIPE,   /* freeze the pod, empty its volumes, kill its processes and thaw it */
     STEP_THAW,
     STEP_STOP_SANDBOX,
+    STEP_SAVE_LOG,
     N_STEP_KINDS,
 } StepKind;
 
@@ -97,7 +106,8 @@ typedef struct Intent {
     const char *rule; /* borrowed from the policy or static */
     usec_t due_usec;
     Block block;
-    bool presumed; /* it rests on a failure that the kubelet has yet to confirm */
+    usec_t retry_usec; /* when a block that time ends is tried again, or 0 */
+    bool presumed;     /* it rests on a failure that the kubelet has yet to confirm */
 } Intent;
 
 typedef struct Outcome {
@@ -107,18 +117,21 @@ typedef struct Outcome {
     Step *steps;
     size_t n_steps;
     StatusPatch patch;
+    bool forget_logs; /* the pod was released, so its saved logs must go */
     usec_t wake_usec; /* 0 for never */
     char *debug;      /* what the pod waits for, and which states have changed; or NULL */
 } Outcome;
 
 extern const char *const step_names[N_STEP_KINDS];
 
+/* The message, with the action and its rule at the end. The caller frees it. */
+char *notice_format(const Notice *notice);
 void outcome_done(Outcome *outcome);
 bool status_patch_is_empty(const StatusPatch *patch);
 /* Whether it holds only for the version of the pod that was judged. */
 bool status_patch_needs_version(const StatusPatch *patch);
-/* Fills in the action and rule that follow from a failure or an OOM, for its report. */
-void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, Notice *notice);
+/* Adds to the report of a failure or an OOM kill the action that follows, its rule and its time. */
+void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice);
 
 /* Each of these adds to an outcome that starts out zeroed. */
 void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome);

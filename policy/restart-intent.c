@@ -1,4 +1,5 @@
 /* When a restart in place or a recycle is wanted, and when it may begin. */
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 /* The kubelet does not back off after a first crash, so it is left to act. */
@@ -220,5 +221,6 @@ void restart_decide(Pass *pass) {
 
     bool has_begun = intent->cause == CAUSE_RELEASE ? pass->history->recycle.state != RECYCLE_IDLE
                                                     : pass->history->restart.state != RESTART_IDLE;
-    gate_report(pass, ACTION_RESTART, has_begun ? &(Intent){0} : intent, NULL);
+    _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, intent->cause);
+    gate_report(pass, ACTION_RESTART, has_begun ? &(Intent){0} : intent, facts);
 }

@@ -1,5 +1,6 @@
 /* Sees a restart in place through. It stops containers as the kubelet stops a pod: all preStop hooks at once, then the
  * main containers, then the sidecars from last to first, all within one grace period. */
+#include "policy/describe.h"
 #include "policy/pass.h"
 
 /* Like the kubelet, leave time for SIGTERM even after a hook that used up the grace period. */
@@ -214,8 +215,10 @@ static void restart_finish(Pass *pass, bool replaced) {
     FOREACH(target, restart->targets, restart->n_targets)
         string_extend(&names, ", ", "%s", target->name);
 
+    _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, restart->cause);
+    _cleanup_free_ char *why = cause_explain(restart->cause, facts);
     Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.",
-                                    string_or(names, "nothing"), cause_phrases[restart->cause],
+                                    string_or(names, "nothing"), why,
                                     replaced ? "" : "; the kubelet has yet to start the new container");
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
     if (restart->n_targets == 1) {
@@ -243,8 +246,11 @@ static void remove_records(Pass *pass, const Target *target) {
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
         bool abandoned = instance->state == INSTANCE_CREATED && own && instance < own;
 
-        if (streq(instance->name, target->name) && (instance->state == INSTANCE_EXITED || abandoned))
-            backoff_remove_record(pass, instance);
+        if (!streq(instance->name, target->name) || (instance->state != INSTANCE_EXITED && !abandoned))
+            continue;
+        if (!evidence_save_run(pass, instance))
+            return;
+        backoff_remove_record(pass, instance);
     }
 }
 

@@ -118,9 +118,9 @@ static Stop stop_shown_by_record(const Pass *pass, const Container *container, c
     if (instance->before_boot && sandbox_is_dead(pass, instance->sandbox_id))
         return STOP_REBOOT;
     /* A start that fails has a code. */
-    if (!instance->ran && (instance->exit_code == 0 || instance->start_cancelled))
+    if (!exit->ran && (exit->code == 0 || instance->start_cancelled))
         return STOP_RUNTIME;
-    if (container->restart_policy != RESTART_ALWAYS && instance->exit_code == 0)
+    if (container->restart_policy != RESTART_ALWAYS && exit->code == 0)
         return STOP_COMPLETED;
     return STOP_NONE;
 }
@@ -144,6 +144,46 @@ static void blame_dead_sandbox(Pass *pass, Exit *exit, const char *sandbox_id) {
     sandbox->usec = MIN(sandbox->usec, exited);
 }
 
+static void exit_set_death(Exit *exit, const Death *death) {
+    exit->signal = death->signal;
+    exit->killer = death->killer;
+    exit->memory = death->memory;
+    string_set(&exit->sender, string_or(death->sender, NULL));
+}
+
+static void exit_set_oom(Exit *exit, const LastOom *oom) {
+    bool was_just_before = streq(oom->id, exit->id) && oom->usec + OOM_EXIT_WINDOW_USEC > exit->usec;
+
+    exit->oom = was_just_before || exit->killer == KILLER_OOM;
+    if (exit->oom && streq(oom->id, exit->id))
+        exit->oom_scope = oom->shortage.scope;
+}
+
+/* The record that the runtime will make of this death, some tens of milliseconds from now. */
+static Instance foresee_record(const Instance *instance) {
+    Instance record = *instance;
+
+    record.ran = true;
+    record.exit_code = instance->death.code;
+    record.exited_usec = instance->death.usec;
+    record.run_usec = usec_sub(instance->death.usec, instance->started_usec);
+    return record;
+}
+
+/* The runtime has the last word on an exit that the kernel told first. */
+static void correct_exit(Pass *pass, LastRun *run, const Instance *instance) {
+    Exit *exit = exits_find(&pass->history->exits, run->id);
+
+    if (instance->state != INSTANCE_EXITED || instance->exit_code < 0 || run->exit_code == instance->exit_code)
+        return;
+    /* Likewise after a reboot, which is noted before the code that says whether the container is finished. */
+    run->exit_code = instance->exit_code;
+    if (exit && exit->spontaneous) {
+        exit->code = instance->exit_code;
+        exit_set_death(exit, &instance->death);
+    }
+}
+
 static void note_exit(Pass *pass, const Container *container, ContainerHistory *past, const Instance *instance) {
     LastRun *run = &past->run;
     Exit *exit = end_run(pass, container, run, instance->exit_code < 0 ? 1 : instance->exit_code);
@@ -153,7 +193,9 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
     exit->usec = exit->latest_usec = run->exited_usec;
     exit->ran = instance->ran;
     exit->run_usec = instance->run_usec;
-    exit->oom = streq(past->oom.id, run->id) && past->oom.usec + OOM_EXIT_WINDOW_USEC > exit->usec;
+    exit->spontaneous = death_is_spontaneous(pass, instance);
+    exit_set_death(exit, &instance->death);
+    exit_set_oom(exit, &past->oom);
     if (exit->stop == STOP_NONE)
         exit->stop = stop_shown_by_record(pass, container, instance, exit);
     if ((exit->stop == STOP_REBOOT || exit->stop == STOP_UNWATCHED) && sandbox_is_dead(pass, instance->sandbox_id))
@@ -237,6 +279,17 @@ static void begin_run(Pass *pass, const Container *container, LastRun *run, cons
         run->expected = (ExpectedStop){0};
 }
 
+static void observe_live_run(Pass *pass, const Container *container, ContainerHistory *past, const Instance *instance) {
+    /* Its exit will be ours to judge. */
+    past->run.exited_usec = MAX(past->run.exited_usec, pass->history->counts_from_usec);
+
+    if (death_is_spontaneous(pass, instance) && !history_is_restarting(pass->history)) {
+        Instance record = foresee_record(instance);
+
+        note_exit(pass, container, past, &record);
+    }
+}
+
 static void observe_container(Pass *pass, const Container *container) {
     ContainerHistory *past = history_container(pass->history, container->name);
     LastRun *run = &past->run;
@@ -249,9 +302,7 @@ static void observe_container(Pass *pass, const Container *container) {
         if (!streq(instance->id, run->id))
             continue;
         if (run->exited) {
-            /* A reboot is noted before the code is known, and the code says whether the container is finished. */
-            if (run->exit_code == EXIT_CODE_UNKNOWN && instance->state == INSTANCE_EXITED)
-                run->exit_code = instance->exit_code;
+            correct_exit(pass, run, instance);
             continue;
         }
 
@@ -259,8 +310,8 @@ static void observe_container(Pass *pass, const Container *container) {
         run->only_created = instance->state == INSTANCE_CREATED;
         if (instance->state == INSTANCE_EXITED)
             note_exit(pass, container, past, instance);
-        else /* its exit will be ours to judge */
-            run->exited_usec = MAX(run->exited_usec, pass->history->counts_from_usec);
+        else
+            observe_live_run(pass, container, past, instance);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "policy/setting.h"
 
+#include "basic/size.h"
 #include "basic/text.h"
 #include "basic/timespan.h"
 
@@ -134,6 +135,34 @@ static char *format_rate(_unused_ const Setting *setting, const void *value) {
     return xasprintf("%" PRIu64 "/%s", rate->count, FORMAT_SPAN(rate->span_usec));
 }
 
+static int parse_count(const Setting *setting, const char *text, void *value, Error *error) {
+    int64_t count = 0;
+
+    if (!text_to_int64(text, &count) || count < 0 || (uint64_t)count > setting->max)
+        return error_set(error, -EINVAL, "expected a number from 0 to %" PRIu64, setting->max);
+    *(uint64_t *)value = (uint64_t)count;
+    return 0;
+}
+
+static char *format_count(_unused_ const Setting *setting, const void *value) {
+    return xasprintf("%" PRIu64, *(const uint64_t *)value);
+}
+
+static int parse_size(const Setting *setting, const char *text, void *value, Error *error) {
+    uint64_t bytes = 0;
+
+    if (!size_parse(text, &bytes))
+        return error_set(error, -EINVAL, "expected a size such as 512K, 64M or 1G");
+    if (bytes != 0 && bytes < setting->min)
+        return error_set(error, -ERANGE, "it must be 0, or at least %s", size_format_exact(setting->min).text);
+    *(uint64_t *)value = bytes;
+    return 0;
+}
+
+static char *format_size(_unused_ const Setting *setting, const void *value) {
+    return xstrdup(size_format_exact(*(const uint64_t *)value).text);
+}
+
 static int check_word(const Setting *setting, const char *word, Error *error) {
     if (!text_is_made_of(word, setting->characters, 253))
         return error_set(error, -EINVAL, "\"%.80s\" is not %s", word, setting->expected);
@@ -196,6 +225,8 @@ const SettingType setting_flags = {parse_flags, format_flags, clear_flags};
 const SettingType setting_span = {parse_span, format_span, NULL};
 const SettingType setting_timeout = {parse_timeout, format_span, NULL};
 const SettingType setting_rate = {parse_rate, format_rate, NULL};
+const SettingType setting_count = {parse_count, format_count, NULL};
+const SettingType setting_size = {parse_size, format_size, NULL};
 const SettingType setting_list = {parse_list, format_list, clear_list};
 const SettingType setting_word = {parse_word, format_string, clear_string};
 const SettingType setting_path = {parse_path, format_string, clear_string};

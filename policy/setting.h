@@ -29,7 +29,7 @@ struct Setting {
     const char *fallback;              /* the default, as it would be written */
     const char *const *choices;        /* setting_choice and setting_flags: ends with NULL */
     const char *characters, *expected; /* setting_list and setting_word: what a word is made of, and is called */
-    uint64_t min, max;                 /* spans: microseconds; rates: the count */
+    uint64_t min, max;                 /* spans: microseconds; rates and counts: the count */
 };
 
 extern const SettingType setting_boolean; /* bool */
@@ -38,6 +38,8 @@ extern const SettingType setting_flags;   /* uint32_t, a bit for each of choices
 extern const SettingType setting_span;    /* usec_t, finite */
 extern const SettingType setting_timeout; /* usec_t; "off", "infinity" and, without a minimum, 0 give USEC_INFINITY */
 extern const SettingType setting_rate;    /* Rate */
+extern const SettingType setting_count;   /* uint64_t */
+extern const SettingType setting_size;    /* uint64_t, bytes */
 extern const SettingType setting_list;    /* Strv */
 extern const SettingType setting_word;    /* char *, NULL when unset */
 extern const SettingType setting_path;    /* char *, absolute, NULL when unset */

@@ -1,7 +1,8 @@
-/* Hears the kubelet on each open exit, and reports the verdicts that have changed.
+/* Hears the kubelet on each open exit.
  *
  * When the kubelet ends a pod, the containers exit first and the reason comes last. So an exit is a failure only once
- * the status shows it, or a later run, in a pod that is still live. */
+ * the status shows it, or a later run, in a pod that is still live. One that the kubelet cannot have caused is reported
+ * before that, but no action rests on it. */
 #include "policy/pass.h"
 
 /* The status follows an exit within about a second. After this long, the watch may have gone silent. */
@@ -69,6 +70,8 @@ static Stop stop_with_the_pod(const Pass *pass, const Container *container, cons
 
     if (exit->oom || has_successor(pass, container, exit))
         return STOP_NONE;
+    if (exit->spontaneous && container->kind != CONTAINER_SIDECAR)
+        return STOP_NONE;
     if (pod->terminating || !pod_phase_is_final(pod))
         return STOP_DELETION;
     if (container->kind == CONTAINER_SIDECAR && !pod_was_ended_by_kubelet(pod))
@@ -94,7 +97,7 @@ static void await_status(Pass *pass, const Container *container, Exit *exit) {
     if (pass->pod->ending || exit->dead_sandbox)
         return;
     pass_wake_at(pass, overdue);
-    if (exit->oom || restarted || (unreadable && !looks_like_a_stop(exit)))
+    if (exit_is_its_own(exit) || restarted || (unreadable && !looks_like_a_stop(exit)))
         raise_standing(pass, exit, STANDING_PRESUMED);
 }
 
@@ -155,101 +158,4 @@ void verdicts_observe(Pass *pass) {
             hear_in_live_pod(pass, container, exit);
     }
     read_anew_if_overdue(pass);
-}
-
-static void notice_set_exit(const Pass *pass, Notice *notice, const Exit *exit) {
-    const Instance *instance = runtime_view_find(pass->runtime, exit->id);
-
-    notice->container = xstrdup(exit->container);
-    notice->container_id = xstrdup(exit->id);
-    notice->log_path = instance ? xstrdup(instance->log_path) : NULL;
-    notice->has_exit_code = exit->code != EXIT_CODE_UNKNOWN;
-    notice->exit_code = (int32_t)exit->code;
-}
-
-static char *describe_failure(const Exit *exit) {
-    const char *how = "";
-
-    if (!exit->container)
-        return xstrdup("The pod's sandbox died, which ends all of its containers");
-    if (exit->code == EXIT_CODE_UNKNOWN)
-        return xasprintf("Container %s ended, and its record was gone before it could be read", exit->container);
-    if (exit->oom)
-        how = " after an OOM kill";
-    else if (!exit->ran)
-        how = " without having started";
-    return xasprintf("Container %s exited with code %" PRIi64 "%s", exit->container, exit->code, how);
-}
-
-static void report_failure(Pass *pass, const Exit *exit, uint64_t number) {
-    _cleanup_free_ char *what = describe_failure(exit);
-    Notice *notice = outcome_notice(pass->outcome, exit->container ? EVENT_CONTAINER_FAILED : EVENT_SANDBOX_LOST,
-                                    "%s (failure %" PRIu64 " of this pod).", what, number);
-
-    pass->new_trouble = true;
-    if (!exit->container) {
-        notice->reason = event_names[EVENT_SANDBOX_LOST];
-        return;
-    }
-    notice->reason = exit->oom ? "OOMKilled" : "Crashed";
-    notice_set_exit(pass, notice, exit);
-}
-
-static char *describe_stop(const Pod *pod, Stop stop) {
-    switch (stop) {
-    case STOP_POD_ENDED:
-        if (!pod->end_reason)
-            return xstrdup("the kubelet ended the pod; its status gives no reason, but its Events do");
-        return xasprintf("the kubelet ended the pod (%s%s%s)", pod->end_reason, pod->end_message ? ": " : "",
-                         string_or(pod->end_message, ""));
-    case STOP_IMAGE_CHANGED:
-        return xstrdup("its image was edited");
-    case STOP_RESIZED:
-        return xstrdup("it was resized");
-    case STOP_RESTART_ALL:
-        return xstrdup("a rule restarts all containers of the pod");
-    case STOP_DELETION:
-        return xstrdup("the pod was deleted");
-    case STOP_REBOOT:
-        return xstrdup("the node went down");
-    case STOP_SANDBOX:
-        return xstrdup("the pod's sandbox died");
-    case STOP_COMPLETED:
-        return xstrdup("the pod's main containers had finished");
-    default:
-        return xstrdup("the pod's spec was edited");
-    }
-}
-
-static void report_stop(Pass *pass, const Exit *exit) {
-    const Pod *pod = pass->pod;
-    _cleanup_free_ char *why = describe_stop(pod, exit->stop);
-    Notice *notice = outcome_notice(
-        pass->outcome, EVENT_CONTAINER_STOPPED, "Container %s was stopped because %s. %s", exit->container, why,
-        exit->reported == VERDICT_FAILURE ? "It was reported as a failure, and no longer counts as one."
-                                          : "That is no failure.");
-
-    notice->reason = exit->stop == STOP_POD_ENDED && pod->end_reason ? pod->end_reason : stop_names[exit->stop];
-    notice_set_exit(pass, notice, exit);
-}
-
-void verdicts_report(Pass *pass) {
-    Exits *exits = &pass->history->exits;
-    uint64_t n_failures = exits->older.n_failures;
-
-    FOREACH(exit, exits->items, exits->n)
-        n_failures += exit->reported == VERDICT_FAILURE && exit_verdict(exit) == VERDICT_FAILURE;
-
-    FOREACH(exit, exits->items, exits->n) {
-        Verdict verdict = exit_verdict(exit);
-
-        exit->just_confirmed = false;
-        if (verdict == exit->reported)
-            continue;
-        if (verdict == VERDICT_FAILURE)
-            report_failure(pass, exit, ++n_failures);
-        else if (exit->container && (verdict == VERDICT_STOPPED || exit->reported == VERDICT_FAILURE))
-            report_stop(pass, exit);
-        exit->reported = verdict;
-    }
 }

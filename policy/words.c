@@ -1,5 +1,9 @@
 #include "policy/words.h"
 
+bool event_is_action(Event event) {
+    return event == EVENT_DELETED || event == EVENT_RESTARTED || event == EVENT_RECYCLED;
+}
+
 const char *const event_names[N_EVENTS] = {
     [EVENT_CONTAINER_FAILED] = "ContainerFailed",
     [EVENT_CONTAINER_STOPPED] = "ContainerStopped",
@@ -13,6 +17,7 @@ const char *const event_names[N_EVENTS] = {
     [EVENT_ACTION_CANCELLED] = "ActionCancelled",
     [EVENT_START_DEADLINE_EXCEEDED] = "StartDeadlineExceeded",
     [EVENT_UNREADY_DEADLINE_EXCEEDED] = "UnreadyDeadlineExceeded",
+    [EVENT_READINESS_GATE_UNMET] = "ReadinessGateUnmet",
     [EVENT_RECYCLED] = "Recycled",
     [EVENT_AFFINITY_DRIFT] = "AffinityDrift",
     [EVENT_AFFINITY_RESTORED] = "AffinityRestored",

@@ -16,6 +16,7 @@ typedef enum Event {
     EVENT_ACTION_CANCELLED,
     EVENT_START_DEADLINE_EXCEEDED,
     EVENT_UNREADY_DEADLINE_EXCEEDED,
+    EVENT_READINESS_GATE_UNMET,
     EVENT_RECYCLED,
     EVENT_AFFINITY_DRIFT,
     EVENT_AFFINITY_RESTORED,
@@ -74,6 +75,9 @@ typedef enum Block {
     BLOCK_DRY_RUN, /* reported as the action itself, marked as a dry run */
     N_BLOCKS,
 } Block;
+
+/* Whether it tells of an action that was taken, or would have been. */
+bool event_is_action(Event event);
 
 extern const char *const event_names[N_EVENTS];
 extern const char *const action_names[N_ACTIONS];

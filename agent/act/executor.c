@@ -28,6 +28,7 @@ static const struct {
     [STEP_WIPE] = {.start = step_wipe, .changes_runtime = true},
     [STEP_THAW] = {.start = step_thaw},
     [STEP_STOP_SANDBOX] = {.start = step_stop_sandbox, .changes_runtime = true},
+    [STEP_SAVE_LOG] = {.start = step_save_log, .only_reads = true},
 };
 
 Subject operation_subject(const Operation *operation) {
@@ -187,6 +188,14 @@ void executor_recall(Executor *executor) {
     LIST_FOREACH(operation, &executor->operations, link)
         if (!kinds[operation->step.kind].only_reads)
             operation_drop(operation, "it was recalled");
+}
+
+void executor_stop_saving(Executor *executor) {
+    Operation *operation = NULL;
+
+    LIST_FOREACH(operation, &executor->operations, link)
+        if (operation->step.kind == STEP_SAVE_LOG && operation->state == OPERATION_RUNNING)
+            operation_finish(operation, STEP_DROPPED, "the pod was released");
 }
 
 void executor_confirmed(Executor *executor, bool ok, const char *message) {

@@ -17,6 +17,7 @@ typedef struct Subject {
     const RuntimeView *view;
     usec_t view_usec; /* the view is no older than this */
     const Config *config;
+    const History *history;
 } Subject;
 
 typedef struct ExecutorHandlers {
@@ -39,4 +40,6 @@ void executor_free(Executor *executor);
 usec_t executor_sync(Executor *executor, const Step *steps, size_t n_steps);
 /* Drops each step with an effect that has not left the process. */
 void executor_recall(Executor *executor);
+/* Cuts short the saving of any log. */
+void executor_stop_saving(Executor *executor);
 void executor_confirmed(Executor *executor, bool ok, const char *message);

@@ -59,6 +59,8 @@ void step_remove(Operation *operation);
 void step_stop_sandbox(Operation *operation);
 /* hook-steps.c */
 void step_hook(Operation *operation);
+/* log-steps.c */
+void step_save_log(Operation *operation);
 /* wipe-steps.c */
 void step_wipe(Operation *operation);
 void step_thaw(Operation *operation);

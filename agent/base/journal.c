@@ -28,6 +28,7 @@ static const struct {
     [EVENT_ACTION_CANCELLED] = {"021843f8e08e4a408b7c0c7231b207bd", LOG_NOTICE},
     [EVENT_START_DEADLINE_EXCEEDED] = {"fa3f190eb41d4e2da854a8b3afd73ae7", LOG_WARNING},
     [EVENT_UNREADY_DEADLINE_EXCEEDED] = {"a480b8845f8f4f53baff1ba3669a5250", LOG_WARNING},
+    [EVENT_READINESS_GATE_UNMET] = {"e5fe4e61791b49d0a9a8e13d6b43607a", LOG_WARNING},
     [EVENT_RECYCLED] = {"116596c3607645e9913698a9dc40c7a1", LOG_NOTICE},
     [EVENT_AFFINITY_DRIFT] = {"6400d85ce576430e97d16c7229d6a148", LOG_WARNING},
     [EVENT_AFFINITY_RESTORED] = {"eef2e494c04641bcb9ddc98b025b2c13", LOG_NOTICE},
@@ -151,9 +152,25 @@ void journal_event(Event event, const char *reason, const char *format, ...) {
     send_event(&fields, event, message);
 }
 
+static void add_number(Strv *fields, const char *name, bool known, int64_t number) {
+    if (known)
+        *APPEND(fields->items, fields->n) = xasprintf("%s=%" PRIi64, name, number);
+}
+
+static void add_exit(Strv *fields, const Notice *notice) {
+    add_number(fields, "EXIT_CODE", notice->has_exit_code, notice->exit_code);
+    add(fields, "EXIT_SIGNAL", notice->signal != 0 ? signal_name(notice->signal).text : NULL);
+    add(fields, "KILLED_BY", notice->killed_by);
+    add_number(fields, "RUN_SECONDS", notice->has_run_time, (int64_t)(notice->run_usec / USEC_PER_SEC));
+    add_number(fields, "MEMORY_PEAK", notice->memory.peak != 0, (int64_t)notice->memory.peak);
+    add_number(fields, "MEMORY_LIMIT", notice->memory.limit != 0, (int64_t)notice->memory.limit);
+    add(fields, "OOM_SCOPE", notice->oom_scope != OOM_SCOPE_UNKNOWN ? oom_scope_names[notice->oom_scope] : NULL);
+}
+
 void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
     _cleanup_(strv_done) Strv fields = {0};
-    _cleanup_free_ char *message = xasprintf("%s/%s: %s", pod->namespace, pod->name, notice->message);
+    _cleanup_free_ char *text = notice_format(notice);
+    _cleanup_free_ char *message = xasprintf("%s/%s: %s", pod->namespace, pod->name, text);
 
     add_pod(&fields, pod);
     add(&fields, "POD_CONTAINER", notice->container);
@@ -164,13 +181,12 @@ void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
     add(&fields, "PODMEND_CAUSE", notice->cause != CAUSE_NONE ? cause_names[notice->cause] : NULL);
     add(&fields, "PODMEND_RULE", notice->rule);
     add(&fields, "PODMEND_DRY_RUN", notice->dry_run ? "1" : NULL);
-    if (notice->has_exit_code)
-        *APPEND(fields.items, fields.n) = xasprintf("EXIT_CODE=%" PRIi32, notice->exit_code);
+    if (event_is_action(notice->event))
+        add(&fields, "PODMEND_RESULT", notice->dry_run ? "dry_run" : "done");
+    add_exit(&fields, notice);
     for (size_t i = 0; more && i < more->n; i++)
         *APPEND(fields.items, fields.n) = text_escape(more->items[i], VALUE_MAX);
 
-    if (notice->action != ACTION_NONE && notice->rule)
-        string_extend(&message, " ", "[%s: %s]", action_names[notice->action], notice->rule);
     send_event(&fields, notice->event, message);
 }
 

@@ -89,8 +89,12 @@ usec_t clock_wall(void) {
     return clock_read(CLOCK_REALTIME);
 }
 
+usec_t clock_from_monotonic(usec_t monotonic_usec) {
+    return monotonic_usec + (usec_t)timeline_offset_usec;
+}
+
 usec_t clock_now(void) {
-    return clock_monotonic() + (usec_t)timeline_offset_usec;
+    return clock_from_monotonic(clock_monotonic());
 }
 
 void clock_set_offset(int64_t offset_usec) {

@@ -33,6 +33,7 @@ usec_t clock_wall(void);
 /* The ledger's timeline: the monotonic clock plus an offset that carries it across reboots. */
 usec_t clock_now(void);
 void clock_set_offset(int64_t offset_usec);
+usec_t clock_from_monotonic(usec_t monotonic_usec);
 /* Where a wall-clock time falls on the timeline, going by its age. The future counts as now. */
 usec_t clock_from_wall(usec_t wall_usec);
 /* When the node booted, by the wall clock. */

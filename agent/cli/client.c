@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 #include <sys/time.h>
+#include <time.h>
 
 #include "agent/daemon/protocol.h"
 #include "basic/text.h"
 #include "basic/timespan.h"
+#include "policy/names.h"
 
 #define PATIENCE_SEC 20
 #define CHUNK (64 * KIB)
@@ -75,6 +77,20 @@ bool client_parse_arguments(int argc, char **argv, bool *ret_json, const char **
     return true;
 }
 
+bool client_parse_pod(const char *verb, const char *word, char **ret_namespace, const char **ret_name) {
+    const char *slash = word ? strchr(word, '/') : NULL;
+    _cleanup_free_ char *namespace = slash ? xstrndup(word, (size_t)(slash - word)) : NULL;
+
+    if (!slash || !object_name_is_valid(namespace) || !object_name_is_valid(slash + 1)) {
+        (void)fprintf(stderr, "podmend: %s takes NAMESPACE/POD, as in default/web-0; podmend status lists the pods\n",
+                      verb);
+        return false;
+    }
+    *ret_namespace = TAKE_PTR(namespace);
+    *ret_name = slash + 1;
+    return true;
+}
+
 int client_fail(const Error *error, int status) {
     (void)fprintf(stderr, "podmend: %s\n", error->message);
     return status;
@@ -88,6 +104,14 @@ void client_print_json(const cJSON *json) {
 
 const char *client_text(const cJSON *json, const char *path) {
     return string_or(json_string(json, path), "");
+}
+
+char *client_format_time(usec_t wall_usec) {
+    char text[sizeof("YYYY-MM-DDThh:mm:ssZ")];
+    time_t seconds = (time_t)(wall_usec / USEC_PER_SEC);
+    struct tm parts;
+
+    return gmtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%FT%TZ", &parts) > 0 ? xstrdup(text) : NULL;
 }
 
 char *client_format_when(const cJSON *prospect) {

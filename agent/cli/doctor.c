@@ -8,7 +8,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/config/discover.h"
-#include "agent/kernel/oom.h"
+#include "agent/kernel/kernel.h"
 #include "agent/runtime/probe.h"
 
 #define DETAIL_MAX (2 * KIB)
@@ -68,25 +68,19 @@ static void check_runtime(Doctor *doctor) {
         "no CRI runtime answers at %s: %s", socket, error.message);
 }
 
-static void ignore_kill(_unused_ void *userdata, _unused_ const OomKill *kill) {
-}
-
-static void ignore_drops(_unused_ void *userdata, _unused_ uint64_t count) {
-}
-
 static void check_ebpf(Doctor *doctor) {
-    static const OomHandlers handlers = {.killed = ignore_kill, .dropped = ignore_drops};
-    Oom *oom = oom_new(&handlers);
-    const char *reason = oom_fallback_reason(oom);
+    Kernel *kernel = kernel_new(&(KernelHandlers){0}); /* it is freed before the loop runs */
+    const char *reason = kernel_fallback_reason(kernel);
 
     if (reason)
         doctor_note(doctor, "ebpf", FINDING_WARNING,
-                    "OOM kills are read from the cgroups' counters: later, and without the process. eBPF needs Linux "
-                    "5.8 or later with CONFIG_DEBUG_INFO_BTF.",
+                    "OOM kills are read from the cgroups' counters: later, and without the process. Exits come "
+                    "without their signal, sender and memory. eBPF needs Linux 5.8 or later, built with "
+                    "CONFIG_DEBUG_INFO_BTF and CONFIG_BPF_EVENTS, and not in lockdown mode \"confidentiality\".",
                     "%s", reason);
     else
-        doctor_note(doctor, "ebpf", FINDING_OK, NULL, "the kernel takes the OOM program");
-    oom_free(oom);
+        doctor_note(doctor, "ebpf", FINDING_OK, NULL, "the kernel takes the probes for OOM kills, exits and signals");
+    kernel_free(kernel);
 }
 
 /* The other checks run outside the unit's sandbox and environment, so only the daemon knows what works inside. */

@@ -5,7 +5,6 @@
 #include "agent/cli/recall.h"
 #include "agent/cli/verbs.h"
 #include "agent/daemon/protocol.h"
-#include "agent/kube/decode.h"
 #include "basic/timespan.h"
 
 #define VALUE_COLUMN_MAX 24
@@ -15,6 +14,9 @@ static void print_summary(const cJSON *pod) {
     printf("  Owner     %s\n", string_or(json_string(pod, "owner"), "none"));
     printf("  Failures  %" PRIi64 "\n  OOMs      %" PRIi64 "\n", json_int(pod, "failures", 0),
            json_int(pod, "ooms", 0));
+    if (json_string(pod, "unmetGate"))
+        printf("  It is not Ready until another controller meets its readiness gate %s.\n",
+               client_text(pod, "unmetGate"));
     if (json_true(pod, "drifted"))
         puts("  The node's labels no longer match it.");
     if (json_string(pod, "risk"))
@@ -69,14 +71,24 @@ static void print_containers(const cJSON *containers) {
     }
 }
 
-static void print_journal(const cJSON *entries, const char *uid) {
+static void print_exits(const cJSON *exits) {
+    if (json_first(exits))
+        puts("\nFailures");
+    JSON_FOREACH(exit, exits)
+        printf("  %s ago: %s\n", FORMAT_SPAN((usec_t)MAX(json_int(exit, "secondsAgo", 0), 1) * USEC_PER_SEC),
+               client_text(exit, "message"));
+}
+
+static void print_journal(const cJSON *entries, const char *present_uid) {
+    const char *uid = present_uid;
+
     puts("\nHistory");
     if (!json_first(entries))
         puts("  The journal has nothing on it.");
     JSON_FOREACH(entry, entries) {
         if (!streq(uid, client_text(entry, "uid"))) {
             uid = client_text(entry, "uid");
-            printf("  UID %s\n", uid);
+            printf("  UID %s%s\n", uid, present_uid && !streq(uid, present_uid) ? ", an earlier pod of this name" : "");
         }
         printf("  %s  %s: %s\n", client_text(entry, "time"), client_text(entry, "event"),
                client_text(entry, "message"));
@@ -92,6 +104,7 @@ static void print_pod(const char *name, const cJSON *pod) {
         print_next(json_get(pod, "next"));
         print_policy(json_get(pod, "policy"));
         print_containers(json_get(pod, "containers"));
+        print_exits(json_get(pod, "lastFailures"));
     } else
         printf("%s: %s\n", name, cJSON_IsFalse(json_get(pod, "present")) ? "gone from this node" : "state unknown");
     print_journal(json_get(pod, "journal"), json_string(pod, "uid"));
@@ -117,7 +130,7 @@ static int explain(const char *word, const char *namespace, const char *name, bo
     }
 
     cJSON *entries = cJSON_AddArrayToObject(pod, "journal");
-    if (recall_pod(namespace, name, json_string(pod, "uid"), entries, &error) < 0)
+    if (recall_pod(namespace, name, entries, &error) < 0)
         status = client_fail(&error, EXIT_FAILURE);
     if (!present && !json_first(entries)) {
         if (status == EXIT_SUCCESS)
@@ -140,12 +153,7 @@ int verb_explain(int argc, char **argv) {
     if (!client_parse_arguments(argc, argv, &json, &word))
         return EX_USAGE;
 
-    const char *slash = word ? strchr(word, '/') : NULL;
-    _cleanup_free_ char *namespace = slash ? xstrndup(word, (size_t)(slash - word)) : NULL;
-    if (!slash || !object_name_is_valid(namespace) || !object_name_is_valid(slash + 1)) {
-        (void)fputs("podmend: explain takes NAMESPACE/POD, as in default/web-0; podmend status lists the pods\n",
-                    stderr);
-        return EX_USAGE;
-    }
-    return explain(word, namespace, slash + 1, json);
+    _cleanup_free_ char *namespace = NULL;
+    const char *name = NULL;
+    return client_parse_pod(argv[0], word, &namespace, &name) ? explain(word, namespace, name, json) : EX_USAGE;
 }

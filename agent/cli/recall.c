@@ -2,16 +2,13 @@
 
 #include <syslog.h>
 #include <systemd/sd-journal.h>
-#include <time.h>
 
+#include "agent/cli/client.h"
 #include "basic/text.h"
 
 #define FIELD_MAX (4 * KIB)
 
 static int add_match(sd_journal *journal, const char *field, const char *value) {
-    if (!value)
-        return 0;
-
     _cleanup_free_ char *match = xasprintf("%s=%s", field, value);
     return sd_journal_add_match(journal, match, 0);
 }
@@ -41,14 +38,11 @@ static char *read_field(sd_journal *journal, const char *field) {
 }
 
 static void add_time(cJSON *entry, sd_journal *journal) {
-    char text[sizeof("YYYY-MM-DDThh:mm:ssZ")];
     usec_t usec = 0;
-    struct tm parts;
 
     (void)sd_journal_get_realtime_usec(journal, &usec);
-    time_t seconds = (time_t)(usec / USEC_PER_SEC);
-    bool known = gmtime_r(&seconds, &parts) && strftime(text, sizeof(text), "%FT%TZ", &parts) > 0;
-    json_add_string(entry, "time", known ? text : NULL);
+    _cleanup_free_ char *text = client_format_time(usec);
+    json_add_string(entry, "time", text);
 }
 
 static cJSON *read_entry(sd_journal *journal) {
@@ -71,14 +65,13 @@ static cJSON *read_entry(sd_journal *journal) {
     return entry;
 }
 
-int recall_pod(const char *namespace, const char *name, const char *uid, cJSON *entries, Error *error) {
+int recall_pod(const char *namespace, const char *name, cJSON *entries, Error *error) {
     /* Anyone can log under our identifier, but journald itself sets _UID. */
     const char *const matches[][2] = {
         {"SYSLOG_IDENTIFIER", "podmend"},
         {"_UID", "0"},
         {"POD_NAMESPACE", namespace},
         {"POD_NAME", name},
-        {"POD_UID", uid},
     };
     _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
     int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);

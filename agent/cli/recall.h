@@ -5,6 +5,6 @@
 
 #define RECALL_MAX 20
 
-/* Appends the last RECALL_MAX entries to an array, oldest first. Without a UID, they are those of every pod that had
+/* Appends the last RECALL_MAX entries to an array, oldest first. They are those of every pod that had
  * the name. */
-int recall_pod(const char *namespace, const char *name, const char *uid, cJSON *entries, Error *error);
+int recall_pod(const char *namespace, const char *name, cJSON *entries, Error *error);

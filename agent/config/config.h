@@ -21,6 +21,8 @@ typedef enum AgentKey {
     KEY_DELETE_LIMIT,
     KEY_METRICS_FILE,
     KEY_LOG_LEVEL,
+    KEY_EVIDENCE_MAX_USE,
+    KEY_EVIDENCE_MAX_AGE,
     KEY_HOLD_LABELS,
     KEY_HOLD_CORDON,
     KEY_HOLD_TIMEOUT,
@@ -34,6 +36,8 @@ typedef struct Config {
     Rate delete_limit;
     char *metrics_file;
     int log_level; /* as in syslog.h */
+    uint64_t evidence_max_use;
+    usec_t evidence_max_age_usec;
     bool hold_labels, hold_cordon;
     usec_t hold_timeout_usec;
     char *hold_kubeconfig;

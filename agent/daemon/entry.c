@@ -3,13 +3,17 @@
 #include "agent/base/crash.h"
 #include "agent/base/journal.h"
 #include "agent/daemon/confirm.h"
+#include "agent/daemon/log-expiry.h"
 #include "agent/daemon/manager.h"
 #include "agent/daemon/metrics.h"
 #include "agent/daemon/report.h"
 #include "agent/daemon/risk.h"
 #include "agent/kube/decode.h"
 #include "agent/runtime/runtime.h"
+#include "agent/store/saved-logs.h"
 #include "agent/store/store.h"
+
+#define LOG_QUOTES_MAX 8
 
 const RuntimeView *entry_view(const Entry *entry) {
     return &entry->runtime->view;
@@ -104,6 +108,12 @@ static bool can_be_judged(const Entry *entry) {
     return entry->pod && manager->node && manager->sources[SOURCE_RUNTIME].synced;
 }
 
+static void forget_logs(Entry *entry) {
+    executor_stop_saving(entry->executor);
+    labels_done(&entry->log_quotes);
+    saved_logs_forget(SAVED_LOGS_DIR, &entry->ref);
+}
+
 static void reconcile(Entry *entry) {
     _cleanup_(outcome_done) Outcome outcome = {0};
     Block was_blocked[] = {entry->deletion.block, entry->restart.block};
@@ -113,6 +123,7 @@ static void reconcile(Entry *entry) {
         return;
     }
 
+    kernel_annotate(entry->manager->kernel, &entry->runtime->view);
     Facts facts = entry_facts(entry);
     policy_reconcile(&facts, &entry->history, &entry->manager->budget, &outcome);
     entry->deletion = outcome.deletion;
@@ -120,6 +131,8 @@ static void reconcile(Entry *entry) {
     timer_stop(&entry->timer);
     wake_at(entry, outcome.wake_usec);
 
+    if (outcome.forget_logs)
+        forget_logs(entry);
     report_ooms(entry, &outcome);
     report_outcome(entry, &outcome);
     report_debug(entry, &outcome);
@@ -165,8 +178,9 @@ static void on_timer(void *userdata) {
 static Subject describe_subject(void *userdata) {
     const Entry *entry = userdata;
 
-    return (Subject){entry->pod, &entry->policy, entry_view(entry), entry->runtime->refreshed_usec,
-                     entry->manager->config};
+    return (Subject){
+        entry->pod,     &entry->policy, entry_view(entry), entry->runtime->refreshed_usec, entry->manager->config,
+        &entry->history};
 }
 
 static void on_confirm_wanted(void *userdata) {
@@ -179,11 +193,20 @@ static void on_view_outdated(void *userdata) {
     runtime_refresh(entry->manager->runtime, entry->runtime);
 }
 
+static void note_saved_log(Entry *entry, const char *id, const char *quote) {
+    if (entry->log_quotes.n == LOG_QUOTES_MAX)
+        labels_done(&entry->log_quotes);
+    labels_set(&entry->log_quotes, id, string_or(quote, NULL));
+    log_expiry_arm(entry->manager->log_expiry);
+}
+
 static void on_step_finished(void *userdata, const Step *step, StepResult result, const char *message) {
     Entry *entry = userdata;
     _cleanup_(outcome_done) Outcome outcome = {0};
     Facts facts = entry_facts(entry);
 
+    if (step->kind == STEP_SAVE_LOG && result == STEP_DONE)
+        note_saved_log(entry, step->id, message);
     policy_step_finished(&facts, &entry->history, &entry->manager->budget, step, result,
                          string_or(message, "no reason is known"), &outcome);
     report_outcome(entry, &outcome);
@@ -206,7 +229,7 @@ static void entry_stop_work(Entry *entry) {
 void entry_note_oom(Entry *entry, const char *container, const OomKill *kill) {
     OomReport *report = NULL;
 
-    history_note_oom(&entry->history, container, kill->ids[0], kill->count, clock_now());
+    history_note_oom(&entry->history, container, kill->ids[0], kill->count, kill->shortages[0], clock_now());
     entry->manager->counters.ooms += kill->count;
 
     FOREACH(waiting, entry->oom_reports, entry->n_oom_reports)
@@ -229,6 +252,8 @@ void entry_resolve_policy(Entry *entry) {
     policy_done(&entry->policy);
     if (entry->pod)
         policy_resolve(config->sections, config->n_sections, entry->pod, &entry->policy);
+    if (entry->pod && entry->policy.event_log_lines == 0)
+        labels_done(&entry->log_quotes);
     entry_wake(entry);
 }
 
@@ -312,6 +337,7 @@ void entry_free(Entry *entry) {
     FOREACH(report, entry->oom_reports, entry->n_oom_reports)
         free(report->container);
     free(entry->oom_reports);
+    labels_done(&entry->log_quotes);
     history_done(&entry->history);
     policy_done(&entry->policy);
     pod_free(entry->pod);

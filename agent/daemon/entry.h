@@ -7,7 +7,7 @@
 #include "agent/act/status.h"
 #include "agent/base/json.h"
 #include "agent/base/loop.h"
-#include "agent/kernel/oom.h"
+#include "agent/kernel/kernel.h"
 #include "policy/hold.h"
 #include "policy/reconcile.h"
 
@@ -45,6 +45,7 @@ typedef struct Entry {
     Confirm confirm;
     Executor *executor; /* while there is a pod */
     StatusWriter *status_writer;
+    Labels log_quotes;   /* by run: the saved lines that go into the Event of the next action */
     uint64_t debug_hash; /* of the last debug entry */
 
     bool stored;

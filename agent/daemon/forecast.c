@@ -1,5 +1,10 @@
 #include "agent/daemon/forecast.h"
 
+#include "basic/text.h"
+#include "policy/describe.h"
+
+#define FACTS_MAX KIB
+
 typedef struct NextStep {
     const char *what;
     Cause cause;
@@ -57,11 +62,14 @@ static void add_intent(cJSON *list, const Entry *entry, Action action, const Int
 
     if (intent->cause == CAUSE_NONE)
         return;
+
+    _cleanup_free_ char *facts = history_describe_cause(&entry->history, &entry->policy, intent->cause);
+    _cleanup_free_ char *why = cause_explain(intent->cause, facts), *escaped = text_escape(why, FACTS_MAX);
     if (intent->block == BLOCK_NONE)
-        add_next_step(list, &next, "%s, because %s.", verb, cause_phrases[intent->cause]);
+        add_next_step(list, &next, "%s, because %s.", verb, escaped);
     else
-        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, cause_phrases[intent->cause],
-                      block_names[intent->block], block_remedies[intent->block]);
+        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, escaped, block_names[intent->block],
+                      block_remedies[intent->block]);
 }
 
 static void add_deadline(cJSON *list, const Entry *entry) {

@@ -2,8 +2,10 @@
 
 #include "agent/daemon/forecast.h"
 #include "basic/text.h"
+#include "policy/describe.h"
 
 #define TEXT_MAX (4 * KIB)
+#define FAILURES_SHOWN 5
 
 static void add_text(cJSON *object, const char *key, const char *text) {
     _cleanup_free_ char *escaped = text ? text_escape(text, TEXT_MAX) : NULL;
@@ -52,6 +54,8 @@ static const char *state_word(const Entry *entry) {
         return entry->pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
     if (trouble != CAUSE_NONE)
         return trouble == CAUSE_FAILURE ? "Crashed" : cause_names[trouble];
+    if (history->foreign_gate.reported)
+        return "ReadinessGateUnmet";
     if (health->healthy)
         return "Healthy";
     if (health->ready_since_usec != 0)
@@ -132,6 +136,27 @@ static void add_containers(cJSON *json, const History *history) {
     }
 }
 
+static void add_failure(cJSON *item, const Exit *exit) {
+    _cleanup_free_ char *how = exit_describe(exit);
+    _cleanup_free_ char *message =
+        exit->container ? xasprintf("Container %s %s.", exit->container, how) : xstrdup("The pod's sandbox died.");
+
+    if (exit->oom_scope != OOM_SCOPE_UNKNOWN)
+        string_extend(&message, " ", "%s", oom_scope_advice[exit->oom_scope]);
+    add_text(item, "container", exit->container);
+    add_age(item, "secondsAgo", exit->usec);
+    add_text(item, "message", message);
+}
+
+static void add_failures(cJSON *json, const Exits *exits) {
+    cJSON *list = cJSON_AddArrayToObject(json, "lastFailures");
+    uint64_t n_left = exits_count_failures(exits) - exits->older.n_failures;
+
+    FOREACH(exit, exits->items, exits->n)
+        if (exit_verdict(exit) == VERDICT_FAILURE && n_left-- <= FAILURES_SHOWN)
+            add_failure(json_append_object(list), exit);
+}
+
 static const Entry *find_pod(const Manager *manager, const char *name) {
     const Entry *entry = NULL;
 
@@ -168,5 +193,7 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
     json_add_string(json, "risk", fate_survives(entry->fate) ? NULL : fate_phrases[entry->fate]);
     add_policy(json, &entry->policy);
     add_containers(json, &entry->history);
+    add_failures(json, &entry->history.exits);
+    add_text(json, "unmetGate", entry->pod->unmet_gate);
     return json;
 }

@@ -6,6 +6,7 @@
 #include "agent/base/file.h"
 #include "agent/base/journal.h"
 #include "agent/daemon/control.h"
+#include "agent/daemon/log-expiry.h"
 #include "agent/daemon/metrics.h"
 #include "agent/daemon/report.h"
 #include "agent/daemon/risk.h"
@@ -158,6 +159,7 @@ int manager_reload(Manager *manager, Error *error) {
     LIST_FOREACH(entry, &manager->entries, link)
         entry_resolve_policy(entry);
     risk_reload(manager);
+    log_expiry_run(manager->log_expiry);
     manager_check_pause(manager);
     manager->reconnect |= !same_connections(old, config);
     journal_event(EVENT_RELOADED, NULL, "Reloaded the configuration from %zu files.", config->files.n);
@@ -211,6 +213,7 @@ int manager_new(Config *config, Manager **ret, Error *error) {
     manager->metrics = metrics_new(manager);
     sources_start(manager);
     manager->upkeep = upkeep_new(manager);
+    manager->log_expiry = log_expiry_new(manager);
     manager->store = store_open(STATE_DIR, &manager->budget, &(StoreHandlers){on_loaded, on_written, manager});
     FOREACH(source, manager->sources, N_SOURCES)
         source->since_usec = clock_now();
@@ -227,6 +230,7 @@ void manager_free(Manager *manager) {
     while (!LIST_EMPTY(&manager->entries))
         entry_free(LIST_FIRST(&manager->entries));
     upkeep_free(manager->upkeep);
+    log_expiry_free(manager->log_expiry);
     store_free(manager->store);
     sources_stop(manager);
     if (manager->control)

@@ -17,33 +17,61 @@ static void count_notice(Counters *counters, const Notice *notice) {
         results[RESULT_BLOCKED]++;
     else if (notice->event == EVENT_ACTION_FAILED && notice->action != ACTION_NONE)
         results[RESULT_FAILED]++;
-    else if (notice->event == EVENT_DELETED || notice->event == EVENT_RESTARTED || notice->event == EVENT_RECYCLED)
+    else if (event_is_action(notice->event))
         results[notice->dry_run ? RESULT_DRY_RUN : RESULT_DONE]++;
+}
+
+/* The lines of the run that the action was about or, where it names none, of any. */
+static const char *find_log_quote(const Entry *entry, const Notice *notice) {
+    const Labels *quotes = &entry->log_quotes;
+
+    if (!event_is_action(notice->event) || notice->dry_run || quotes->n == 0)
+        return NULL;
+    return notice->container_id ? labels_get(quotes, notice->container_id) : quotes->items[0].value;
+}
+
+static void add_event(Entry *entry, const Notice *notice, const EventSubject *subject, const char *variant,
+                      const char *message) {
+    Events *events = entry->manager->events;
+    const char *quote = find_log_quote(entry, notice);
+
+    events_add(events, subject, event_names[notice->event], variant, event_is_warning(notice->event), message);
+    if (quote)
+        events_quote_log(events, quote);
+}
+
+/* A deleted pod's own Events are hard to find, since its name is gone with it. */
+static void report_to_owners(Entry *entry, const Notice *notice, const char *text) {
+    const PodRef *ref = &entry->ref;
+    const EventSubject owners[] = {
+        {ref->owner_api_version, ref->owner_kind, ref->namespace, ref->owner_name, ref->owner_uid},
+        {"apps/v1", "Deployment", ref->namespace, ref->deployment, NULL},
+        {"serving.knative.dev/v1", "Revision", ref->namespace, ref->revision, ref->revision_uid},
+    };
+    _cleanup_free_ char *message = xasprintf("%s: %s", ref->name, text);
+
+    FOREACH(owner, owners, ELEMENTSOF(owners))
+        if (owner->kind && owner->name)
+            add_event(entry, notice, owner, ref->uid, message);
 }
 
 void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     Manager *manager = entry->manager;
     const PodRef *ref = &entry->ref;
-    const char *reason = event_names[notice->event];
-    bool warning = event_is_warning(notice->event);
 
     journal_notice(ref, notice, more);
     count_notice(&manager->counters, notice);
     metrics_touch(manager->metrics);
 
+    _cleanup_free_ char *text = notice_format(notice);
     _cleanup_free_ char *variant =
-        xasprintf("%s/%s/%d", string_or(notice->container, ""), string_or(notice->reason, ""), notice->dry_run);
-    events_add(manager->events, &(EventSubject){"v1", "Pod", ref->namespace, ref->name, ref->uid}, reason, variant,
-               warning, notice->message);
-
-    if (notice->event == EVENT_DELETED && ref->owner_name && ref->owner_kind) {
-        _cleanup_free_ char *message = xasprintf("%s: %s", ref->name, notice->message);
-
-        events_add(
-            manager->events,
-            &(EventSubject){ref->owner_api_version, ref->owner_kind, ref->namespace, ref->owner_name, ref->owner_uid},
-            reason, ref->uid, warning, message);
-    }
+        xasprintf("%s/%s/%d/%" PRIi32 "/%" PRIu64 "/%u", string_or(notice->container, ""),
+                  string_or(notice->reason, ""), notice->dry_run, notice->exit_code, notice->signal, notice->oom_scope);
+    add_event(entry, notice, &(EventSubject){"v1", "Pod", ref->namespace, ref->name, ref->uid}, variant, text);
+    if (notice->event == EVENT_DELETED)
+        report_to_owners(entry, notice, text);
+    if (event_is_action(notice->event) && !notice->dry_run)
+        labels_done(&entry->log_quotes);
 }
 
 static void report_oom(Entry *entry, const OomReport *report, const Outcome *outcome) {
@@ -52,14 +80,17 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
     _cleanup_free_ char *victim = kill->count > 1 ? xasprintf("%" PRIu64 " processes", kill->count)
                                   : kill->pid > 0 ? xasprintf("%s (PID %" PRIu32 ")", kill->comm, kill->pid)
                                                   : xstrdup("a process");
-    _cleanup_free_ char *message =
-        xasprintf("The kernel killed %s in container %s for lack of memory.", victim, report->container);
+    const Shortage *shortage = &kill->shortages[0];
+    _cleanup_free_ char *memory = memory_use_describe(shortage->memory);
     Notice notice = {
         .event = EVENT_OOM_KILLED,
         .reason = "OOMKilled",
         .container = report->container,
         .container_id = (char *)kill->ids[0],
-        .message = message,
+        .message = xasprintf("The kernel killed %s in container %s for lack of memory%s%s.", victim, report->container,
+                             memory ? ", at " : "", string_or(memory, "")),
+        .oom_scope = shortage->scope,
+        .memory = shortage->memory,
     };
 
     *APPEND(more.items, more.n) = xasprintf("OOM_COUNT=%" PRIu64, kill->count);
@@ -67,10 +98,13 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
         *APPEND(more.items, more.n) = xasprintf("OOM_PID=%" PRIu32, kill->pid);
         *APPEND(more.items, more.n) = xasprintf("OOM_COMM=%s", kill->comm);
     }
+    if (shortage->scope != OOM_SCOPE_UNKNOWN)
+        string_extend(&notice.message, " ", "%s", oom_scope_advice[shortage->scope]);
     if (outcome)
-        outcome_verdict(outcome, &entry->policy, CAUSE_OOM, &notice);
+        outcome_verdict(outcome, &entry->policy, CAUSE_OOM, clock_now(), &notice);
     report_notice(entry, &notice, &more);
     free(notice.rule);
+    free(notice.message);
 }
 
 void report_ooms(Entry *entry, const Outcome *outcome) {

@@ -71,8 +71,22 @@ static void on_unknown(void *userdata, const char *id) {
             continue;
         REMOVE(pending->items, pending->n, &pending->items[i]);
         memmove(kill.ids[0], kill.ids[1], --kill.n_ids * sizeof kill.ids[0]);
+        memmove(kill.shortages, kill.shortages + 1, kill.n_ids * sizeof kill.shortages[0]);
         on_killed(manager, &kill);
     }
+}
+
+/* A process that is younger than its container's start belongs to an exec. */
+static void on_exited(void *userdata, const char *id, usec_t born_usec) {
+    Manager *manager = userdata;
+    const RuntimePod *pod = id ? runtime_find(manager->runtime, id) : NULL;
+    const Instance *instance = pod ? runtime_view_find(&pod->view, id) : NULL;
+
+    if (instance && instance->started_usec != 0 && clock_from_monotonic(born_usec) > instance->started_usec)
+        return;
+    if (instance && pod->owner)
+        entry_wake(pod->owner);
+    runtime_expect_exit(manager->runtime, id);
 }
 
 static void on_runtime_changed(void *userdata, RuntimePod *pod) {
@@ -82,13 +96,13 @@ static void on_runtime_changed(void *userdata, RuntimePod *pod) {
     for (size_t i = pending->n; i-- > 0;)
         if (deliver_kill(manager, &pending->items[i]))
             REMOVE(pending->items, pending->n, &pending->items[i]);
-    oom_pod_changed(manager->oom, pod->uid, &pod->view, !manager->sources[SOURCE_RUNTIME].synced);
+    kernel_pod_changed(manager->kernel, pod->uid, &pod->view, !manager->sources[SOURCE_RUNTIME].synced);
     if (pod->owner)
         entry_wake(pod->owner);
 }
 
 static void on_exiting(void *userdata, const char *id) {
-    oom_container_exiting(((Manager *)userdata)->oom, id);
+    kernel_container_exiting(((Manager *)userdata)->kernel, id);
 }
 
 static void on_runtime_state(void *userdata, bool up, const char *detail) {
@@ -122,11 +136,11 @@ static int on_pod(void *userdata, const cJSON *json, WatchChange change, Error *
     Entry *entry = entry_ensure(manager, pod->ref.namespace, pod->ref.name, pod->ref.runtime_uid);
     entry->listed = true;
     /* A reply to a request of ours may have been ahead of the watch. */
-    if (change == WATCH_CHANGED && entry->pod && pod->version <= entry->pod->version)
-        return 0;
-
-    entry_set_pod(entry, change == WATCH_DELETED ? NULL : TAKE_PTR(pod));
-    if (change != WATCH_LISTED)
+    bool is_known = change == WATCH_CHANGED && entry->pod && pod->version <= entry->pod->version;
+    if (!is_known)
+        entry_set_pod(entry, change == WATCH_DELETED ? NULL : TAKE_PTR(pod));
+    /* Without the runtime's events, a new status is the only sign that a container has started. */
+    if (change != WATCH_LISTED && (!is_known || !runtime_has_events(manager->runtime)))
         runtime_refresh(manager->runtime, entry->runtime);
     return 0;
 }
@@ -209,32 +223,34 @@ static void on_node_failed(void *userdata, const char *message) {
     manager_set_source(userdata, SOURCE_NODE, false, message);
 }
 
-static void start_oom(Manager *manager) {
-    manager->pending_kills = NEW(PendingKills);
-    manager->oom = oom_new(&(OomHandlers){on_killed, on_dropped, manager});
-
-    const char *why = oom_fallback_reason(manager->oom);
+static void announce_kernel(Manager *manager) {
+    const char *why = kernel_fallback_reason(manager->kernel);
     _cleanup_free_ char *detail = why ? xasprintf("cgroup counters: %s", why) : xstrdup("eBPF");
     if (why)
         journal_event(EVENT_DEGRADED, source_names[SOURCE_OOM],
-                      "OOM kills are read from the cgroups' counters, later and without the victim's name: %s", why);
+                      "OOM kills are read from the cgroups' counters, later and without the victim's name, and exits "
+                      "come without their signal, sender and memory: %s",
+                      why);
     manager_set_source(manager, SOURCE_OOM, true, detail);
 }
 
 void sources_start(Manager *manager) {
-    manager->runtime = runtime_new(
-        locate_runtime, &(RuntimeHandlers){on_runtime_changed, on_exiting, on_unknown, on_runtime_state, manager});
+    manager->pending_kills = NEW(PendingKills);
+    manager->kernel = kernel_new(&(KernelHandlers){on_killed, on_dropped, on_exited, manager});
+    manager->runtime =
+        runtime_new(locate_runtime, !kernel_fallback_reason(manager->kernel),
+                    &(RuntimeHandlers){on_runtime_changed, on_exiting, on_unknown, on_runtime_state, manager});
     manager->pod_watch =
         watch_new(manager->api, source_names[SOURCE_PODS], "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}",
                   &(WatchHandlers){on_pods_list_begins, on_pod, on_pods_listed, on_pods_failed, manager});
     manager->node_watch =
         watch_new(manager->api, source_names[SOURCE_NODE], "/api/v1/nodes?fieldSelector=metadata.name%3D{node}",
                   &(WatchHandlers){on_node_list_begins, on_node, on_node_listed, on_node_failed, manager});
-    start_oom(manager);
+    announce_kernel(manager);
 }
 
 void sources_stop(Manager *manager) {
-    oom_free(TAKE_PTR(manager->oom));
+    kernel_free(TAKE_PTR(manager->kernel));
     watch_free(TAKE_PTR(manager->pod_watch));
     watch_free(TAKE_PTR(manager->node_watch));
     runtime_free(TAKE_PTR(manager->runtime));

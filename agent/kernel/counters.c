@@ -35,7 +35,7 @@ typedef struct PodTallies {
 } PodTallies;
 
 struct Counters {
-    const OomHandlers *handlers;
+    const KernelHandlers *handlers;
     const char *root;
     bool v2;
     LIST_HEAD(, PodTallies) pods;
@@ -248,7 +248,7 @@ void counters_container_exiting(Counters *counters, const char *id) {
         tally->settled = tally_read(counters, pod, tally, true);
 }
 
-Counters *counters_new(const OomHandlers *handlers, const char *root, bool v2) {
+Counters *counters_new(const KernelHandlers *handlers, const char *root, bool v2) {
     Counters *counters = NEW(Counters);
 
     counters->handlers = handlers;

@@ -1,15 +1,30 @@
 #include "agent/kernel/sieve.h"
 
+#include "agent/kernel/sighted-cgroup.h"
+
 /* The marks of one kill come within this span. After it, a process ID may be another's. */
-#define SAME_KILL_NSEC (5 * USEC_PER_SEC * 1000)
+#define SAME_KILL_NSEC (5 * USEC_PER_SEC * NSEC_PER_USEC)
 
-static void read_ids(const Victim *victim, OomKill *kill) {
-    for (uint32_t i = 0; i < MIN(victim->n_names, VICTIM_NAMES_MAX) && kill->n_ids < OOM_CANDIDATES_MAX; i++) {
-        const char *name = victim->names[(victim->n_names - 1 - i) % VICTIM_NAMES_MAX];
+/* A pod's limit is the sum of its containers', so a lone container meets it just before its own. */
+static OomScope find_scope(const SightedVictim *victim, const SightedCgroup *container) {
+    uint32_t pod_depth = container->depth + 1;
 
-        if (memchr(name, '\0', VICTIM_NAME_SIZE) && cgroup_name_to_id(name, kill->ids[kill->n_ids]))
-            kill->n_ids++;
-    }
+    if (victim->culprit_depth < pod_depth)
+        return OOM_SCOPE_CONTAINER;
+    if (victim->culprit_depth == pod_depth)
+        return container->is_full ? OOM_SCOPE_CONTAINER : OOM_SCOPE_POD;
+    if (victim->culprit_depth != DEPTH_NONE || victim->suspect_depth > pod_depth)
+        return OOM_SCOPE_NODE;
+    return OOM_SCOPE_UNKNOWN;
+}
+
+static void read_candidates(const Sighting *sighting, OomKill *kill) {
+    const SightedCgroup *cgroup = NULL;
+
+    for (uint32_t rank = 0; kill->n_ids < OOM_CANDIDATES_MAX && (cgroup = sighting_cgroup(sighting, rank)); rank++)
+        if (sighted_cgroup_id(cgroup, kill->ids[kill->n_ids]))
+            kill->shortages[kill->n_ids++] =
+                (Shortage){find_scope(&sighting->victim, cgroup), sighted_cgroup_memory(cgroup)};
 }
 
 static bool is_same_kill(const Mark *earlier, const Mark *mark) {
@@ -19,19 +34,20 @@ static bool is_same_kill(const Mark *earlier, const Mark *mark) {
            (mark->tgid == earlier->tgid || (mark->group != 0 && mark->group == earlier->group));
 }
 
-bool sieve_pass(Sieve *sieve, const Victim *victim, OomKill *ret) {
-    OomKill kill = {.count = 1, .pid = victim->tgid};
+bool sieve_pass(Sieve *sieve, const Sighting *sighting, OomKill *ret) {
+    const SightedVictim *victim = &sighting->victim;
+    OomKill kill = {.count = 1, .pid = sighting->pid};
 
-    read_ids(victim, &kill);
+    read_candidates(sighting, &kill);
     if (kill.n_ids == 0 || victim->kills == 0)
         return false;
 
     /* The innermost ID, since the outermost may be that of a container which holds the whole node. */
     Mark mark = {
-        .time_nsec = victim->time_nsec,
+        .time_nsec = sighting->time_nsec,
         .cgroup = victim->cgroup,
         .kills = victim->kills,
-        .tgid = victim->tgid,
+        .tgid = sighting->pid,
         .group = victim->in_group ? string_hash(kill.ids[kill.n_ids - 1]) : 0,
     };
     FOREACH(earlier, sieve->recent, MIN(sieve->n_marks, SIEVE_SIZE))
@@ -42,7 +58,7 @@ bool sieve_pass(Sieve *sieve, const Victim *victim, OomKill *ret) {
         }
     sieve->recent[sieve->n_marks++ % SIEVE_SIZE] = mark;
 
-    memcpy(kill.comm, victim->comm, strnlen(victim->comm, sizeof(victim->comm)));
+    memcpy(kill.comm, sighting->comm, strnlen(sighting->comm, sizeof(sighting->comm)));
     *ret = kill;
     return true;
 }

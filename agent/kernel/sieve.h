@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/kernel/oom.h"
-#include "agent/kernel/victim.h"
+#include "agent/kernel/sighting.h"
 
 #define SIEVE_SIZE 64
 
@@ -20,4 +20,4 @@ typedef struct Sieve {
 } Sieve;
 
 /* Whether the mark is a new kill within a container. */
-bool sieve_pass(Sieve *sieve, const Victim *victim, OomKill *ret);
+bool sieve_pass(Sieve *sieve, const Sighting *sighting, OomKill *ret);

@@ -2,19 +2,22 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <victim.skel.h>
+#include <probes.skel.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/base/journal.h"
 #include "agent/base/loop.h"
 #include "agent/kernel/sieve.h"
 
 struct Tracer {
-    const OomHandlers *handlers;
-    struct victim_bpf *program;
+    const KernelHandlers *handlers;
+    struct probes_bpf *program;
     struct ring_buffer *ring;
     sd_event_source *source;
-    uint64_t n_dropped;
+    uint64_t n_dropped, n_missed;
     Sieve sieve;
+    Witness witness;
 };
 
 DEFINE_CLEANUP(Tracer *, tracer_free)
@@ -35,11 +38,7 @@ int tracer_check_kernel(const struct btf *btf, Error *error) {
     if (!probe || !btf_is_func_proto(probe) || btf_vlen(probe) < 2)
         return error_set(error, -EOPNOTSUPP, "this kernel has no mark_victim tracepoint");
     /* The first parameter is the probe's own data. */
-    if (!btf_is_ptr(resolve(btf, btf_params(probe)[1].type)))
-        return error_set(error, -EOPNOTSUPP,
-                         "this kernel's mark_victim tracepoint gives only a thread ID, not the task (Linux 6.9 and "
-                         "updated long-term kernels give the task)");
-    return 0;
+    return btf_is_ptr(resolve(btf, btf_params(probe)[1].type));
 }
 
 static int check_running_kernel(Error *error) {
@@ -51,13 +50,29 @@ static int check_running_kernel(Error *error) {
     return tracer_check_kernel(btf, error);
 }
 
-static int on_victim(void *userdata, void *data, size_t size) {
+static int on_sighting(void *userdata, void *data, _unused_ size_t size) {
     Tracer *tracer = userdata;
+    const KernelHandlers *handlers = tracer->handlers;
+    const Sighting *sighting = data;
     OomKill kill;
 
-    if (size >= sizeof(Victim) && sieve_pass(&tracer->sieve, data, &kill))
-        tracer->handlers->killed(tracer->handlers->userdata, &kill);
+    if (sighting->kind == SIGHTING_VICTIM) {
+        if (sieve_pass(&tracer->sieve, sighting, &kill))
+            handlers->killed(handlers->userdata, &kill);
+        return 0;
+    }
+
+    const char *id = witness_note(&tracer->witness, sighting);
+    if (id && sighting->kind == SIGHTING_EXIT)
+        handlers->exited(handlers->userdata, id, sighting->exit.start_nsec / NSEC_PER_USEC);
     return 0;
+}
+
+static uint64_t count_new(const __u64 *counter, uint64_t *seen) {
+    uint64_t n_new = __atomic_load_n(counter, __ATOMIC_RELAXED) - *seen;
+
+    *seen += n_new;
+    return n_new;
 }
 
 static int on_readable(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata) {
@@ -66,10 +81,13 @@ static int on_readable(_unused_ sd_event_source *source, _unused_ int fd, _unuse
     (void)ring_buffer__consume(tracer->ring);
 
     /* A drop means a full ring, so a wake-up always follows it. */
-    uint64_t n_new = __atomic_load_n(&tracer->program->bss->n_dropped, __ATOMIC_RELAXED) - tracer->n_dropped;
-    tracer->n_dropped += n_new;
-    if (n_new > 0 && tracer->handlers->dropped)
-        tracer->handlers->dropped(tracer->handlers->userdata, n_new);
+    uint64_t n_dropped = count_new(&tracer->program->bss->n_dropped, &tracer->n_dropped);
+    if (n_dropped > 0)
+        tracer->handlers->dropped(tracer->handlers->userdata, n_dropped);
+    if (count_new(&tracer->program->bss->n_missed, &tracer->n_missed) > 0) {
+        tracer->witness.since_usec = clock_monotonic();
+        tracer->handlers->exited(tracer->handlers->userdata, NULL, 0);
+    }
     return 0;
 }
 
@@ -79,9 +97,9 @@ static int refused(Error *error, int r, const char *what) {
 }
 
 static int watch_ring(Tracer *tracer, Error *error) {
-    int fd = bpf_map__fd(tracer->program->maps.victims);
+    int fd = bpf_map__fd(tracer->program->maps.sightings);
 
-    tracer->ring = ring_buffer__new(fd, on_victim, tracer, NULL);
+    tracer->ring = ring_buffer__new(fd, on_sighting, tracer, NULL);
     if (!tracer->ring)
         return refused(error, -errno, "map the eBPF ring buffer");
 
@@ -106,28 +124,45 @@ _printf_(2, 0) static int on_libbpf_message(_unused_ enum libbpf_print_level lev
     return 0;
 }
 
-int tracer_new(const OomHandlers *handlers, Tracer **ret, Error *error) {
+static int load_program(Tracer *tracer, Error *error) {
+    struct stat namespace;
+
+    int victim_is_task = check_running_kernel(error);
+    if (victim_is_task < 0)
+        return victim_is_task;
+    if (stat("/proc/self/ns/pid", &namespace) < 0)
+        return refused(error, -errno, "read /proc/self/ns/pid");
+
+    tracer->program = probes_bpf__open();
+    if (!tracer->program)
+        return refused(error, -errno, "open the eBPF program");
+    tracer->program->rodata->victim_is_task = victim_is_task;
+    tracer->program->rodata->node_pid_namespace = (uint32_t) namespace.st_ino;
+    tracer->program->rodata->page_size = (uint32_t)getpagesize();
+
+    int r = probes_bpf__load(tracer->program);
+    return r < 0 ? refused(error, r, "load the eBPF program") : 0;
+}
+
+int tracer_new(const KernelHandlers *handlers, Tracer **ret, Error *error) {
     _cleanup_(tracer_freep) Tracer *tracer = NEW(Tracer);
 
     tracer->handlers = handlers;
     (void)libbpf_set_print(on_libbpf_message);
 
-    int r = check_running_kernel(error);
+    int r = load_program(tracer, error);
     if (r < 0)
         return r;
-
-    tracer->program = victim_bpf__open_and_load();
-    if (!tracer->program)
-        return refused(error, -errno, "load the eBPF program");
 
     r = watch_ring(tracer, error);
     if (r < 0)
         return r;
 
-    r = victim_bpf__attach(tracer->program);
+    r = probes_bpf__attach(tracer->program);
     if (r < 0)
-        return refused(error, r, "attach to the mark_victim tracepoint");
+        return refused(error, r, "attach to the tracepoints");
 
+    tracer->witness.since_usec = clock_monotonic();
     *ret = TAKE_PTR(tracer);
     return 0;
 }
@@ -137,6 +172,11 @@ void tracer_free(Tracer *tracer) {
         return;
     sd_event_source_disable_unref(tracer->source);
     ring_buffer__free(tracer->ring);
-    victim_bpf__destroy(tracer->program);
+    probes_bpf__destroy(tracer->program);
+    witness_done(&tracer->witness);
     free(tracer);
+}
+
+const Witness *tracer_witness(const Tracer *tracer) {
+    return &tracer->witness;
 }

@@ -11,6 +11,8 @@
 #define ANNOTATIONS_MAX 64
 #define ANNOTATION_KEEP (SETTING_VALUE_MAX + 1)
 
+#define FOREIGN_GATES_MAX 64
+#define GATE_NAME_MAX 317
 #define END_REASON_MAX 64
 #define END_MESSAGE_MAX 512
 /* The kubelet dates its first conditions and startTime at about the same moment, in whole seconds. */
@@ -71,6 +73,21 @@ static void decode_owner_field(char **slot, const cJSON *owner, const char *key)
     *slot = text ? xstrndup(text, 253) : NULL;
 }
 
+/* A node may read neither. A Deployment names its ReplicaSet after itself and the template's hash. */
+static void decode_outer_owners(const Labels *labels, PodRef *ref) {
+    _cleanup_free_ char *suffix = xasprintf("-%s", string_or(labels_get(labels, "pod-template-hash"), ""));
+    const char *revision = labels_get(labels, "serving.knative.dev/revision");
+    const char *revision_uid = labels_get(labels, "serving.knative.dev/revisionUID");
+
+    if (streq(ref->owner_kind, "ReplicaSet") && object_name_is_valid(ref->owner_name) &&
+        endswith(ref->owner_name, suffix))
+        ref->deployment = xstrndup(ref->owner_name, strlen(ref->owner_name) - strlen(suffix));
+    if (object_name_is_valid(revision) && object_uid_is_valid(revision_uid)) {
+        ref->revision = xstrdup(revision);
+        ref->revision_uid = xstrdup(revision_uid);
+    }
+}
+
 static void decode_metadata(const cJSON *metadata, Pod *pod) {
     const cJSON *annotations = json_get(metadata, "annotations");
     const char *hash = json_string(item_at(annotations, "kubernetes.io/config.hash"), "");
@@ -94,6 +111,7 @@ static void decode_metadata(const cJSON *metadata, Pod *pod) {
     pod->generation = (uint64_t)MAX(json_int(metadata, "generation", 0), 0);
     pod->terminating = json_get(metadata, "deletionTimestamp");
     pod->labels = json_labels(json_get(metadata, "labels"));
+    decode_outer_owners(&pod->labels, ref);
     decode_annotations(annotations, pod);
     pod->created_with_restart = came_with_pod(metadata, "f:" ANNOTATION_RESTART);
     pod->created_with_release = came_with_pod(metadata, "f:" ANNOTATION_RELEASE);
@@ -197,6 +215,28 @@ static void decode_status(const cJSON *status, Pod *pod) {
         decode_condition(item, decode_time(status, "startTime"), pod);
 }
 
+static bool condition_holds(const cJSON *conditions, const char *type) {
+    JSON_FOREACH(condition, conditions)
+        if (streq(json_string(condition, "type"), type))
+            return streq(json_string(condition, "status"), "True");
+    return false;
+}
+
+static void decode_gates(const cJSON *json, Pod *pod) {
+    size_t n_foreign = 0;
+
+    JSON_FOREACH(gate, json_get(json, "spec.readinessGates")) {
+        const char *type = json_string(gate, "conditionType");
+        Condition *ours = our_condition(pod, type);
+
+        if (ours)
+            ours->is_gate = true;
+        else if (type && !pod->unmet_gate && n_foreign++ < FOREIGN_GATES_MAX &&
+                 !condition_holds(json_get(json, "status.conditions"), type))
+            pod->unmet_gate = xstrndup(type, GATE_NAME_MAX);
+    }
+}
+
 int pod_decode(const cJSON *json, Pod **ret, Error *error) {
     _cleanup_(pod_freep) Pod *pod = NEW(Pod);
 
@@ -212,12 +252,7 @@ int pod_decode(const cJSON *json, Pod **ret, Error *error) {
 
     pod->version = object_version(json);
     decode_status(json_get(json, "status"), pod);
-    JSON_FOREACH(gate, json_get(json, "spec.readinessGates")) {
-        Condition *condition = our_condition(pod, json_string(gate, "conditionType"));
-
-        if (condition)
-            condition->is_gate = true;
-    }
+    decode_gates(json, pod);
 
     *ret = TAKE_PTR(pod);
     return 0;

@@ -29,6 +29,7 @@ struct Events {
     Api *api;
     TAILQ_HEAD(, Series) series; /* oldest first */
     size_t n_series;
+    Series *last_added;
     Timer timer;
     usec_t pace_usec, retry_usec;
     uint64_t n_retries;
@@ -163,7 +164,7 @@ static Series *series_new(Events *events, const EventSubject *subject, const cha
 
 void events_add(Events *events, const EventSubject *subject, const char *reason, const char *variant, bool warning,
                 const char *message) {
-    _cleanup_free_ char *key = xasprintf("%s/%s/%s/%s", string_or(subject->uid, subject->name),
+    _cleanup_free_ char *key = xasprintf("%s/%s/%s/%s/%s", subject->kind, string_or(subject->uid, subject->name),
                                          string_or(subject->namespace, ""), reason, string_or(variant, ""));
     Series *series = NULL;
 
@@ -177,10 +178,19 @@ void events_add(Events *events, const EventSubject *subject, const char *reason,
 
     free(series->message);
     series->message = text_escape(message, MESSAGE_MAX);
+    events->last_added = series;
     series->count++;
     series->seen_usec = clock_monotonic();
     events->idle = false;
     timer_advance(&events->timer, 0);
+}
+
+void events_quote_log(Events *events, const char *lines) {
+    char **message = &events->last_added->message;
+
+    string_extend(message, "\n", "Last lines of the log:");
+    for (const char *end = NULL; (end = strchr(lines, '\n')); lines = end + 1)
+        string_extend(message, "\n", "> %.*s", (int)(end - lines), lines);
 }
 
 Events *events_new(Api *api) {

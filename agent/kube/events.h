@@ -3,6 +3,9 @@
 
 #include "agent/kube/api.h"
 
+#define EVENT_LOG_MAX (4 * KIB)
+#define EVENT_LOG_LINE_MAX 500
+
 typedef struct Events Events;
 
 typedef struct EventSubject {
@@ -16,5 +19,7 @@ DEFINE_CLEANUP(Events *, events_free)
 /* Events with the same subject, reason and variant (which may be NULL) become one with a count. */
 void events_add(Events *events, const EventSubject *subject, const char *reason, const char *variant, bool warning,
                 const char *message);
+/* Adds a container's last lines, each ended by a newline, to the message of the Event that was just added. */
+void events_quote_log(Events *events, const char *lines);
 /* For commands: runs the loop until all are sent, or the span has passed. */
 void events_flush(Events *events, usec_t timeout_usec);

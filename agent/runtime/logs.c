@@ -69,19 +69,24 @@ static int remove_dangling_links(const char *links_dir, const char *directory, i
     return r;
 }
 
-int logs_prune(const PodRef *pod, const Instance *instance, const char *links_dir, Error *error) {
+char *logs_directory(const PodRef *pod, const Instance *instance) {
     const char *slash = instance->log_path ? strrchr(instance->log_path, '/') : NULL;
 
-    if (!slash || !dns_label_is_valid(instance->name))
-        return 0;
+    if (!slash || !dns_label_is_valid(instance->name) || log_number(slash + 1) < 0)
+        return NULL;
 
-    /* Only what is laid out as the kubelet lays it out, for this very pod and container. */
     _cleanup_free_ char *directory = xstrndup(instance->log_path, (size_t)(slash - instance->log_path));
     _cleanup_free_ char *tail = xasprintf("/%s_%s_%s/%s", pod->namespace, pod->name, pod->runtime_uid, instance->name);
-    int64_t number = log_number(slash + 1);
-    if (*directory != '/' || !endswith(directory, tail) || number < 0)
+    return *directory == '/' && endswith(directory, tail) ? TAKE_PTR(directory) : NULL;
+}
+
+int logs_prune(const PodRef *pod, const Instance *instance, const char *links_dir, Error *error) {
+    _cleanup_free_ char *directory = logs_directory(pod, instance);
+
+    if (!directory)
         return 0;
 
+    int64_t number = log_number(strrchr(instance->log_path, '/') + 1);
     int r = remove_older_logs(directory, number, error);
     return r < 0 ? r : remove_dangling_links(links_dir, directory, number, error);
 }

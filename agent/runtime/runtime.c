@@ -14,6 +14,9 @@
 #define EXIT_FALLBACK_USEC (200 * USEC_PER_MSEC)
 #define EXIT_RETRY_FIRST_USEC USEC_PER_MSEC
 #define EXIT_TRIES_MAX 12
+/* With no event for the deleted task, the first reading comes when it usually is, and the next ones at that pace. */
+#define EXIT_USUAL_USEC (64 * USEC_PER_MSEC)
+#define EXIT_USUAL_TRIES 6
 /* With more pods than this to read, one list of all is cheaper. */
 #define QUEUE_MAX 32
 #define LOOKUPS_MAX 512
@@ -26,7 +29,7 @@ struct Runtime {
     PodTable table;
 
     CriCall *call, *subscription;
-    bool up, has_events;
+    bool up, has_events, is_told_of_exits;
     uint64_t n_failures;
     Timer timer;
     usec_t all_due_usec, subscribe_due_usec;
@@ -116,6 +119,11 @@ static void on_event(void *userdata, const CriReply *reply) {
     enqueue(runtime, pod, reply->event_kind == CRI_EVENT_EXITING ? EXIT_FALLBACK_USEC : 0);
 }
 
+static void expect_exit(RuntimePod *pod, const char *id) {
+    string_set(&pod->exiting_id, id);
+    pod->n_tries = EXIT_USUAL_TRIES;
+}
+
 static void await_exit(Runtime *runtime, RuntimePod *pod) {
     const Instance *instance = runtime_view_find(&pod->view, pod->exiting_id);
     bool outstanding = instance ? instance->state != INSTANCE_EXITED : streq(pod->view.sandbox_id, pod->exiting_id);
@@ -130,13 +138,15 @@ static void finish_all(Runtime *runtime) {
     usec_t now = clock_monotonic();
 
     /* The stream has no replay and no greeting, so one more list follows soon after it is opened. */
-    runtime->all_due_usec = now + (runtime->subscription ? RESYNC_USEC : POLL_USEC);
+    bool is_woken = runtime->has_events ? runtime->subscription != NULL : runtime->is_told_of_exits;
+    runtime->all_due_usec = now + (is_woken ? RESYNC_USEC : POLL_USEC);
     if (runtime->has_events && !runtime->subscription && now >= runtime->subscribe_due_usec) {
         runtime->subscribe_due_usec = now + RETRY_MAX_USEC;
         cri_subscribe((CriRequest){&runtime->transport, &runtime->subscription, 0, on_event, runtime});
     }
 
-    _cleanup_free_ char *detail = xasprintf("%s, %s", runtime->version, runtime->has_events ? "events" : "polled");
+    const char *how = runtime->is_told_of_exits ? "polled when the kernel reports an exit" : "polled";
+    _cleanup_free_ char *detail = xasprintf("%s, %s", runtime->version, runtime->has_events ? "events" : how);
     runtime->up = true;
     runtime->n_failures = 0;
     runtime->handlers.state(runtime->handlers.userdata, true, detail);
@@ -267,6 +277,8 @@ static void on_looked_up(void *userdata, const CriReply *reply) {
     RuntimePod *pod = reply->n > 0 ? table_ensure(&runtime->table, &reply->containers[0].pod) : NULL;
     if (pod) {
         pod->asked_for = true;
+        if (!runtime->has_events) /* only its end, or an OOM kill, can have named it */
+            expect_exit(pod, id);
         begin_reading(runtime, pod);
     } else {
         timer_set(&runtime->timer, 0);
@@ -307,10 +319,11 @@ static void on_timer(void *userdata) {
         timer_set(&runtime->timer, next - now);
 }
 
-Runtime *runtime_new(const char *(*locate)(void *userdata), const RuntimeHandlers *handlers) {
+Runtime *runtime_new(const char *(*locate)(void *userdata), bool is_told_of_exits, const RuntimeHandlers *handlers) {
     Runtime *runtime = NEW(Runtime);
 
     runtime->locate = locate;
+    runtime->is_told_of_exits = is_told_of_exits;
     runtime->handlers = *handlers;
     TAILQ_INIT(&runtime->queue);
     timer_init(&runtime->timer, on_timer, runtime);
@@ -359,4 +372,24 @@ void runtime_look_up(Runtime *runtime, const char *id) {
     else if (*id && !strv_contains(&runtime->lookups, id))
         strv_push(&runtime->lookups, id);
     timer_advance(&runtime->timer, 0);
+}
+
+void runtime_expect_exit(Runtime *runtime, const char *id) {
+    RuntimePod *pod = id ? runtime_find(runtime, id) : NULL;
+
+    if (runtime->has_events || !runtime->up)
+        return;
+    if (pod) {
+        expect_exit(pod, id);
+        enqueue(runtime, pod, EXIT_USUAL_USEC);
+    } else if (id)
+        runtime_look_up(runtime, id);
+    else {
+        runtime->all_due_usec = MIN(runtime->all_due_usec, clock_monotonic() + POLL_USEC);
+        timer_advance(&runtime->timer, 0);
+    }
+}
+
+bool runtime_has_events(const Runtime *runtime) {
+    return runtime->has_events;
 }

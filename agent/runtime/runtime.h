@@ -1,5 +1,6 @@
-/* Keeps a current view of the runtime's containers. CRI's list and status calls are the truth, and containerd's events
- * only say which pod to read again. Without them, or with PODMEND_RUNTIME_WATCH=poll, all is listed each second. */
+/* Keeps a current view of the runtime's containers. CRI's list and status calls are the truth. containerd's events, or
+ * else the exits that the kernel reports, only say which pod to read again. With neither, all is listed each second.
+ * PODMEND_RUNTIME_WATCH=poll does without containerd's events. */
 #pragma once
 
 #include "agent/runtime/table.h"
@@ -16,8 +17,9 @@ typedef struct RuntimeHandlers {
     void *userdata;
 } RuntimeHandlers;
 
-/* locate() gives the socket's path, and is asked again at each attempt to connect. */
-Runtime *runtime_new(const char *(*locate)(void *userdata), const RuntimeHandlers *handlers);
+/* locate() gives the socket's path, and is asked again at each attempt to connect. With is_told_of_exits, the
+ * caller promises runtime_expect_exit() for each. */
+Runtime *runtime_new(const char *(*locate)(void *userdata), bool is_told_of_exits, const RuntimeHandlers *handlers);
 void runtime_free(Runtime *runtime);
 
 const CriTransport *runtime_transport(const Runtime *runtime);
@@ -26,3 +28,7 @@ RuntimePod *runtime_acquire(Runtime *runtime, const CriPod *name, void *owner);
 RuntimePod *runtime_find(const Runtime *runtime, const char *id);
 void runtime_refresh(Runtime *runtime, RuntimePod *pod);
 void runtime_look_up(Runtime *runtime, const char *id);
+/* The process of this container or sandbox has ended; NULL for any number of them. */
+void runtime_expect_exit(Runtime *runtime, const char *id);
+/* Whether the runtime itself tells when a container starts. */
+bool runtime_has_events(const Runtime *runtime);

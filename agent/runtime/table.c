@@ -8,6 +8,7 @@
 /* In a staged view, these states mark an instance whose status has yet to be read. */
 #define STAGED_EXITED ((InstanceState)(INSTANCE_UNKNOWN + 1))
 #define STAGED_MISSING ((InstanceState)(INSTANCE_UNKNOWN + 2))
+#define STAGED_RUNNING ((InstanceState)(INSTANCE_UNKNOWN + 3))
 
 char *pod_key(const char *namespace, const char *name, const char *runtime_uid) {
     return xasprintf("%s/%s/%s", namespace, name, runtime_uid);
@@ -72,7 +73,7 @@ static Instance *stage(RuntimePod *pod, const Instance *from) {
 void pod_stage_container(RuntimePod *pod, const CriContainer *container) {
     static const InstanceState states[] = {
         [CRI_CREATED] = INSTANCE_CREATED,
-        [CRI_RUNNING] = INSTANCE_RUNNING,
+        [CRI_RUNNING] = STAGED_RUNNING,
         [CRI_EXITED] = STAGED_EXITED,
         [CRI_UNKNOWN] = INSTANCE_UNKNOWN,
     };
@@ -80,7 +81,9 @@ void pod_stage_container(RuntimePod *pod, const CriContainer *container) {
 
     if (pod->staged.n_instances == INSTANCES_MAX || runtime_view_find(&pod->staged, container->id))
         return;
-    if (known && known->state == INSTANCE_EXITED)
+
+    bool still_runs = known && known->state == INSTANCE_RUNNING && container->state == CRI_RUNNING;
+    if (known && (known->state == INSTANCE_EXITED || (still_runs && known->started_usec != 0)))
         (void)stage(pod, known);
     else
         (void)stage(pod, &(Instance){
@@ -114,10 +117,16 @@ bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
         REMOVE(pod->staged.instances, pod->staged.n_instances, instance);
         return true;
     }
+    if (status->started_usec != 0)
+        instance->started_usec = clock_from_wall(status->started_usec);
+    if (status->log_path) {
+        free(instance->log_path);
+        instance->log_path = xstrndup(status->log_path, KIB);
+    }
     if (status->state != CRI_EXITED) {
         bool was_missing = instance->state == STAGED_MISSING;
 
-        instance->state = INSTANCE_UNKNOWN;
+        instance->state = instance->state == STAGED_RUNNING ? INSTANCE_RUNNING : INSTANCE_UNKNOWN;
         return !was_missing;
     }
 
@@ -128,7 +137,6 @@ bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
     instance->exited_usec = status->finished_usec != 0 ? clock_from_wall(status->finished_usec) : clock_now();
     instance->run_usec = instance->ran ? usec_sub(status->finished_usec, status->started_usec) : 0;
     instance->exit_reason = xstrndup(status->reason, 64);
-    instance->log_path = xstrndup(status->log_path, KIB);
     return true;
 }
 
@@ -142,11 +150,15 @@ static int instance_compare(const void *a, const void *b) {
     return strcmp(x->id, y->id);
 }
 
+static bool instances_equal(const Instance *a, const Instance *b) {
+    return a->state == b->state && streq(a->id, b->id) && (a->started_usec == 0) == (b->started_usec == 0);
+}
+
 static bool views_equal(const RuntimeView *a, const RuntimeView *b) {
     if (a->n_instances != b->n_instances || !streq(a->sandbox_id, b->sandbox_id))
         return false;
     for (size_t i = 0; i < a->n_instances; i++)
-        if (a->instances[i].state != b->instances[i].state || !streq(a->instances[i].id, b->instances[i].id))
+        if (!instances_equal(&a->instances[i], &b->instances[i]))
             return false;
     return true;
 }

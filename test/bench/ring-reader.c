@@ -2,32 +2,47 @@
  * ends, it prints for each victim when it was marked, when that was read (monotonic nanoseconds), and its cgroups. */
 #include <bpf/libbpf.h>
 #include <poll.h>
+#include <probes.skel.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
-#include <victim.skel.h>
 
-#include "agent/kernel/victim.h"
+#include "agent/kernel/sighting.h"
 
 static int on_victim(void *userdata, void *data, size_t size) {
-    const Victim *victim = data;
+    const Sighting *victim = data;
     struct timespec now;
 
     (void)userdata;
     (void)size;
+    if (victim->kind != SIGHTING_VICTIM)
+        return 0;
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     printf("%llu %lld", victim->time_nsec, now.tv_sec * 1000000000LL + now.tv_nsec);
-    for (unsigned i = 0; i < victim->n_names && i < VICTIM_NAMES_MAX; i++)
-        printf(" %s", victim->names[i]);
+    for (unsigned i = 0; i < victim->n_cgroups && i < SIGHTING_CGROUPS_MAX; i++)
+        printf(" %s", victim->cgroups[i].name);
     printf("\n");
     return 0;
 }
 
+/* The way that works with either form of the tracepoint. */
+static struct probes_bpf *load(void) {
+    struct probes_bpf *program = probes_bpf__open();
+    struct stat namespace;
+
+    if (!program || stat("/proc/self/ns/pid", &namespace) < 0)
+        return NULL;
+    program->rodata->victim_is_task = false;
+    program->rodata->node_pid_namespace = (__u32) namespace.st_ino;
+    return probes_bpf__load(program) < 0 ? NULL : program;
+}
+
 int main(void) {
-    struct victim_bpf *program = victim_bpf__open_and_load();
-    int fd = program ? bpf_map__fd(program->maps.victims) : -1;
+    struct probes_bpf *program = load();
+    int fd = program ? bpf_map__fd(program->maps.sightings) : -1;
     struct ring_buffer *ring = program ? ring_buffer__new(fd, on_victim, NULL, NULL) : NULL;
 
-    if (!ring || victim_bpf__attach(program) < 0) {
+    if (!ring || probes_bpf__attach(program) < 0) {
         perror("cannot set up the BPF program");
         return 1;
     }
@@ -39,6 +54,6 @@ int main(void) {
         (void)ring_buffer__consume(ring);
 
     ring_buffer__free(ring);
-    victim_bpf__destroy(program);
+    probes_bpf__destroy(program);
     return 0;
 }

@@ -13,7 +13,7 @@ from harness import wait_for
 @pytest.mark.parametrize("watch", ["poll", pytest.param("events", marks=pytest.mark.full)])
 def test_errors_an_empty_list_and_an_omitted_container_are_no_exits(node, watch):
     scene = Scene(node)
-    podmend = scene.podmend.environment(PODMEND_RUNTIME_WATCH=watch)
+    podmend = scene.podmend.environment(PODMEND_RUNTIME_WATCH=watch, PODMEND_OOM_SOURCE="cgroup")
     omitted = scene.bystanders[0].container_id()
 
     def hide(hides):
@@ -40,11 +40,12 @@ def test_errors_an_empty_list_and_an_omitted_container_are_no_exits(node, watch)
 
 
 @pytest.mark.full
-def test_polling_alone_sees_exits_and_ooms(node):
+@pytest.mark.parametrize("source", ["ebpf", "cgroup"])
+def test_without_the_runtimes_events_exits_and_ooms_are_seen(node, source):
     scene = Scene(node, counted=3)
     scene.allow_child_ooms()
     hog, = scene.start(puppet("hog", memory="16Mi"))
-    scene.podmend.environment(PODMEND_RUNTIME_WATCH="poll")
+    scene.podmend.environment(PODMEND_RUNTIME_WATCH="poll", PODMEND_OOM_SOURCE=source)
 
     with CriProxy(node) as proxy:
         scene.start_podmend()

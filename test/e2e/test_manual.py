@@ -90,7 +90,7 @@ def test_every_event_reason_field_and_metric_is_in_the_manual():
     assert rows("docs/reference.md", "Causes") == words("CAUSE", "cause_names")
     assert rows("docs/recovery.md", "Blocked actions") == words("BLOCK", "block_names") - {"DryRun"}
     assert rows("docs/reference.md", "Metrics") == metrics()
-    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER)_[A-Z_]+)[="]', read("agent/base/*.c", "agent/daemon/*.c"))
+    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER|KILLED|MEMORY|RUN)_[A-Z_]+)[="]', read("agent/base/*.c", "agent/daemon/*.c"))
     switches = re.findall(r'getenv\("(\w+)"\)', read("agent/**/*.c"))
     assert set(fields) - set(switches) <= rows("docs/reference.md", "Journal fields")
 
@@ -144,6 +144,9 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     (["explain", "web-0"], "takes NAMESPACE/POD"),
     (["explain", "shop/web\nreload"], "takes NAMESPACE/POD"),
     (["explain", "shop/a", "shop/b"], 'does not take "shop/b"'),
+    (["logs"], "takes NAMESPACE/POD"),
+    (["logs", "../../etc/shadow"], "takes NAMESPACE/POD"),
+    (["logs", "shop/web", "-c"], "-c with the name of a container"),
 ])
 def test_bad_usage_is_named(arguments, complaint):
     result = run(PROGRAM, *arguments)

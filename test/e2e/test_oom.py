@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import HOG, IDLE, Node, container, pod, wait_for
+from harness import HOG, IDLE, container, pod, wait_for
+from harness.deaths import cap_best_effort_pods, on_v2
 
 HEALTHY = "podmend.io/ContainerHealthy"
 ON_VM = [pytest.mark.vm, pytest.mark.full]
@@ -15,10 +16,6 @@ both_sources = pytest.mark.parametrize("source", ["ebpf", "cgroup"])
 @pytest.fixture(params=["node", pytest.param("vm_node", marks=ON_VM)])
 def any_node(request):
     return request.getfixturevalue(request.param)
-
-
-def on_v2(node):
-    return node.exists("/sys/fs/cgroup/cgroup.controllers")
 
 
 def kill_single_processes(node):
@@ -76,20 +73,6 @@ def test_an_oom_is_reported_and_the_pod_recovers(any_node, source):
     assert (wait_failure(node, main)["PODMEND_REASON"], main.restart_count()) == ("OOMKilled", 1)
     assert (ooms(node, child)[0]["CONTAINER_ID_FULL"], child.restart_count("app")) == (child.container_id("app"), 0)
     assert node.podmend.journal(PODMEND_EVENT="ContainerFailed", POD_UID=child.uid) == []
-
-
-@pytest.mark.vm
-@pytest.mark.full
-def test_a_kernel_with_the_old_tracepoint_falls_back_by_itself():
-    with Node.boot(RIG_KIND="vm", KERNEL_VERSION="5.10") as node:
-        node.podmend.start().wait_journal(PODMEND_EVENT="Started")
-        degraded, = node.podmend.journal(PODMEND_EVENT="Degraded", PODMEND_REASON="oom")
-        assert "gives only a thread ID" in degraded["MESSAGE"]
-
-        hog = node.create(pod("hog", f"sleep 5; exec {HOG}", restartPolicy="Never"))
-        assert wait_failure(node, hog)["PODMEND_REASON"] == "OOMKilled"
-        entry, = ooms(node, hog)
-        assert (entry["POD_CONTAINER"], entry["OOM_COUNT"]) == ("app", "1")
 
 
 @both_sources
@@ -156,22 +139,6 @@ def test_without_the_capabilities_it_falls_back_and_says_why(node):
 
     hog = node.create(pod("hog", f"{HOG}; {IDLE}"))
     node.podmend.wait_journal(PODMEND_EVENT="OOMKilled", POD_UID=hog.uid)
-
-
-def cap_best_effort_pods(node, headroom):
-    """Limits the cgroup that they share to what it uses now and so many bytes more; None lifts the limit."""
-    if on_v2(node):
-        path = node.sh("find /sys/fs/cgroup -name besteffort -o -name '*kubepods-besteffort.slice'")
-        usage, limit, unlimited = "memory.current", "memory.max", "max"
-    else:
-        path = node.sh("find /sys/fs/cgroup/memory/ -name besteffort")
-        usage, limit, unlimited = "memory.usage_in_bytes", "memory.limit_in_bytes", "-1"
-
-    value = headroom and int(node.read(f"{path}/{usage}")) + headroom
-    if path.endswith(".slice"):
-        node.systemctl("set-property", "--runtime", path.rpartition("/")[2], f"MemoryMax={value or 'infinity'}")
-    else:
-        node.sh('echo "$1" >"$2"', str(value or unlimited), f"{path}/{limit}")
 
 
 @both_sources

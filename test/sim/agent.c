@@ -96,7 +96,7 @@ void agent_kill(void) {
 
 static void agent_start(void) {
     trace(NULL, "the agent starts");
-    sim.agent = (Agent){.up = true, .writable = true, .life = sim.agent.life + 1};
+    sim.agent = (Agent){.up = true, .writable = true, .life = sim.agent.life + 1, .up_usec = sim.now};
     disk_read_budget(&sim.agent.budget);
     sim.agent.written_budget = sim.agent.budget.revision;
 }
@@ -104,7 +104,7 @@ static void agent_start(void) {
 void agent_note_oom(Slot *slot, const Box *box, const Run *run) {
     if (!entry_truth(slot))
         return;
-    history_note_oom(&slot->entry->history, box->spec->name, run->id, 1, sim.now);
+    history_note_oom(&slot->entry->history, box->spec->name, run->id, 1, (Shortage){0}, sim.now);
     entry_wake_at(slot->entry, sim.now);
 }
 
@@ -161,7 +161,12 @@ static void reconcile(Slot *slot) {
     SimEntry *entry = slot->entry;
     Facts facts = entry_facts(entry);
 
+    kernel_annotate_view(slot);
     policy_reconcile(&facts, &entry->history, &sim.agent.budget, &outcome);
+    if (outcome.forget_logs)
+        operations_forget_logs(slot);
+    if (outcome.debug)
+        trace(entry->uid, "(%s)", outcome.debug);
     entry->wake_usec = outcome.wake_usec;
     tally.blocks[outcome.deletion.block]++;
     tally.blocks[outcome.restart.block]++;

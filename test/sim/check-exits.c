@@ -37,7 +37,8 @@ static void check_provisional_report(SimPod *pod, const Notice *notice, const Ru
     pod->witness.may_write = true;
 }
 
-static void check_failure_report(SimPod *pod, const Notice *notice) {
+static void check_failure_report(const SimEntry *entry, SimPod *pod, const Notice *notice) {
+    const Instance *instance = runtime_view_find(&entry->runtime, notice->container_id);
     Run *run = pod_find_run(pod, notice->container_id);
 
     require(run->state == INSTANCE_EXITED, pod, "a container that is called failed has exited");
@@ -45,6 +46,8 @@ static void check_failure_report(SimPod *pod, const Notice *notice) {
     require(!streq(notice->reason, "OOMKilled") || run->oom_usec != 0, pod, "an OOM is never a guess");
     if (run->blame == BLAME_NONE)
         check_provisional_report(pod, notice, run);
+    if (instance && instance->state == INSTANCE_RUNNING)
+        note_incident(pod->uid, INCIDENT_EARLY_REPORT);
     run->reported_in_life = sim.agent.life;
 }
 
@@ -62,7 +65,7 @@ void check_notice(Slot *slot, const Notice *notice) {
     if (!pod)
         return;
     if (notice->event == EVENT_CONTAINER_FAILED && notice->container_id)
-        check_failure_report(pod, notice);
+        check_failure_report(slot->entry, pod, notice);
     else if (notice->event == EVENT_CONTAINER_FAILED)
         pod->witness.may_write = true;
     else if (notice->event == EVENT_CONTAINER_STOPPED && notice->container_id)

@@ -6,7 +6,11 @@
 #define RETRY_DOUBLINGS_MAX 6
 
 static bool only_reads(StepKind kind) {
-    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER;
+    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_SAVE_LOG;
+}
+
+static bool uses_api(StepKind kind) {
+    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_EVICT;
 }
 
 static bool changes_runtime(StepKind kind) {
@@ -55,7 +59,7 @@ static void leave(Slot *slot, Operation *operation) {
     operation->sent_usec = sim.now;
     operation->next_usec = after_latency();
     /* The steps of a recycle are rare, so they get more than their share of kills. */
-    sim.agent.dies |= !sim.calm && kind >= STEP_WIPE && one_in(kind == STEP_THAW ? 4 : 16);
+    sim.agent.dies |= !sim.calm && kind >= STEP_WIPE && !only_reads(kind) && one_in(kind == STEP_THAW ? 4 : 16);
 }
 
 static void try_step(Slot *slot, Operation *operation, const Step *step) {
@@ -87,8 +91,8 @@ static void try_step(Slot *slot, Operation *operation, const Step *step) {
     operation->n_peers_read = 0;
     if (step->kind == STEP_EVICT && !sim.calm && one_in(16))
         fault_begin(FAULT_API_STALLED, 1 + below(45));
-    /* These two have no queue. */
-    if (step->kind == STEP_WIPE || step->kind == STEP_THAW)
+    /* These have no queue. */
+    if (step->kind == STEP_WIPE || step->kind == STEP_THAW || step->kind == STEP_SAVE_LOG)
         leave(slot, operation);
 }
 
@@ -137,10 +141,19 @@ void operations_recall(Slot *slot) {
             drop(slot, operation, INCIDENT_RECALLED);
 }
 
+void operations_forget_logs(Slot *slot) {
+    FOREACH(operation, slot->entry->operations, slot->entry->n_operations)
+        if (operation->step.kind == STEP_SAVE_LOG && operation->state == OPERATION_SENT)
+            finish(slot, operation, STEP_DROPPED);
+    if (entry_truth(slot))
+        FOREACH_BOX(box, slot->pod)
+            FOREACH(run, box->runs, box->n_runs)
+                run->log_saved = false;
+}
+
 void operations_send(Slot *slot) {
     FOREACH(operation, slot->entry->operations, slot->entry->n_operations) {
-        StepKind kind = operation->step.kind;
-        bool stalled = (only_reads(kind) || kind == STEP_EVICT) && fault(FAULT_API_STALLED);
+        bool stalled = uses_api(operation->step.kind) && fault(FAULT_API_STALLED);
 
         if (sim.agent.dies)
             return;

@@ -39,16 +39,32 @@ static bool sidecar_is_needed(const SimPod *pod, const Box *sidecar) {
     return false;
 }
 
+static bool has_lost_a_peer(const SimPod *pod) {
+    FOREACH_BOX(box, pod)
+        if (box->n_runs > 0 && box_last_run(box)->doomed_usec != 0 &&
+            box_last_run(box)->exited_usec + TICK_USEC >= sim.now)
+            return true;
+    return false;
+}
+
 /* The preStop hook, SIGTERM (for sidecars last, and in reverse order), and SIGKILL after the grace period. */
 static void go_on_stopping(SimPod *pod, const Box *box) {
     Run *run = box_last_run(box);
     usec_t hook_ends = run->doomed_usec + (box->spec->hook != HOOK_NONE ? SLEEP_HOOK_USEC : 0);
     bool waits = sim.now < hook_ends || (box->spec->kind == CONTAINER_SIDECAR && sidecar_is_needed(pod, box));
+    bool is_overdue = sim.now >= run->doomed_usec + MAX(pod->workload->grace_usec, KUBELET_GRACE_MIN_USEC);
+    bool hook_says_quit = box->spec->hook == HOOK_EXEC && sim.now < hook_ends && one_in(32);
 
-    if (sim.now >= run->doomed_usec + MAX(pod->workload->grace_usec, KUBELET_GRACE_MIN_USEC))
+    if (is_overdue || (!waits && run->signalled_usec == 0))
+        run_signal(run);
+    if (is_overdue)
         run_exit(pod, run, 137, run->quit_blame);
-    else if (!waits && !box->spec->ignores_sigterm)
+    else if (hook_says_quit || (!waits && !box->spec->ignores_sigterm))
         run_quit_soon(run, run->quit_blame);
+    else if (waits && pod->worker.stopping && has_lost_a_peer(pod) && one_in(16)) {
+        note_incident(pod->uid, INCIDENT_FOLLOWER);
+        run_quit_soon(run, run->quit_blame);
+    }
 }
 
 static bool is_busy(const SimPod *pod) {
@@ -102,8 +118,10 @@ static void restart_all(SimPod *pod) {
     pod->worker.seamless = false;
     status_update(pod);
     FOREACH_BOX(box, pod) {
-        if (box_is_running(box))
+        if (box_is_running(box)) {
+            run_signal(box_last_run(box));
             run_exit(pod, box_last_run(box), 137, BLAME_NONE);
+        }
         FOREACH(run, box->runs, box->n_runs)
             run->removed = true;
     }

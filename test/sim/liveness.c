@@ -87,6 +87,14 @@ static bool has_wrong_report(const SimPod *pod) {
     return false;
 }
 
+static bool keeps_a_tenants_log(const SimPod *pod) {
+    FOREACH_BOX(box, pod)
+        FOREACH(run, box->runs, box->n_runs)
+            if (run->dirty && run->log_saved)
+                return true;
+    return false;
+}
+
 const char *liveness_debt(const Slot *slot) {
     const SimPod *pod = slot->pod;
 
@@ -107,6 +115,8 @@ const char *liveness_debt(const Slot *slot) {
         return "every failure is counted";
     if (has_wrong_report(pod))
         return "a provisional report is corrected";
+    if (pod->rules.allows_requests && witness_release_is_pending(pod) && keeps_a_tenants_log(pod))
+        return "no released tenant's log is kept";
     if (pod->api.has_sync)
         return "the annotation that nudges the kubelet is removed";
     if (pod_is_over(pod))

@@ -106,6 +106,7 @@ static void run_until_settled(void) {
 static void run_seed(uint64_t seed) {
     sim = (Sim){.seed = seed, .random = string_hash("podmend") * (seed + 1), .wall = 20000 * USEC_PER_DAY};
     sim.now = sim.born_usec = one_in(2) ? SECONDS(20) : USEC_PER_DAY;
+    sim.has_ebpf = !one_in(3);
     cluster_init();
     disk_format();
     while (sim.now < sim.born_usec + FAULTS_USEC)

@@ -65,6 +65,7 @@ void run_exit(SimPod *pod, Run *run, int32_t exit_code, Blame blame) {
     run->exited_usec = sim.now;
     run->exited_wall = sim.wall;
     pod->runtime_changed = true;
+    kernel_note_exit(pod);
     blame_exit(pod, run, blame);
     trace(pod->uid, "%s exits with %" PRIi32 ", %s", run->id, exit_code, blames[run->blame]);
 }
@@ -98,8 +99,10 @@ static void oom_kill(Slot *slot, const Box *box, Run *run) {
     pod->witness.had_oom = true;
     witness_trouble(pod);
     agent_note_oom(slot, box, run);
-    if (one_in(3))
+    if (one_in(3)) {
+        run->killer = KILLER_OOM;
         exit_unasked(pod, box, 137);
+    }
 }
 
 static void start_process(SimPod *pod, const Box *box, Run *run) {

@@ -71,7 +71,7 @@ typedef struct Agent {
     Budget budget;
     uint64_t written_budget;
     cJSON *writing_node;
-    usec_t write_usec, start_usec;
+    usec_t write_usec, start_usec, up_usec;
 } Agent;
 
 typedef enum Fault {
@@ -105,6 +105,8 @@ typedef enum Incident {
     INCIDENT_RECALLED,
     INCIDENT_TOO_OLD,
     INCIDENT_PROVISIONAL,
+    INCIDENT_EARLY_REPORT,
+    INCIDENT_FOLLOWER,
     INCIDENT_CORRECTED,
     INCIDENT_SIDECAR_WAITED,
     INCIDENT_ORDERED_DELETION,
@@ -115,7 +117,7 @@ typedef struct Sim {
     uint64_t seed, random;
     usec_t now, born_usec;
     uint64_t wall;
-    bool calm, clock_stepped;
+    bool calm, clock_stepped, has_ebpf;
     unsigned fault_seconds;   /* the mean time between two faults of a kind */
     unsigned kubelet_seconds; /* the same for what the kubelet does to a pod */
     usec_t fault_until_usec[N_FAULTS], disturbed_usec, busy_usec;
@@ -212,6 +214,12 @@ void status_tick(SimPod *pod);
 Pod *view_pod(const SimPod *truth, uint64_t version);
 RuntimeView view_runtime(const SimPod *pod);
 
+/* kernel.c */
+/* The runtime sends the run a signal. */
+void run_signal(Run *run);
+void kernel_note_exit(const SimPod *pod);
+void kernel_annotate_view(const Slot *slot);
+
 /* agent.c */
 void agent_tick(void);
 void agent_kill(void);
@@ -241,6 +249,7 @@ bool disk_read_history(const Slot *slot, const char *uid, History *history);
 /* executor.c: the contract of agent/act/executor.h. */
 void operations_sync(Slot *slot, const Step *steps, size_t n_steps);
 void operations_recall(Slot *slot);
+void operations_forget_logs(Slot *slot);
 void operations_send(Slot *slot);
 void operations_receive(Slot *slot);
 void operations_abandon(SimEntry *entry);

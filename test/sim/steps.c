@@ -73,6 +73,7 @@ static bool stop(SimPod *pod, const Operation *operation) {
 
     if (run->state != INSTANCE_RUNNING)
         return true;
+    run_signal(run);
     if (!box->spec->ignores_sigterm)
         run_quit_soon(run, BLAME_NONE);
     if (sim.now < operation->sent_usec + operation->step.timeout_usec)
@@ -111,6 +112,16 @@ static void stop_sandbox(SimPod *pod, const char *id) {
         sandbox_kill(pod, 137, BLAME_NONE);
 }
 
+/* A disk that is full may also hang. */
+static bool save_log(SimPod *pod, Operation *operation) {
+    if (!fault(FAULT_DISK_FULL)) {
+        pod_find_run(pod, operation->step.id)->log_saved = true;
+        return true;
+    }
+    operation->result = STEP_FAILED;
+    return one_in(16);
+}
+
 bool step_take_effect(Slot *slot, Operation *operation) {
     SimPod *pod = entry_truth(slot);
     StepKind kind = operation->step.kind;
@@ -123,6 +134,8 @@ bool step_take_effect(Slot *slot, Operation *operation) {
         return wipe(pod, operation);
     else if (kind == STEP_THAW && pod)
         thaw(pod);
+    else if (kind == STEP_SAVE_LOG && pod)
+        return save_log(pod, operation);
     else if (!pod || fault(FAULT_RUNTIME_DOWN) || (kind == STEP_CONFIRM && fault(FAULT_API_DOWN)) ||
              (kind != STEP_STOP && goes_wrong()))
         operation->result = STEP_FAILED;

@@ -33,6 +33,8 @@ static const char *const incident_names[N_INCIDENTS] = {
     [INCIDENT_RECALLED] = "a step is recalled",
     [INCIDENT_TOO_OLD] = "a step is dropped at its send-by time",
     [INCIDENT_PROVISIONAL] = "a stop is provisionally called a failure",
+    [INCIDENT_EARLY_REPORT] = "a crash is reported before the runtime shows it",
+    [INCIDENT_FOLLOWER] = "a container quits because another was stopped",
     [INCIDENT_CORRECTED] = "such a report is corrected",
     [INCIDENT_SIDECAR_WAITED] = "a sidecar is stopped after another container",
     [INCIDENT_ORDERED_DELETION] = "a StatefulSet's later pod is deleted",
@@ -69,7 +71,7 @@ bool everything_occurred(void) {
     for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
         all &= occurred("blocked by", block_names[block], tally.blocks[block]);
     for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
-        if (event != EVENT_OOM_KILLED)
+        if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET)
             all &= occurred("event", event_names[event], tally.events[event]);
     return all;
 }

@@ -123,6 +123,8 @@ static Instance view_instance(const SimPod *pod, const Box *box, const Run *run)
         .created_usec = date_on_timeline(run->created_wall),
         .before_boot = run->boot != sim.boot,
         .state = run->state,
+        .started_usec = run->started_usec,
+        .log_path = run->started_usec != 0 ? xstrdup(run->id) : NULL,
         .ran = ran,
         .exit_code = run->exit_code,
         .exited_usec = exited ? date_on_timeline(run->exited_wall) : 0,

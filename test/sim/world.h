@@ -45,6 +45,9 @@ typedef struct Run {
     usec_t doomed_usec; /* when the kubelet began to stop it */
     usec_t quits_usec;  /* when it will answer a signal or a hook */
     Blame quit_blame;
+    Killer killer;
+    usec_t signalled_usec;
+    bool log_saved;
 
     /* For the checks. */
     Blame blame;

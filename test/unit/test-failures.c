@@ -99,7 +99,7 @@ START_TEST(exit_code_137_is_no_oom) {
     ck_assert_str_eq(scene.outcome.patch.healthy.reason, "Crashed");
 
     start("app");
-    history_note_oom(&scene.history, "app", "app-1", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-1", 1, (Shortage){0}, scene.facts.now);
     finish("app", 137);
     look();
     ck_assert_str_eq(scene.outcome.patch.healthy.reason, "OOMKilled");

@@ -16,26 +16,66 @@
 static Sieve sieve;
 static OomKill passed;
 
+typedef struct Victim {
+    uint64_t cgroup, kills, time_nsec;
+    uint32_t tgid, in_group;
+} Victim;
+
 static bool pass(const char *id, Victim victim) {
-    victim.n_names = 1;
-    (void)snprintf(victim.names[0], VICTIM_NAME_SIZE, "%s", id);
-    return sieve_pass(&sieve, &victim, &passed);
+    Sighting sighting = {
+        .time_nsec = victim.time_nsec,
+        .pid = victim.tgid,
+        .victim = {.cgroup = victim.cgroup, .kills = victim.kills, .in_group = victim.in_group},
+        .n_cgroups = 1,
+    };
+
+    (void)snprintf(sighting.cgroups[0].name, SIGHTING_NAME_SIZE, "%s", id);
+    return sieve_pass(&sieve, &sighting, &passed);
 }
 
 START_TEST(outermost_names_come_first) {
-    Victim victim = {.kills = 1,
-                     .tgid = 7,
-                     .comm = "tail",
-                     .n_names = 6,
-                     .names = {"cri-containerd-" ID_A ".scope", "pod-" ID_B ".slice", "", ID_B}};
+    Sighting sighting = {
+        .pid = 7,
+        .comm = "tail",
+        .victim.kills = 1,
+        .n_cgroups = 6,
+        .cgroups = {{.name = "cri-containerd-" ID_A ".scope"}, {.name = "pod-" ID_B ".slice"}, [3] = {.name = ID_B}},
+    };
 
-    memset(victim.names[2], 'a', VICTIM_NAME_SIZE);
-    ck_assert(sieve_pass(&sieve, &victim, &passed));
+    memset(sighting.cgroups[2].name, 'a', SIGHTING_NAME_SIZE);
+    ck_assert(sieve_pass(&sieve, &sighting, &passed));
     ck_assert_uint_eq(passed.n_ids, 2);
     ck_assert_str_eq(passed.ids[0], ID_A);
     ck_assert_str_eq(passed.ids[1], ID_B);
     ck_assert_str_eq(passed.comm, "tail");
     ck_assert_uint_eq(passed.pid, 7);
+}
+
+/* The container is at depth 1, below crun's leaf, and so the pod at depth 2. */
+static const struct {
+    uint32_t suspect_depth, culprit_depth;
+    bool container_is_full;
+    OomScope scope;
+} scopes[] = {
+    {0, 0, true, OOM_SCOPE_CONTAINER},
+    {1, 1, true, OOM_SCOPE_CONTAINER},
+    {2, 2, true, OOM_SCOPE_CONTAINER},
+    {2, 2, false, OOM_SCOPE_POD},
+    {1, 2, false, OOM_SCOPE_POD},
+    {1, 3, false, OOM_SCOPE_NODE},
+    {DEPTH_NONE, DEPTH_NONE, false, OOM_SCOPE_NODE},
+    {1, DEPTH_NONE, false, OOM_SCOPE_UNKNOWN},
+};
+
+START_TEST(whose_limit_was_hit) {
+    Sighting sighting = {
+        .victim = {.kills = 1, .suspect_depth = scopes[_i].suspect_depth, .culprit_depth = scopes[_i].culprit_depth},
+        .n_cgroups = 1,
+        .cgroups = {{.name = ID_A, .depth = 1, .is_full = scopes[_i].container_is_full}},
+    };
+
+    ck_assert(sieve_pass(&sieve, &sighting, &passed));
+    ck_assert_int_eq(passed.shortages[0].scope, scopes[_i].scope);
 }
 
 START_TEST(marks_that_are_no_new_kill) {
@@ -69,7 +109,7 @@ static void add_tracepoint(struct btf *btf, bool gives_task) {
     ck_assert_int_gt(btf__add_typedef(btf, "btf_trace_mark_victim", btf__add_ptr(btf, probe)), 0);
 }
 
-static const char *const verdicts[] = {"", "only a thread ID", "no mark_victim"};
+static const int verdicts[] = {1, 0, -EOPNOTSUPP};
 
 START_TEST(forms_of_the_tracepoint) {
     struct btf *btf = btf__new_empty();
@@ -77,8 +117,7 @@ START_TEST(forms_of_the_tracepoint) {
 
     if (_i < 2)
         add_tracepoint(btf, _i == 0);
-    ck_assert_int_eq(tracer_check_kernel(btf, &error), _i == 0 ? 0 : -EOPNOTSUPP);
-    ck_assert_ptr_nonnull(strstr(error.message, verdicts[_i]));
+    ck_assert_int_eq(tracer_check_kernel(btf, &error), verdicts[_i]);
     btf__free(btf);
 }
 
@@ -93,7 +132,7 @@ static void on_killed(_unused_ void *userdata, const OomKill *kill) {
 }
 
 static void start(bool v2) {
-    static const OomHandlers handlers = {.killed = on_killed};
+    static const KernelHandlers handlers = {.killed = on_killed};
 
     on_v2 = v2;
     counters = counters_new(&handlers, "/mnt", v2);
@@ -215,6 +254,7 @@ int main(void) {
 
     tcase_add_checked_fixture(tests, NULL, stop);
     tcase_add_test(tests, outermost_names_come_first);
+    tcase_add_loop_test(tests, whose_limit_was_hit, 0, ELEMENTSOF(scopes));
     tcase_add_test(tests, marks_that_are_no_new_kill);
     tcase_add_test(tests, a_group_kill_is_one_per_container);
     tcase_add_loop_test(tests, forms_of_the_tracepoint, 0, ELEMENTSOF(verdicts));

@@ -220,7 +220,7 @@ START_TEST(failures_of_the_last_tenant_do_not_count_for_the_next) {
     configure("FailureLimit=2/1h OnOOM=Delete DeleteDelaySec=5s");
     start("app");
     look();
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
     finish("app", 1);
     start("app");
     scene.pod->healthy.status = TRUTH_FALSE;

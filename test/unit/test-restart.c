@@ -59,7 +59,7 @@ static void set_brake(int brake, bool on) {
 static void begin_restart_after_oom(void) {
     configure("OnOOM=Restart");
     start("app");
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
     elapse(SECONDS(2));
 }
 
@@ -205,7 +205,7 @@ START_TEST(refused_request_does_not_hold_up_recovery) {
     annotate(ANNOTATION_RESTART_CONTAINERS, "setup");
     request_restart();
     ck_assert_int_eq(scene.outcome.restart.block, BLOCK_RESTART_POLICY);
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
     decide();
     elapse(SECONDS(2));
     see_restart_through("app");
@@ -257,7 +257,7 @@ START_TEST(automatic_restarts_are_spaced) {
     configure("OnOOM=Restart MaxRestartDelaySec=25s");
     start("app");
     FOREACH(wait, waits + 0, ELEMENTSOF(waits)) {
-        history_note_oom(&scene.history, "app", container_named("app")->id, 1, scene.facts.now);
+        history_note_oom(&scene.history, "app", container_named("app")->id, 1, (Shortage){0}, scene.facts.now);
         elapse(SECONDS(*wait) - 1);
         ck_assert_ptr_null(wanted(STEP_STOP));
         elapse(1);
@@ -268,7 +268,7 @@ START_TEST(automatic_restarts_are_spaced) {
 START_TEST(a_container_that_dies_of_its_oom_has_failed_and_is_not_restarted) {
     configure("OnOOM=Restart");
     start("app");
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
     elapse(SECONDS(2) - 1);
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
     finish("app", 137);
@@ -283,7 +283,7 @@ START_TEST(a_container_that_dies_of_its_oom_has_failed_and_is_not_restarted) {
 START_TEST(recovery_none_means_hands_off) {
     configure("Recovery=None OnOOM=Restart FailureLimit=1/1min StartDeadlineSec=20s MaxRestartDelaySec=1s");
     start("app");
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now);
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
     elapse(SECONDS(5));
     finish("app", 1);
     elapse(USEC_PER_HOUR);
@@ -311,7 +311,7 @@ START_TEST(records_go_oldest_first_once_the_crash_shows_in_the_status) {
 START_TEST(delete_beats_restart) {
     configure("OnOOM=Restart OnDrift=Delete");
     start("app");
-    history_note_oom(&scene.history, "app", "app-0", 1, scene.facts.now - SECONDS(5));
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now - SECONDS(5));
     scene.pod->affinity.required = true;
     decide();
     ck_assert(wanted(STEP_EVICT) && !wanted(STEP_STOP));

@@ -1,0 +1,165 @@
+#include "agent/runtime/log-tail.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "agent/base/file.h"
+#include "agent/runtime/logs.h"
+#include "basic/text.h"
+
+#define HEADER_FIELDS 3
+
+/* A line that the runtime has split, so far. */
+typedef struct PartialLine {
+    char text[LOG_LINE_MAX + 2];
+    size_t length;
+} PartialLine;
+
+static void partial_add(PartialLine *line, const char *text, const char *end) {
+    for (; text < end && line->length <= LOG_LINE_MAX; text++)
+        if (*text)
+            line->text[line->length++] = *text;
+        else
+            for (const char *escape = "\\x00"; *escape && line->length <= LOG_LINE_MAX; escape++)
+                line->text[line->length++] = *escape;
+}
+
+static void partial_finish(PartialLine *line, Strv *lines) {
+    if (line->length > 0 && line->text[line->length - 1] == '\r')
+        line->length--;
+    line->text[line->length] = '\0';
+    line->length = 0;
+    *APPEND(lines->items, lines->n) = text_escape(line->text, LOG_LINE_MAX);
+}
+
+/* What is not in the format counts as a whole line. */
+static void parse_record(const char *record, const char *end, PartialLine partials[static 2], Strv *lines) {
+    const char *fields[HEADER_FIELDS + 1] = {record};
+    size_t n = 0;
+
+    for (const char *space = NULL; n < HEADER_FIELDS && (space = memchr(fields[n], ' ', (size_t)(end - fields[n])));)
+        fields[++n] = space + 1;
+
+    bool has_header =
+        n == HEADER_FIELDS && fields[2] - fields[1] == sizeof "stdout" && memcmp(fields[1], "std", 3) == 0;
+    PartialLine *line = &partials[has_header && fields[1][3] == 'e'];
+
+    partial_add(line, has_header ? fields[HEADER_FIELDS] : record, end);
+    if (!has_header || *fields[2] != 'P')
+        partial_finish(line, lines);
+}
+
+void log_parse(const char *text, size_t size, Strv *lines) {
+    PartialLine partials[2] = {0}; /* of stdout and stderr */
+
+    for (size_t at = 0; at < size;) {
+        const char *newline = memchr(text + at, '\n', size - at);
+        size_t length = newline ? (size_t)(newline - text) - at : size - at;
+
+        parse_record(text + at, text + at + length, partials, lines);
+        at += length + 1;
+    }
+    FOREACH(line, partials, ELEMENTSOF(partials))
+        if (line->length > 0)
+            partial_finish(line, lines);
+}
+
+void log_trim(Strv *lines, size_t max_lines, size_t max_bytes) {
+    size_t first = lines->n;
+
+    for (size_t size = 0; first > 0 && lines->n - first < max_lines; first--) {
+        size += strlen(lines->items[first - 1]) + 1;
+        if (size > max_bytes)
+            break;
+    }
+    if (first == 0)
+        return;
+    FOREACH(line, lines->items, first)
+        free(*line);
+    lines->n -= first;
+    memmove(lines->items, lines->items + first, lines->n * sizeof *lines->items);
+}
+
+static int open_below(int directory, const char *name, int flags) {
+    int fd = openat(directory, name, flags | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+/* The operator may have linked the directory of all pods elsewhere, but nothing below it is followed. */
+static int open_log_directory(const char *directory) {
+    _cleanup_free_ char *pod_directory = xstrndup(directory, (size_t)(strrchr(directory, '/') - directory));
+    _cleanup_close_ int pod_fd = open_below(AT_FDCWD, pod_directory, O_DIRECTORY);
+
+    return pod_fd < 0 ? pod_fd : open_below(pod_fd, strrchr(directory, '/') + 1, O_DIRECTORY);
+}
+
+/* Reads whole records backwards from buffer + *start, and moves *start to the first. Returns 1 if that was all. */
+static int read_end(int directory, const char *name, char *buffer, size_t *start) {
+    _cleanup_close_ int fd = open_below(directory, name, 0);
+    struct stat st;
+
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, &st) < 0)
+        return -errno;
+    if (!S_ISREG(st.st_mode) || st.st_nlink > 1)
+        return -EMLINK;
+
+    size_t size = MIN((size_t)st.st_size, *start);
+    char *piece = buffer + *start - size;
+    ssize_t n = pread(fd, piece, size, st.st_size - (off_t)size);
+    if (n < 0)
+        return -errno;
+
+    bool is_whole = size == (size_t)st.st_size;
+    const char *newline = is_whole ? NULL : memchr(piece, '\n', size);
+    *start = (size_t)((newline ? newline + 1 : piece) - buffer);
+    return is_whole;
+}
+
+/* The kubelet rotates N.log to N.log.DATE, and compresses all but the newest of those. */
+static char *find_rotated(int directory, const char *name) {
+    _cleanup_free_ char *path = xasprintf("/proc/self/fd/%d", directory), *prefix = xasprintf("%s.", name);
+    _cleanup_(strv_done) Strv names = {0};
+    const char *newest = NULL;
+
+    (void)directory_list(path, &names, &(Error){0});
+    FOREACH(each, names.items, names.n)
+        if (text_is_made_of(startswith(*each, prefix), DIGITS "-", 32))
+            newest = *each;
+    return xstrdup(newest);
+}
+
+static int read_tail(const char *directory, const char *name, Strv *lines) {
+    _cleanup_close_ int fd = open_log_directory(directory);
+    _cleanup_free_ char *buffer = xcalloc(LOG_READ_MAX, 1);
+    size_t start = LOG_READ_MAX;
+
+    int r = fd < 0 ? fd : read_end(fd, name, buffer, &start);
+    if (r < 0 && r != -ENOENT)
+        return r;
+
+    _cleanup_free_ char *rotated = fd >= 0 && r != 0 ? find_rotated(fd, name) : NULL;
+    if (rotated)
+        (void)read_end(fd, rotated, buffer, &start);
+    log_parse(buffer + start, LOG_READ_MAX - start, lines);
+    return 0;
+}
+
+int log_read_tail(const PodRef *pod, const Instance *instance, size_t max_lines, Strv *ret, Error *error) {
+    _cleanup_free_ char *directory = logs_directory(pod, instance);
+    Strv lines = {0};
+
+    if (!directory)
+        return error_set(error, -EINVAL, "%s is not where the kubelet keeps this container's log", instance->log_path);
+
+    int r = read_tail(directory, strrchr(instance->log_path, '/') + 1, &lines);
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %s", instance->log_path,
+                         r == -ELOOP || r == -ENOTDIR || r == -EMLINK ? "it is behind a link, or is no plain file"
+                                                                      : strerror(-r));
+    log_trim(&lines, max_lines, SIZE_MAX);
+    *ret = lines;
+    return 0;
+}
