@@ -164,8 +164,8 @@ static __always_inline void submit_for_main(Sighting *sighting, struct task_stru
 
     if (own == parents && sighting->n_cgroups > 0)
         bpf_ringbuf_submit(sighting, 0);
-    else
-        bpf_ringbuf_discard(sighting, BPF_RB_NO_WAKEUP);
+    else /* not BPF_RB_NO_WAKEUP: a record wakes the reader only if all before it have been read */
+        bpf_ringbuf_discard(sighting, 0);
 }
 
 /* Threads that end together can each find that none is left. */

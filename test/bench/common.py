@@ -1,9 +1,11 @@
 """What the benchmark's sections share: the crowd of pods, and ways to read the daemon's use of the machine."""
 
+import math
 import os
+import random
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +21,8 @@ CROWD = "/apis/apps/v1/namespaces/default/deployments/crowd"
 @dataclass
 class Size:
     pods: int = 110
-    samples: int = 15
-    idle: int = 300  # long enough for each watch to be renewed twice
+    samples: int = 30
+    idle: int = 150  # long enough for each watch to be renewed
 
 
 size = Size()
@@ -80,5 +82,22 @@ def cpu_per_event(node: Node, subjects: Iterable[Any], event: Callable[[Any], No
     return statistics.median(costs)
 
 
+def wait_random_moment() -> None:
+    """The kubelet looks at the runtime once a second, and whatever waited for it has just seen such a look."""
+    time.sleep(random.random())
+
+
 def ratio(ours: float, theirs: float) -> str:
-    return f"{ours / theirs:.2g}" if ours < theirs else f"{ours / theirs:.2f}"
+    return f"1/{theirs / ours:.0f}" if 10 * ours < theirs else f"{ours / theirs:.2f}"
+
+
+def summary(samples: Sequence[float]) -> tuple[float, float]:
+    """The median, and the 95th percentile by nearest rank."""
+    return statistics.median(samples), sorted(samples)[math.ceil(0.95 * len(samples)) - 1]
+
+
+def compare(what: str, ours: Sequence[float], other: str, theirs: Sequence[float], unit: str, digits: int) -> Row:
+    def times(samples: Sequence[float]) -> str:
+        return "{:.{digits}f} ({:.{digits}f}) {}".format(*summary(samples), unit, digits=digits)
+
+    return what, times(ours), f"{times(theirs)}, {other}", "{} ({})".format(*map(ratio, summary(ours), summary(theirs)))

@@ -1,22 +1,23 @@
 """From a SIGKILL of a container to the journal, beside the time until a watch on the API server shows the same exit."""
 
 import json
-import statistics
 import subprocess
 import time
 
 import common
-from common import Row, ratio
+from common import Row
 from faults.apiproxy import Request, ask_api_server
-from harness import Node, Pod
+from harness import Node, Pod, pod as pod_manifest
 
 # It stays until the exit has been dealt with, since its own end would compete for the processor.
-KILL = """import os, sys, time
+KILL = """import os, random, sys, time
 pid = int(open(f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{sys.argv[1]}/init.pid").read())
+time.sleep(random.random())
 now = time.monotonic()
 os.kill(pid, 9)
 time.sleep(0.1)
 print(now)"""
+BUSY = 40
 
 cpu_per_exit: dict[int, float] = {}  # by the number of pods
 
@@ -47,9 +48,21 @@ def sample(node: Node, pods: int) -> tuple[list[tuple[float, float]], float]:
 
 
 def measure(node: Node) -> list[Row]:
+    def compare(how: str, latencies: list[tuple[float, float]]) -> Row:
+        ours, api = zip(*latencies)
+        return common.compare(f"Crash to journal entry, {pods} pods{how}", ours, "until the API server shows it", api,
+                              "ms", 1)
+
     pods = common.size.pods
-    latencies, cpu = sample(node, pods)
-    ours, api = map(statistics.median, zip(*latencies))
-    return [(f"Container killed to journal entry, {pods} pods, median", f"{ours:.0f} ms",
-             f"{api:.0f} ms until the API server shows it", ratio(ours, api)),
-            (f"CPU per exit, {pods} pods", f"{cpu:.1f} ms", "", "")]
+    node.podmend.environment(PODMEND_RUNTIME_WATCH="poll")
+    polled, polled_cpu = sample(node, pods)
+    node.podmend.stop().environment()
+    told, cpu = sample(node, pods)
+
+    script = f"for i in $(seq {BUSY}); do while :; do :; done & done; wait"
+    node.create(pod_manifest("busy", script, nodeName=node.name)).wait_running()
+    starved = [kill(node, pod) for pod in common.unharmed(node)]
+    return [compare("", told), compare(", without containerd's events", polled),
+            compare(f", {BUSY} busy processes", starved),
+            (f"CPU per exit, {pods} pods", f"{cpu:.1f} ms", "target 10 ms", common.ratio(cpu, 10)),
+            ("The same without containerd's events", f"{polled_cpu:.1f} ms", "", "")]

@@ -1,22 +1,22 @@
 """From an OOM kill to the journal, beside a bare reader of the same BPF program that sees the same kills."""
 
-import statistics
 import subprocess
 
 import common
-from common import Row, ratio
+from common import Row
 from faults.puppets import Puppets, child_ooms
 from harness import Node
 
 
 def measure(node: Node) -> list[Row]:
     common.start(node, common.size.pods, settle=False)
-    puppets, sent, stored, bare = Puppets(node), [], [], []
+    puppets, stored, bare = Puppets(node), [], []
     victims = common.unharmed(node)
     command = common.install_program(node, "bench-ring-reader")
     with node.popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as reader:
         assert reader.stdout.readline() == "ready\n"
         for pod in victims:
+            common.wait_random_moment()
             puppets.order(pod, child_ooms(1))
             entry = node.podmend.wait_journal(PODMEND_EVENT="OOMKilled", POD_NAME=pod.name)
             # The reader sees every kill on the machine, and a group kill once per process.
@@ -24,10 +24,6 @@ def measure(node: Node) -> list[Row]:
                                 if entry["CONTAINER_ID_FULL"] in line)
             bare.append((read - killed) / 1e6)
             stored.append(int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed / 1e6)
-            in_journald = int(entry["__REALTIME_TIMESTAMP"]) - int(entry["_SOURCE_REALTIME_TIMESTAMP"])
-            sent.append(stored[-1] - in_journald / 1e3)
 
-    mine, handed, floor = map(statistics.median, (stored, sent, bare))
-    return [(f"OOM kill to journal entry, {common.size.pods} pods, median", f"{mine:.2f} ms",
-             f"{floor:.2f} ms, a bare ring-buffer reader; target {2 * floor + 2:.2f} ms", ratio(mine, floor)),
-            ("Of that, until journald has been sent the entry", f"{handed:.2f} ms", "", ratio(handed, floor))]
+    return [common.compare(f"OOM kill to journal entry, {common.size.pods} pods", stored, "a bare ring-buffer reader",
+                           bare, "ms", 2)]

@@ -1,6 +1,5 @@
 """The time from a release until a pool has a usable pod again, by recycling and by the two usual ways."""
 
-import statistics
 import time
 from collections.abc import Callable
 
@@ -14,6 +13,7 @@ USES = 3
 
 
 def seconds(action: Callable[[], object]) -> float:
+    common.wait_random_moment()
     began = time.monotonic()
     action()
     return time.monotonic() - began
@@ -53,8 +53,7 @@ def measure(node: Node) -> list[common.Row]:
         wait_for(old.gone, "the replaced pod to go")
     killing = [seconds(lambda: restart(restarted)) for _ in range(USES)][-1]
 
-    median, third, replaced = statistics.median(ours), ours[USES - 1], statistics.median(replacing)
-    return [("Release to reusable, median", f"{median:.2f} s", f"delete and recreate: {replaced:.2f} s",
-             f"{median / replaced:.2f}"),
-            ("Release to reusable, third use", f"{third:.2f} s", f"`kill 1`: {killing:.2f} s",
-             f"{third / killing:.2f}")]
+    third = ours[USES - 1]
+    return [common.compare("Release to reusable", ours, "delete and recreate", replacing, "s", 2),
+            ("Release to reusable, third use, one sample", f"{third:.2f} s", f"{killing:.2f} s, `kill 1`",
+             common.ratio(third, killing))]

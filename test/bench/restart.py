@@ -1,11 +1,12 @@
 """How soon a pod runs again after its third crash in a row, with MaxRestartDelaySec=1s and with the kubelet alone."""
 
-import statistics
+import random
 
+import common
 from harness import IDLE, Node, pod, wait_for
 from harness.recovery import launch, runs, shared_lines, start
 
-PODS = 5
+PODS = 10
 # The containers note the machine's uptime themselves, so neither side's reporting is part of the figure.
 NOTE = "cut -d' ' -f1 /proc/uptime >>/shared/$HOSTNAME.times"
 LIFETIME = 2
@@ -18,20 +19,20 @@ def outage(node: Node, name: str) -> float:
     return started - exited
 
 
-def measure(node: Node) -> list[tuple[str, str, str, str]]:
+def measure(node: Node) -> list[common.Row]:
     start(node, "[Policy]\nSelector=side=capped\nMaxRestartDelaySec=1s\n")
     pods = {"capped": [], "alone": []}
     for number in range(PODS):
-        # Different lifetimes spread the exits over the kubelet's one-second cycle, and keep the pods out of step.
-        live = f"sleep {LIFETIME + number * 0.7:.1f}"
-        script = runs(f"{live}; exit 1", f"{live}; exit 1", f"{live}; {NOTE}; exit 1", f"{NOTE}; {IDLE}")
         for side, members in pods.items():
+            # Random lifetimes spread the exits over the kubelet's one-second cycle, and keep the pods out of step.
+            live = f"sleep {LIFETIME + random.uniform(0, 5):.2f}"
+            script = runs(f"{live}; exit 1", f"{live}; exit 1", f"{live}; {NOTE}; exit 1", f"{NOTE}; {IDLE}")
             members.append(launch(node, pod(f"{side}-{number}", script, labels={"side": side})))
 
-    ours, theirs = (statistics.median(outage(node, each.name) for each in members) for members in pods.values())
+    ours, theirs = ([outage(node, each.name) for each in members] for members in pods.values())
     for each in pods["capped"] + pods["alone"]:
         each.delete()
         wait_for(each.gone, f"{each} to go")
     node.podmend.stop()
-    return [(f"Third crash in a row to running again, MaxRestartDelaySec=1s, median of {PODS}", f"{ours:.2f} s",
-             f"the kubelet alone: {theirs:.1f} s", f"1/{theirs / ours:.1f}")]
+    return [common.compare(f"Third crash in a row to running again, MaxRestartDelaySec=1s, {PODS} samples", ours,
+                           "the kubelet alone", theirs, "s", 1)]

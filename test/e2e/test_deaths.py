@@ -1,5 +1,7 @@
 """How a container died: the fields that the kernel gives, and that nothing is guessed."""
 
+import copy
+
 import pytest
 
 from harness import IDLE, Node, container, pod, wait_for
@@ -22,8 +24,7 @@ def waiting(node, name, mode, shared, memory="64Mi", **options):
     """A pod that runs `threads MODE` when told to."""
     manifest = pod(f"{name}-{'shared' if shared else 'own'}", f"{until_told(name)}; {threads(mode)}", memory=memory,
                    restartPolicy="Never", shareProcessNamespace=shared, **options)
-    manifest["spec"]["initContainers"] = [dict(each) for each in options.get("initContainers", [])]
-    return launch(node, manifest)
+    return launch(node, copy.deepcopy(manifest))
 
 
 def failure(target):

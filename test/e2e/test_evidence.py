@@ -124,7 +124,7 @@ def test_a_loud_crash_loop_stays_within_its_bounds(node, megabytes):
 
 
 def test_no_released_tenants_log_is_kept(node):
-    start(node, POOL_POLICY + "EventLogLines=5\n    Recovery=RestartPod\n    MaxRestartDelaySec=1s")
+    start(node, POOL_POLICY + "KeepVolumes=shared\nMaxRestartDelaySec=1s")
     script = runs("echo secret; exit 1", "echo secret; exit 1", f"echo secret; {IDLE}",
                   f"echo next; {until_told('crash')}; exit 1", "echo next; exit 1", IDLE)
     recycled = launch(node, pod("recycled", script, **pooled()))
@@ -135,7 +135,7 @@ def test_no_released_tenants_log_is_kept(node):
 
     # A release by deletion, of a pod whose failed run is still there.
     deleted = launch(node, pod("deleted", runs("echo secret; exit 1", IDLE), **pooled(
-        annotations=policy(on_release="Delete", recovery="Kubelet", max_restart_delay_sec="off"))))
+        annotations=policy(on_release="Delete", max_restart_delay_sec="off"))))
     wait_restarts(deleted, 1)
     assert wait_outcome(deleted, release(deleted)) == "deleted"
     wait_for(deleted.gone, "the pod to go")
