@@ -78,13 +78,14 @@ static int on_child_exit(_unused_ sd_event_source *source, const siginfo_t *info
 
 static _Noreturn void child_main(const ChildJob *job, int output) {
     int null = open("/dev/null", O_RDWR);
+    int input = job->input_fd != 0 ? job->input_fd : null;
     sigset_t none;
 
     if (job->finish_on_stop)
         (void)signal(SIGTERM, SIG_IGN);
     (void)signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
-    if (null < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
+    if (null < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
         sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         _exit(EXIT_FAILURE);
     closefrom(STDERR_FILENO + 1);

@@ -10,6 +10,7 @@ typedef struct ChildJob {
      * 0 and 2 are /dev/null, and all others are closed. */
     int (*run)(void *argument);
     void *argument;
+    int input_fd; /* becomes descriptor 0, unless it is 0 */
     size_t output_max;
     usec_t timeout_usec; /* 0 for none */
     bool finish_on_stop; /* SIGTERM is ignored, so that a short write is not cut off when the unit stops */

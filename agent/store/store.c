@@ -4,17 +4,16 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "agent/base/child.h"
 #include "agent/base/file.h"
 #include "agent/base/journal.h"
 #include "agent/base/loop.h"
 #include "agent/store/rescue.h"
+#include "agent/store/writer.h"
 
 #define DAMAGED_SUFFIX ".damaged"
 /* The timeline starts well above 0, so that there is room on it for what happened before. */
 #define TIMELINE_START_USEC (365 * USEC_PER_DAY)
 #define RETRY_USEC (2 * USEC_PER_SEC)
-#define WRITE_TIMEOUT_USEC (60 * USEC_PER_SEC) /* per file */
 
 struct Store {
     char *directory;
@@ -29,7 +28,7 @@ struct Store {
     Labels pending, writing;
     uint64_t batch, written_batch;
     bool failing;
-    Child *child;
+    Writer *writer;
     Timer timer;
 
     Labels on_disk; /* the files that were loaded or written, as keys */
@@ -40,36 +39,6 @@ struct Store {
 static void hold_folder(Store *store) {
     closep(&store->folder_fd);
     store->folder_fd = open(store->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-static int write_batch(const Store *store, const Labels *batch, Error *error) {
-    _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, store->directory);
-    int result = 0;
-
-    (void)mkdir(store->directory, 0700);
-    (void)mkdir(pods, 0700);
-    FOREACH(file, batch->items, batch->n) {
-        _cleanup_free_ char *path = xasprintf("%s/%s", store->directory, file->key);
-        int r = 0;
-
-        /* Removals go on after a failure, since they make room. */
-        if (!*file->value)
-            r = file_remove(path, error);
-        else if (result >= 0)
-            r = file_replace(path, file->value, 0600, true, error);
-        result = MIN(result, r);
-    }
-    return result;
-}
-
-static int child_write(void *argument) {
-    const Store *store = argument;
-    Error error;
-
-    if (write_batch(store, &store->writing, &error) >= 0)
-        return EXIT_SUCCESS;
-    (void)dprintf(STDOUT_FILENO, "%s", error.message);
-    return EXIT_FAILURE;
 }
 
 static void take_back_batch(Store *store) {
@@ -86,10 +55,10 @@ static void note_batch_written(Store *store) {
         hold_folder(store);
 }
 
-static void on_written(void *userdata, int status, const char *output) {
+static void on_written(void *userdata, const char *failure) {
     Store *store = userdata;
 
-    store->failing = status != 0;
+    store->failing = failure != NULL;
     if (store->failing)
         take_back_batch(store);
     else
@@ -98,9 +67,7 @@ static void on_written(void *userdata, int status, const char *output) {
 
     if (store->pending.n > 0)
         timer_set(&store->timer, store->failing ? RETRY_USEC : 0);
-    store->handlers.written(store->handlers.userdata, status == 0  ? NULL
-                                                      : status < 0 ? strerror(-status)
-                                                                   : string_or(output, "the writer failed"));
+    store->handlers.written(store->handlers.userdata, failure);
 }
 
 static void on_timer(void *userdata) {
@@ -110,23 +77,13 @@ static void on_timer(void *userdata) {
         store->handlers.written(store->handlers.userdata, store->newer_format);
         return;
     }
-    if (store->child || store->rescued || store->pending.n == 0)
+    if (writer_is_busy(store->writer) || store->rescued || store->pending.n == 0)
         return;
 
     store->writing = store->pending;
     store->pending = (Labels){0};
     store->batch++;
-    int r = child_start(&store->child, &(ChildJob){
-                                           .run = child_write,
-                                           .argument = store,
-                                           .output_max = sizeof(Error),
-                                           .timeout_usec = WRITE_TIMEOUT_USEC * store->writing.n,
-                                           .finish_on_stop = true,
-                                           .done = on_written,
-                                           .userdata = store,
-                                       });
-    if (r < 0)
-        on_written(store, r, "");
+    writer_begin(store->writer, store->directory, &store->writing);
 }
 
 /* Takes the JSON; NULL removes the file. */
@@ -211,7 +168,7 @@ StoreLoss store_find_loss(Store *store) {
 int store_rescue(Store *store, const char *rescue, bool paused, Error *error) {
     _cleanup_(labels_done) Labels files = {0};
 
-    child_cancel(&store->child);
+    writer_cancel(store->writer);
     take_back_batch(store);
     labels_done(&store->writing);
 
@@ -317,6 +274,7 @@ Store *store_open(const char *directory, Budget *budget, const StoreHandlers *ha
 
     *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .budget = budget, .folder_fd = -1};
     hold_folder(store);
+    store->writer = writer_new(on_written, store);
     timer_init(&store->timer, on_timer, store);
     timer_set(&store->timer, 0);
 
@@ -357,9 +315,9 @@ void store_free(Store *store) {
     if (!store)
         return;
 
-    child_cancel(&store->child);
+    writer_free(store->writer);
     take_back_batch(store);
-    if (store->pending.n > 0 && write_batch(store, &store->pending, &error) < 0)
+    if (store->pending.n > 0 && batch_write(store->directory, &store->pending, &error) < 0)
         journal_event(EVENT_DEGRADED, "state", "The last changes are not saved: %s", error.message);
 
     timer_done(&store->timer);
