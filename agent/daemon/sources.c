@@ -125,6 +125,21 @@ static void on_pods_list_begins(void *userdata) {
         entry->listed = false;
 }
 
+/* Without the runtime's events, a new status is the only sign that a container has started or has been removed. */
+static bool view_may_be_behind(const Entry *entry) {
+    const Pod *pod = entry->pod;
+
+    if (!runtime_has_events(entry->manager->runtime) || !pod || pod->terminating || pod->ending || pod->all_restarting)
+        return true;
+    FOREACH(container, pod->containers, pod->n_containers) {
+        const Instance *instance = runtime_view_find(entry_view(entry), container->id);
+
+        if (!instance || instance->state != (container->running ? INSTANCE_RUNNING : INSTANCE_EXITED))
+            return true;
+    }
+    return !entry_view(entry)->sandbox_id;
+}
+
 static int on_pod(void *userdata, const cJSON *json, WatchChange change, Error *error) {
     Manager *manager = userdata;
     _cleanup_(pod_freep) Pod *pod = NULL;
@@ -139,8 +154,7 @@ static int on_pod(void *userdata, const cJSON *json, WatchChange change, Error *
     bool is_known = change == WATCH_CHANGED && entry->pod && pod->version <= entry->pod->version;
     if (!is_known)
         entry_set_pod(entry, change == WATCH_DELETED ? NULL : TAKE_PTR(pod));
-    /* Without the runtime's events, a new status is the only sign that a container has started. */
-    if (change != WATCH_LISTED && (!is_known || !runtime_has_events(manager->runtime)))
+    if (change != WATCH_LISTED && view_may_be_behind(entry))
         runtime_refresh(manager->runtime, entry->runtime);
     return 0;
 }
@@ -228,7 +242,7 @@ static void announce_kernel(Manager *manager) {
     _cleanup_free_ char *detail = why ? xasprintf("cgroup counters: %s", why) : xstrdup("eBPF");
     if (why)
         journal_event(EVENT_DEGRADED, source_names[SOURCE_OOM],
-                      "OOM kills are read from the cgroups' counters, later and without the victim's name, and exits "
+                      "OOM kills are read from the cgroups' counters, later and without the process's name, and exits "
                       "come without their signal, sender and memory: %s",
                       why);
     manager_set_source(manager, SOURCE_OOM, true, detail);

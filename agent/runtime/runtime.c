@@ -12,11 +12,11 @@
 /* CRI shows an exit a little after containerd has deleted the task, which is some tens of milliseconds after the exit.
  */
 #define EXIT_FALLBACK_USEC (200 * USEC_PER_MSEC)
-#define EXIT_RETRY_FIRST_USEC USEC_PER_MSEC
-#define EXIT_TRIES_MAX 12
+#define EXIT_RETRY_FIRST_USEC (16 * USEC_PER_MSEC)
+#define EXIT_TRIES_MAX 8
 /* With no event for the deleted task, the first reading comes when it usually is, and the next ones at that pace. */
 #define EXIT_USUAL_USEC (64 * USEC_PER_MSEC)
-#define EXIT_USUAL_TRIES 6
+#define EXIT_USUAL_TRIES 2
 /* With more pods than this to read, one list of all is cheaper. */
 #define QUEUE_MAX 32
 #define LOOKUPS_MAX 512
@@ -116,7 +116,10 @@ static void on_event(void *userdata, const CriReply *reply) {
         string_set(&pod->exiting_id, reply->event_id);
         pod->n_tries = 0;
     }
-    enqueue(runtime, pod, reply->event_kind == CRI_EVENT_EXITING ? EXIT_FALLBACK_USEC : 0);
+    if (reply->event_kind == CRI_EVENT_EXITING)
+        enqueue(runtime, pod, EXIT_FALLBACK_USEC);
+    else
+        enqueue(runtime, pod, reply->event_kind == CRI_EVENT_CHANGED ? 0 : EXIT_RETRY_FIRST_USEC);
 }
 
 static void expect_exit(RuntimePod *pod, const char *id) {
