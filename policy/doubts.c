@@ -26,7 +26,7 @@ char *pod_spec_doubt(const Pod *pod, const Policy *policy) {
         return xasprintf("it has %s", pod->final_doubt);
     FOREACH(container, pod->containers, pod->n_containers)
         if (container->kind == CONTAINER_MAIN && container->restart_policy != RESTART_ALWAYS)
-            return xasprintf("container %s is not always restarted", container->name);
+            return xasprintf("container %s does not have restartPolicy: Always", container->name);
     FOREACH(volume, pod->volumes, pod->n_volumes) {
         char *doubt = volume_doubt(volume, policy);
 

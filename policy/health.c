@@ -71,7 +71,7 @@ static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
     if (may_have_flickered && !may_have_run_long)
         return;
 
-    pass_debug(pass, "The pod may have been healthy while it was not watched, so its deadline begins anew.");
+    pass_debug(pass, "The pod may have been healthy while it was not watched, so its deadline starts again.");
     health->was_healthy |= !may_have_flickered;
     settle_trouble(pass, until - SETTLE_USEC);
     stop_deadlines(health);

@@ -67,7 +67,7 @@ static void report_stop(Pass *pass, const Exit *exit) {
     Notice *notice = outcome_notice(
         pass->outcome, EVENT_CONTAINER_STOPPED, "Container %s was stopped because %s. %s", exit->container, why,
         exit->reported == VERDICT_FAILURE ? "It was reported as a failure, and no longer counts as one."
-                                          : "That is no failure.");
+                                          : "That does not count as a failure.");
 
     notice->reason = exit->stop == STOP_POD_ENDED && pod->end_reason ? pod->end_reason : stop_names[exit->stop];
     notice_set_run(pass, notice, exit);

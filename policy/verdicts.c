@@ -129,7 +129,7 @@ static void read_anew_if_overdue(Pass *pass) {
 
     if (!open)
         return;
-    pass_debug(pass, "Waiting for the kubelet's word on the exit of %s.", string_or(open->container, "the sandbox"));
+    pass_debug(pass, "Waiting for the pod's status to show the exit of %s.", string_or(open->container, "the sandbox"));
     if (pass->facts->node.blind || pass->pod->ending)
         return;
 

@@ -57,7 +57,7 @@ const char *const cause_names[N_CAUSES] = {
 const char *const cause_phrases[N_CAUSES] = {
     [CAUSE_NONE] = "of nothing",
     [CAUSE_FAILURE] = "a container failed",
-    [CAUSE_OOM] = "a process was killed for lack of memory",
+    [CAUSE_OOM] = "a process was OOM-killed",
     [CAUSE_FAILURE_LIMIT] = "the pod reached its failure limit",
     [CAUSE_START_DEADLINE] = "the pod missed its start deadline",
     [CAUSE_UNREADY_DEADLINE] = "the pod stayed unhealthy past its deadline",
@@ -88,28 +88,30 @@ const char *const block_remedies[N_BLOCKS] = {
     [BLOCK_NONE] = "",
     [BLOCK_DISRUPTION_BUDGET] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
                                 "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
-                                "pods go, but then bounds none of them, so that all replicas can be deleted. No "
-                                "budget bounds Pending pods.",
+                                "pods go, but then no longer limits them, so that all replicas can be deleted. No "
+                                "budget limits the eviction of Pending pods.",
     [BLOCK_DELETE_LIMIT] = "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
                            "is too slow.",
     [BLOCK_OWNER_BACKOFF] = "Pods of this owner were deleted here a short while ago, so the next one waits. Fix the "
-                            "workload; ten quiet minutes reset the wait.",
-    [BLOCK_OWNER_KIND] = "Nothing is known to recreate this pod. If something does, add its kind (or none, for a pod "
+                            "workload; the wait is reset after 10 minutes without a deletion.",
+    [BLOCK_OWNER_KIND] = "podmend knows of no controller that would recreate this pod. If something does, add its kind "
+                         "(or none, for a pod "
                          "with no controller) to DeleteOwners=. Static pods are never deleted.",
     [BLOCK_PROTECTED_NAMESPACE] = "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy.",
-    [BLOCK_RESTART_POLICY] = "Only containers that are always restarted can be restarted in place, which leaves out "
-                             "init containers and those of Jobs. Use restartPolicy: Always, or delete the pod.",
+    [BLOCK_RESTART_POLICY] = "Only containers with restartPolicy: Always can be restarted in place, which leaves out "
+                             "init containers and those of Jobs. Change it, or delete the pod.",
     [BLOCK_WAITING_FOR_IMAGE] = "An image is still being pulled, or cannot be pulled, so a new pod would wait too. Fix "
                                 "the image's name or the access to its registry. If a new pod does help, as after the "
                                 "rollback of a StatefulSet, set IgnoreBlocks=WaitingForImage.",
-    [BLOCK_ORDERED_START] = "A StatefulSet recreates a pod only while all pods with lower numbers are Ready, and they "
+    [BLOCK_ORDERED_START] = "A StatefulSet recreates a pod only while all pods with lower ordinals are Ready, and they "
                             "are not known to be. If it has podManagementPolicy: Parallel, set "
                             "IgnoreBlocks=OrderedStart.",
     [BLOCK_PAUSED] = "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
                      "podmend.io/paused.",
     [BLOCK_INVALID_POLICY] = "An annotation of the pod has a bad value. Fix it; podmend explain names it.",
-    [BLOCK_STALE_EVIDENCE] = "The API server, the runtime or the kubelet gives no current view of the pod. Run "
-                             "podmend doctor.",
+    [BLOCK_STALE_EVIDENCE] =
+        "The API server, the runtime or the kubelet has not confirmed the pod's current state. Run "
+        "podmend doctor.",
     [BLOCK_STATE_UNWRITABLE] = "The action cannot be recorded in the state directory first. Free some space there; "
                                "podmend status names the cause.",
     [BLOCK_DRY_RUN] = "DryRun=yes is in force.",

@@ -75,7 +75,7 @@ static int sync_parent(const char *path, Error *error) {
     _cleanup_free_ char *parent = xasprintf("%.*s.", (int)directory_length(path), path);
     _cleanup_close_ int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    return fd < 0 || fsync(fd) < 0 ? fail(error, "sync the folder of", path) : 0;
+    return fd < 0 || fsync(fd) < 0 ? fail(error, "sync the directory of", path) : 0;
 }
 
 static bool write_all(int fd, const char *text) {

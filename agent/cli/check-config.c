@@ -28,7 +28,7 @@ static int parse_options(int argc, char **argv, Options *options, Error *error) 
 
     /* A mistyped folder has no files, which would pass. */
     if (options->root && (stat(options->root, &status) < 0 || !S_ISDIR(status.st_mode)))
-        return error_set(error, -ENOTDIR, "--root needs a folder, and \"%s\" is not one", options->root);
+        return error_set(error, -ENOTDIR, "--root needs a directory, and \"%s\" is not one", options->root);
     return 0;
 }
 

@@ -48,7 +48,7 @@ static bool check_credentials(Doctor *doctor) {
     _cleanup_free_ char *flaw = r < 0 ? NULL : credentials_diagnose(credentials);
     if (r < 0)
         doctor_note(doctor, "credentials", FINDING_FAILED,
-                    "Set Kubeconfig= to the file that the kubelet has as --kubeconfig, or mend that file.", "%s",
+                    "Set Kubeconfig= to the file that the kubelet has as --kubeconfig, or fix that file.", "%s",
                     error.message);
     else if (flaw)
         doctor_note(doctor, "credentials", FINDING_FAILED,

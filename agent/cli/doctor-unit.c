@@ -55,11 +55,11 @@ static void check_capabilities(Doctor *doctor, const Unit *unit) {
 static void check_writable(Doctor *doctor, const Unit *unit, const char *check, Finding otherwise, const char *path) {
     _cleanup_free_ char *remedy =
         xasprintf("Add ReadWritePaths=%s with `systemctl edit podmend`, and restart it. The daemon has a /tmp of its "
-                  "own, and a folder that is made later counts only after a restart.",
+                  "own, and a directory that is made later counts only after a restart.",
                   path);
 
     if (access(path, W_OK) < 0)
-        doctor_note(doctor, check, otherwise, "Make the folder, on a file system that is writable.", "%s: %s", path,
+        doctor_note(doctor, check, otherwise, "Make the directory, on a file system that is writable.", "%s: %s", path,
                     strerror(errno));
     else if (!unit_can_write(unit, path))
         doctor_note(doctor, check, otherwise, remedy, "the unit's sandbox keeps the daemon from writing to %s", path);
@@ -121,7 +121,7 @@ void doctor_check_unit(Doctor *doctor) {
                     "Install the package, or unmask the unit, and run `systemctl daemon-reload`.", "%s", error.message);
     else if (r < 0)
         doctor_note(doctor, "capabilities", FINDING_WARNING,
-                    "Start D-Bus. The folders below are checked without the unit's sandbox.", "%s", error.message);
+                    "Start D-Bus. The directories below are checked without the unit's sandbox.", "%s", error.message);
     else
         check_capabilities(doctor, &unit);
 

@@ -42,7 +42,7 @@ static Config *check_configuration(Doctor *doctor) {
     Error error;
 
     if (config_load(NULL, &config, &error) < 0) {
-        doctor_note(doctor, "configuration", FINDING_FAILED, "Mend that line. The checks below use the defaults.", "%s",
+        doctor_note(doctor, "configuration", FINDING_FAILED, "Fix that line. The checks below use the defaults.", "%s",
                     error.message);
         return config_new();
     }

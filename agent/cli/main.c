@@ -17,7 +17,7 @@ static const Verb verbs[] = {
     {"status", verb_status, "[--json]", "Show the sources and a row per pod"},
     {"explain", verb_explain, "NAMESPACE/POD [--json]", "Show a pod's policy, its history and what happens next"},
     {"logs", verb_logs, "NAMESPACE/POD [-c CONTAINER]", "Show the logs that were saved before a restart or a deletion"},
-    {"doctor", verb_doctor, "[--json]", "Try all that podmend needs, and say how to mend what fails"},
+    {"doctor", verb_doctor, "[--json]", "Try all that podmend needs, and say how to fix what fails"},
     {"check-config", verb_check_config, "[--root DIR] [--quiet]", "Validate and print the merged configuration"},
     {"reload", verb_reload, "", "Have the daemon read its configuration again"},
     {"pause", verb_pause, "", "Stop all restarts and deletions on this node"},

@@ -40,7 +40,8 @@ static void on_written(void *userdata, int status, const char *output) {
 
     if (failed && !metrics->failing)
         journal_event(EVENT_DEGRADED, SOURCE_NAME,
-                      "The metrics are not written: %s. The folder of MetricsFile= must exist when podmend starts, and "
+                      "The metrics are not written: %s. The directory of MetricsFile= must exist when podmend starts, "
+                      "and "
                       "be in the ReadWritePaths= of podmend.service.",
                       status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
     else if (!failed && metrics->failing && metrics->path)

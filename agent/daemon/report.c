@@ -87,8 +87,8 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
         .reason = "OOMKilled",
         .container = report->container,
         .container_id = (char *)kill->ids[0],
-        .message = xasprintf("The kernel killed %s in container %s for lack of memory%s%s.", victim, report->container,
-                             memory ? ", at " : "", string_or(memory, "")),
+        .message = xasprintf("The kernel killed %s in container %s for lack of memory (OOM)%s%s.", victim,
+                             report->container, memory ? ", at " : "", string_or(memory, "")),
         .oom_scope = shortage->scope,
         .memory = shortage->memory,
     };

@@ -99,7 +99,7 @@ static void see_through(HoldIntent *intent) {
 
     for (uint64_t failures = 0; release_if_current(&holder, intent, ending, &error) < 0; failures++) {
         if (failures == 0)
-            holder_report(&holder, EVENT_HOLD_FAILED, "Release", "Cannot end the label hold yet, and keeps trying: %s",
+            holder_report(&holder, EVENT_HOLD_FAILED, "Release", "The label hold cannot be ended yet; trying again: %s",
                           error.message);
         pause_for(jitter(usec_doubled(RETRY_FIRST_USEC, failures, RETRY_MAX_USEC)));
     }

@@ -101,7 +101,7 @@ static int next_name(const Sweep *sweep, DIR *folder, const char **ret) {
         const struct dirent *entry = readdir(folder);
 
         if (!entry)
-            return errno == 0 ? 0 : error_set(sweep->error, -EIO, "cannot list a folder: %m");
+            return errno == 0 ? 0 : error_set(sweep->error, -EIO, "cannot list a directory: %m");
         if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..")) {
             *ret = entry->d_name;
             return 1;
@@ -157,7 +157,7 @@ static int sweep_once(Sweep *sweep) {
 
     int r = open_folder(sweep, ".", &root);
     if (!root)
-        return r < 0 ? r : error_set(sweep->error, -ENOENT, "the folder is gone");
+        return r < 0 ? r : error_set(sweep->error, -ENOENT, "the directory is gone");
 
     while ((r = next_name(sweep, root, &name)) > 0) {
         found = true;

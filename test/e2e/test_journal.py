@@ -44,7 +44,7 @@ def test_at_debug_the_journal_says_why_a_pod_waits(node):
     victim, = node.create(deployment("web")).wait_pods(ready=True)
     kubelet = node.service("kubelet").freeze()
     victim.kill()
-    for why in "for the kubelet's word on the exit of app", "to delete until it is due (/etc/podmend/":
+    for why in "for the pod's status to show the exit of app", "to delete until it is due (/etc/podmend/":
         wait_for(lambda: [entry for entry in node.podmend.journal(PRIORITY=7, POD_UID=victim.uid)
                           if f"Waiting {why}" in entry["MESSAGE"]], f"the journal to say: {why}")
         kubelet.thaw()
