@@ -41,8 +41,7 @@ static void on_written(void *userdata, int status, const char *output) {
     if (failed && !metrics->failing)
         journal_event(EVENT_DEGRADED, SOURCE_NAME,
                       "The metrics are not written: %s. The directory of MetricsFile= must exist when podmend starts, "
-                      "and "
-                      "be in the ReadWritePaths= of podmend.service.",
+                      "and be in the ReadWritePaths= of podmend.service.",
                       status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
     else if (!failed && metrics->failing && metrics->path)
         journal_event(EVENT_RESTORED, SOURCE_NAME, "The metrics are written again.");

@@ -47,6 +47,7 @@ def test_a_developer_can_read_why_the_pod_was_replaced(node):
         "--as=developer", "events", "--for", "deployment/web").stdout), "the Deployment's Event", interval=1)[0]
     for fact in quiet.name, "failure 1 of this pod", "container app died of SIGSEGV", "(limit 32 MiB)", RULE:
         assert fact in told
+    assert "Deleted" not in node.kubectl("describe", "deployment/web").stdout, "the manual says so"
     on_revision, = wait_for(lambda: node.events("Deleted", uid="0-1-2"), "the Revision's Event")
     assert (on_revision["involvedObject"]["kind"], on_revision["involvedObject"]["name"]) == ("Revision", "web-00001")
     assert (deleted["EXIT_SIGNAL"], deleted["PODMEND_RESULT"]) == ("SIGSEGV", "done")

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/runtime/log-tail.h"
+#include "agent/store/record.h"
 #include "agent/store/saved-logs.h"
 #include "basic/size.h"
 #include "test/unit/support/scratch.h"
@@ -118,6 +119,18 @@ START_TEST(size_and_age_are_bounded) {
     ck_assert_uint_eq(count_saved(), 0);
 }
 
+/* Installed agents have written such files, under such names. */
+START_TEST(log_of_format_2_is_found_and_read) {
+    _cleanup_(strv_done) Strv paths = {0};
+    _cleanup_json_ cJSON *log = NULL;
+
+    ck_assert_int_eq(saved_logs_find(SOURCE_DIR "/test/fixtures/state-v2/logs", "shop", "web", &paths, &error), 0);
+    ck_assert_uint_eq(paths.n, 1);
+    ck_assert_int_eq(record_read(paths.items[0], &log, &error), 0);
+    ck_assert_str_eq(json_string(log, "container"), "app");
+    ck_assert_str_eq(json_string(json_first(json_get(log, "lines")), ""), "last words");
+}
+
 START_TEST(the_last_free_space_is_left_to_the_state) {
     ck_assert_int_eq(mount(NULL, "/mnt", NULL, MS_REMOUNT, "size=16m"), 0);
     ck_assert_int_eq(save("uid", 0, MIB), -ENOSPC);
@@ -148,6 +161,7 @@ int main(void) {
     tcase_add_loop_test(tests, nothing_but_a_plain_file_is_read, 0, 4);
     tcase_add_test(tests, one_pod_does_not_push_out_the_others);
     tcase_add_test(tests, size_and_age_are_bounded);
+    tcase_add_test(tests, log_of_format_2_is_found_and_read);
     tcase_add_test(tests, the_last_free_space_is_left_to_the_state);
     tcase_add_loop_test(tests, sizes_are_read_or_refused, 0, ELEMENTSOF(sizes));
     return scratch_run("saved-logs", tests);
