@@ -49,7 +49,7 @@ def test_the_last_tenants_requests_and_failures_end_with_the_release(node):
     assert [status_of(each)["failures"] for each in tokens] == [0, 0, 0]
 
     crashed.kill()
-    assert "(failure 1 of this pod)" in wait_said(crashed, "ContainerFailed", 2)["MESSAGE"]
+    assert "(failure 1 of this pod; 1 failure," in wait_said(crashed, "ContainerFailed", 2)["MESSAGE"]
     node.podmend.kill()
     wait_other_restart(node)
     assert [each.container_id() for each in (asked, doomed)] == [containers[asked], containers[doomed]]
