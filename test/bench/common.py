@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from faults.puppets import puppet
+from faults.usage import memory_kib
 from harness import REPOSITORY, Node, Pod, wait_for
 
 Row = tuple[str, str, str, str]
@@ -64,8 +66,20 @@ def start(node: Node, pods: int, settle: bool = True) -> None:
              "podmend to have taken in every pod", interval=1)
 
 
+def memory(node: Node) -> tuple[int, int]:
+    """Resident and anonymous KiB of the daemon, with the pages that its children do not share with it."""
+    pid = node.podmend.pid()
+    resident, anonymous = memory_kib(node.read(f"/proc/{pid}/status"))
+    for child in node.sh('cat /proc/"$1"/task/*/children', str(pid)).split():
+        rollup = {name: int(kib) for name, kib in re.findall(r"(\w+): +(\d+) kB",
+                                                             node.read(f"/proc/{child}/smaps_rollup"))}
+        resident += rollup["Private_Clean"] + rollup["Private_Dirty"]
+        anonymous += rollup["Private_Dirty"]
+    return resident, anonymous
+
+
 def cpu_clock(node: Node) -> Callable[[], float]:
-    """Returns a clock for the milliseconds of CPU of podmend's unit, with the children that write its state."""
+    """Returns a clock for the milliseconds of CPU of podmend's unit, with the child that writes its state."""
     root = "/sys/fs/cgroup/unified" if node.exists("/sys/fs/cgroup/unified") else "/sys/fs/cgroup"
     path = f"{root}{node.podmend.show('ControlGroup')['ControlGroup']}/cpu.stat"
     return lambda: int(dict(map(str.split, node.read(path).splitlines()))["usage_usec"]) / 1e3

@@ -28,7 +28,7 @@ def measure(node: Node) -> list[Row]:
         cpu = idle_cpu(node)
         traffic = (relay.bytes_sent + relay.bytes_received - traffic) * 60 / seconds
         requests = node.audit()
-        ours = memory_kib(node.read(f"/proc/{node.podmend.pid()}/status"))
+        ours = common.memory(node)
 
         node.podmend.stop().environment(PODMEND_RUNTIME_WATCH="poll")
         node.remove("/var/lib/podmend")

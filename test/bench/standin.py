@@ -13,7 +13,6 @@ from common import Row, ratio
 from faults.apiproxy import ApiProxy, Reply, Request
 from faults.grpc import GrpcServer, decode, encode
 from faults.puppets import Puppets, puppet
-from faults.usage import memory_kib
 from harness import Node, wait_for
 
 RUNNING, EXITED = 1, 2
@@ -33,7 +32,12 @@ class FakePod:
     def start(self) -> None:
         self.runs.append({"id": uuid.uuid4().hex * 2, "attempt": len(self.runs), "began": time.time_ns(), "ended": 0})
         self.data["status"]["containerStatuses"][0].update(
-            containerID=f"containerd://{self.runs[-1]['id']}", restartCount=len(self.runs) - 1)
+            containerID=f"containerd://{self.runs[-1]['id']}", restartCount=len(self.runs) - 1, state={"running": {}})
+
+    def crash(self) -> None:
+        self.runs[-1]["ended"] = time.time_ns()
+        status = self.data["status"]["containerStatuses"][0]
+        status["state"] = {"terminated": {"containerID": status["containerID"], "exitCode": 137}}
 
     def sandbox(self) -> bytes:
         return encode((1, self.sandbox_id), (2, encode((1, self.name), (2, self.uid), (3, self.namespace))))
@@ -116,9 +120,10 @@ class FakeRuntime(GrpcServer):
 def sample(node: Node, template: dict[str, Any], count: int) -> tuple[float, int]:
     """Returns the CPU per exit, and the daemon's anonymous memory."""
     def crash(pod: FakePod) -> None:
-        pod.runs[-1]["ended"] = time.time_ns()
+        pod.crash()
         runtime.publish("/tasks/exit", pod)
         runtime.publish("/tasks/delete", pod)
+        api.publish(pod)
         wait_for(lambda: "podmend.io" in str(pod.data["status"]["conditions"]), "the condition", interval=0.02)
         pod.start()
         runtime.publish("/tasks/start", pod)
@@ -128,7 +133,7 @@ def sample(node: Node, template: dict[str, Any], count: int) -> tuple[float, int
     with FakeApi(node, pods) as api, FakeRuntime(node, pods) as runtime:
         common.start(node, count)
         cpu = common.cpu_per_event(node, pods[:common.size.samples], crash)
-        _, anonymous = memory_kib(node.read(f"/proc/{node.podmend.pid()}/status"))
+        _, anonymous = common.memory(node)
         node.podmend.stop()
     node.remove("/var/lib/podmend")
     return cpu, anonymous

@@ -90,7 +90,8 @@ def test_every_event_reason_field_and_metric_is_in_the_manual():
     assert rows("docs/reference.md", "Causes") == words("CAUSE", "cause_names")
     assert rows("docs/recovery.md", "Blocked actions") == words("BLOCK", "block_names") - {"DryRun"}
     assert rows("docs/reference.md", "Metrics") == metrics()
-    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER|KILLED|MEMORY|RUN)_[A-Z_]+)[="]', read("agent/base/*.c", "agent/daemon/*.c"))
+    fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER|KILLED|MEMORY|RUN)_[A-Z_]+)[="]',
+                   read("agent/base/*.c", "agent/daemon/*.c"))
     switches = re.findall(r'getenv\("(\w+)"\)', read("agent/**/*.c"))
     assert set(fields) - set(switches) <= rows("docs/reference.md", "Journal fields")
 
