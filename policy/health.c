@@ -78,8 +78,10 @@ static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
 }
 
 /* A kubelet that was away goes on showing a dead container as ready. Unless its successor has had the time to settle,
- * the pod's health ended with that exit. */
+ * the pod's health ended with that exit. A successor that was seen ready is not judged by its date, which a step of
+ * the wall clock can move up to the present. */
 static usec_t readiness_ended(const Pass *pass) {
+    const Health *health = &pass->history->health;
     usec_t shown = pass->pod->readiness.since_usec, ended = shown;
 
     FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
@@ -87,8 +89,10 @@ static usec_t readiness_ended(const Pass *pass) {
 
         if (!newest || exit->stop != STOP_NONE)
             continue;
+
+        bool seen_ready = health->shown_ready && health->shown_usec > exit->latest_usec;
         if (streq(newest->id, exit->id) ||
-            (newest->attempt == exit->attempt + 1 && newest->created_usec + SETTLE_USEC > shown))
+            (newest->attempt == exit->attempt + 1 && !seen_ready && newest->created_usec + SETTLE_USEC > shown))
             ended = MIN(ended, exit->latest_usec);
     }
     return ended;

@@ -294,6 +294,26 @@ START_TEST(readiness_shown_for_a_dead_container_settles_nothing) {
     ck_assert_int_eq(scene.outcome.deletion.cause, _i == 2 ? CAUSE_NONE : CAUSE_FAILURE);
 }
 
+START_TEST(clock_that_steps_back_hides_no_unwatched_health) {
+    configure("UnreadyDeadlineSec=1min");
+    start("app");
+    elapse(SETTLE_USEC);
+    finish("app", 1);
+    set_ready(false);
+    elapse(SECONDS(10));
+    start("app");
+    set_ready(true);
+    elapse(SECONDS(1));
+    stay_away(SECONDS(70));
+    /* A date in the future is read as the present. */
+    scene.runtime.instances[1].created_usec = scene.facts.now;
+    set_ready(false);
+    elapse(SECONDS(59));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
 START_TEST(edited_image_that_has_come_is_no_pull) {
     configure("StartDeadlineSec=20s");
     container_named("app")->pull_policy = PULL_ALWAYS;
@@ -329,6 +349,7 @@ int main(void) {
     tcase_add_test(tests, ignore_blocks_lifts_the_wait_for_an_image);
     tcase_add_loop_test(tests, status_that_trails_the_runtime_bars_a_deadline_unless_a_hook_holds_it_up, 0, 2);
     tcase_add_test(tests, runs_of_unknown_length_do_not_lift_the_start_deadline);
+    tcase_add_test(tests, clock_that_steps_back_hides_no_unwatched_health);
     tcase_add_loop_test(tests, edited_image_that_has_come_is_no_pull, 0, 2);
     tcase_add_loop_test(tests, readiness_shown_for_a_dead_container_settles_nothing, 0, 3);
     return scratch_run("health", tests);
