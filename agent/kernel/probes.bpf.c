@@ -32,7 +32,7 @@ typedef struct KernelKill {
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
-    __type(key, __u32);
+    __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(KernelKill));
 } last_kill SEC(".maps");
 

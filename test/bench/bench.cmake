@@ -5,8 +5,7 @@ target_link_libraries(bench-libraries PRIVATE PkgConfig::AGENT_LIBS PkgConfig::P
 
 add_executable(bench-ring-reader ${CMAKE_CURRENT_LIST_DIR}/ring-reader.c)
 target_include_directories(bench-ring-reader SYSTEM PRIVATE ${bpf_dir})
-target_link_libraries(bench-ring-reader PRIVATE PkgConfig::AGENT_LIBS)
-add_dependencies(bench-ring-reader podmend-agent) # for the skeleton
+target_link_libraries(bench-ring-reader PRIVATE podmend-agent)
 
 add_executable(bench-loops ${CMAKE_CURRENT_LIST_DIR}/loops.c)
 

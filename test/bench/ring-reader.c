@@ -1,13 +1,16 @@
 /* The soonest that a process can learn of an OOM kill: podmend's BPF program with nothing behind it. Until its input
  * ends, it prints for each victim when it was marked, when that was read (monotonic nanoseconds), and its cgroups. */
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <poll.h>
 #include <probes.skel.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "agent/kernel/sighting.h"
+#include "agent/kernel/tracer.h"
 
 static int on_victim(void *userdata, void *data, size_t size) {
     const Sighting *victim = data;
@@ -25,15 +28,19 @@ static int on_victim(void *userdata, void *data, size_t size) {
     return 0;
 }
 
-/* The way that works with either form of the tracepoint. */
 static struct probes_bpf *load(void) {
     struct probes_bpf *program = probes_bpf__open();
+    struct btf *btf = btf__load_vmlinux_btf();
+    Error error;
+    int victim_is_task = btf ? tracer_check_kernel(btf, &error) : -1;
     struct stat namespace;
 
-    if (!program || stat("/proc/self/ns/pid", &namespace) < 0)
+    btf__free(btf);
+    if (!program || victim_is_task < 0 || stat("/proc/self/ns/pid", &namespace) < 0)
         return NULL;
-    program->rodata->victim_is_task = false;
+    program->rodata->victim_is_task = victim_is_task;
     program->rodata->node_pid_namespace = (__u32) namespace.st_ino;
+    program->rodata->page_size = (__u32)getpagesize();
     return probes_bpf__load(program) < 0 ? NULL : program;
 }
 
