@@ -20,13 +20,13 @@ static char *describe_end(const Exit *exit) {
                      : xasprintf("exited with code %" PRIi64, exit->code);
 
     if (exit->killer == KILLER_OOM)
-        string_extend(&text, " ", "in an OOM kill,");
+        string_extend(&text, " ", "in an OOM kill");
     else if (exit->oom)
-        string_extend(&text, " ", "after an OOM kill,");
+        string_extend(&text, " ", "after an OOM kill");
     else if (exit->killer == KILLER_RUNTIME)
-        string_extend(&text, " ", "when the runtime stopped it,");
+        string_extend(&text, " ", "when the runtime stopped it");
     else if (exit->sender)
-        string_extend(&text, ", ", "sent by %s,", exit->sender);
+        string_extend(&text, ", ", "sent by %s", exit->sender);
     return text;
 }
 
@@ -40,7 +40,7 @@ char *exit_describe(const Exit *exit) {
     char *text = describe_end(exit);
     _cleanup_free_ char *memory = memory_use_describe(exit->memory);
 
-    string_extend(&text, " ", "%s into its run", FORMAT_SPAN(span_round(exit->run_usec)));
+    string_extend(&text, ", ", "%s into its run", FORMAT_SPAN(span_round(exit->run_usec)));
     if (memory)
         string_extend(&text, ", ", "with %s", memory);
     return text;

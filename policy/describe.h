@@ -3,7 +3,7 @@
 
 #include "policy/history.h"
 
-/* "exited with code 1 after 3s", "died of SIGKILL (exit code 137), sent by kill (PID 70), after 2min, with ..." */
+/* "died of SIGKILL (exit code 137), sent by kill (PID 70), 2min into its run, with a memory peak of ..." */
 char *exit_describe(const Exit *exit);
 /* As the field KILLED_BY has it, or NULL. It is borrowed. */
 const char *exit_killed_by(const Exit *exit);
