@@ -25,6 +25,18 @@ const char *release_token_shown(const Pass *pass) {
     return string_or(labels_get(&pass->pod->annotations, ANNOTATION_RELEASE), NULL);
 }
 
+/* Whether the pod shows the answer that is being given. */
+static bool answer_has_landed(const Pass *pass) {
+    const Release *release = &pass->history->release;
+
+    if (release->state != RELEASE_ANSWERING ||
+        !streq(pass->pod->recycled.reason, release_answer_names[release->answer]))
+        return false;
+    /* A recycle begins with the condition False, so Cleaned is proof even if the annotation has been removed. */
+    return release->answer == RELEASE_CLEANED ||
+           streq(labels_get(&pass->pod->annotations, ANNOTATION_RELEASED), release->token);
+}
+
 void release_observe(Pass *pass) {
     Release *release = &pass->history->release;
     const Condition *condition = &pass->pod->recycled;
@@ -35,10 +47,7 @@ void release_observe(Pass *pass) {
         string_set(&release->token, condition->status != TRUTH_ABSENT ? released : NULL);
         release_set_state(pass, release->token ? RELEASE_DONE : RELEASE_NONE);
     }
-    if (release->state != RELEASE_ANSWERING || !streq(condition->reason, release_answer_names[release->answer]))
-        return;
-    /* A recycle begins with the condition False, so Cleaned is proof even if the annotation has been removed. */
-    if (release->answer == RELEASE_CLEANED || streq(released, release->token))
+    if (answer_has_landed(pass))
         release_set_state(pass, RELEASE_DONE);
 }
 
@@ -73,7 +82,7 @@ bool release_shows_false_answer(const Pass *pass) {
     const Release *release = &pass->history->release;
     const char *released = labels_get(&pass->pod->annotations, ANNOTATION_RELEASED);
 
-    if (!released || release_is_done(pass, released))
+    if (!released || release_is_done(pass, released) || (answer_has_landed(pass) && streq(released, release->token)))
         return false;
     /* An old answer may stay until its token is used again. */
     return release->state != RELEASE_REPLACED || !streq(released, release->token) ||

@@ -116,6 +116,20 @@ START_TEST(noop_says_not_cleaned) {
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
 }
 
+/* A no-op is answered on a full disk too, so after a crash the pod can show an answer that the ledger lacks. */
+START_TEST(noop_answer_that_the_ledger_missed_stays_on_the_pod) {
+    configure("AllowAnnotations=yes OnRelease=Noop");
+    start("app");
+    look();
+    annotate(ANNOTATION_RELEASE, "1");
+    annotate(ANNOTATION_RELEASED, "1");
+    scene.pod->recycled = (Condition){TRUTH_FALSE, xstrdup("NotCleaned"), false};
+    look();
+    ck_assert(!scene.outcome.patch.remove_released);
+    decide();
+    ck_assert_int_eq(scene.history.release.state, RELEASE_DONE);
+}
+
 START_TEST(deletion_on_release_is_exempt_from_the_budget) {
     scene.budget.lost_usec = scene.facts.now;
     release("Recovery=None");
@@ -432,6 +446,7 @@ int main(void) {
     tcase_add_test(tests, pod_that_came_back_while_the_agent_was_away_is_answered);
     tcase_add_test(tests, terminating_pod_is_never_answered);
     tcase_add_test(tests, noop_says_not_cleaned);
+    tcase_add_test(tests, noop_answer_that_the_ledger_missed_stays_on_the_pod);
     tcase_add_test(tests, deletion_on_release_is_exempt_from_the_budget);
     tcase_add_test(tests, token_in_the_template_causes_no_loop);
     tcase_add_loop_test(tests, writable_volume_is_a_doubt_unless_it_is_kept, 0, 2);
