@@ -211,16 +211,22 @@ static __always_inline bool is_repeat(struct task_struct *task, __u32 number) {
     return false;
 }
 
+/* The shim is also the parent of the pod's other containers and of every exec, but those have left its cgroup. */
+static __always_inline bool is_shim_or_its_helper(struct task_struct *sender, struct task_struct *shim) {
+    int tgid = BPF_CORE_READ(shim, tgid);
+
+    return BPF_CORE_READ(sender, tgid) == tgid ||
+           (BPF_CORE_READ(sender, real_parent, tgid) == tgid && memory_css(sender) == memory_css(shim));
+}
+
 static __always_inline void report_signal(struct task_struct *task, struct task_struct *sender, __u32 number) {
-    int parent = BPF_CORE_READ(task, real_parent, tgid);
     Sighting *sighting = reserve_for_main(SIGHTING_SIGNAL, task);
 
     if (!sighting)
         return;
     sighting->signal.number = number;
     sighting->signal.sender_pid = pid_on_node(sender);
-    sighting->signal.from_parent =
-        BPF_CORE_READ(sender, tgid) == parent || BPF_CORE_READ(sender, real_parent, tgid) == parent;
+    sighting->signal.from_parent = is_shim_or_its_helper(sender, BPF_CORE_READ(task, real_parent));
     BPF_CORE_READ_STR_INTO(&sighting->signal.sender_comm, sender, group_leader, comm);
     submit_for_main(sighting, task);
 }

@@ -44,7 +44,7 @@ typedef struct SightedExit {
 typedef struct SightedSignal {
     __u32 number;
     __u32 sender_pid;  /* 0 if the node's PID namespace does not hold it */
-    __u32 from_parent; /* the sender is the process's parent, which is the runtime's shim, or a child of that */
+    __u32 from_parent; /* the sender is the process's parent, which is the runtime's shim, or a helper of that */
     char sender_comm[SIGHTING_COMM_SIZE];
 } SightedSignal;
 

@@ -101,6 +101,17 @@ def test_each_kind_of_death_on_the_vm(kernel, shared):
         check_each_kind_of_death(node, shared)
 
 
+def test_a_kill_from_another_container_is_not_the_runtimes(node):
+    start(node)
+    manifest = pod("victim", "echo $$ >/shared/pid; exec sleep 9999", restartPolicy="Never", shareProcessNamespace=True)
+    manifest["spec"]["containers"].append(container(
+        "peer", f"{until_told('kill')}; until [ -s /shared/pid ]; do sleep 0.1; done; kill -9 $(cat /shared/pid); :"))
+    victim = launch(node, manifest)
+    wait_seen_ready(victim)
+    tell(node, "kill")
+    assert failure(victim)["KILLED_BY"].startswith("sh (PID ")
+
+
 def test_a_crash_is_reported_before_the_runtime_and_the_kubelet_know(node):
     start(node)
     install_threads(node)
