@@ -12,6 +12,8 @@
 #define KEEP_DEAD_USEC (10 * USEC_PER_MINUTE)
 /* A signal that can be caught, and has not ended the process by then, was not what ended it. */
 #define SIGNAL_TAKES_USEC (5 * USEC_PER_SEC)
+/* The same for a signal from the runtime, which may begin a grace period, or be one that `ctr task kill` passes on. */
+#define STOP_TAKES_USEC (5 * USEC_PER_MINUTE)
 
 /* All times here are by the monotonic clock. */
 typedef struct Signal {
@@ -29,8 +31,8 @@ typedef struct ProcessEnd {
 typedef struct Testimony {
     char id[CONTAINER_ID_LENGTH + 1];
     usec_t updated_usec, signalled_usec;
-    bool stopped_by_runtime;
-    Signal signal; /* the last one, or a process's first SIGKILL */
+    usec_t stopped_usec; /* the runtime's last signal to the container's init */
+    Signal signal;       /* the last one, or a process's first SIGKILL */
     /* One, where the container has a PID namespace of its own. Else those of the oldest processes. */
     ProcessEnd *ends;
     size_t n_ends;
@@ -94,7 +96,8 @@ static void note_signal(Testimony *testimony, const Sighting *sighting) {
     Signal *last = &testimony->signal;
 
     testimony->signalled_usec = testimony->updated_usec;
-    testimony->stopped_by_runtime |= sighting->is_init && is_from_runtime(&sighting->signal);
+    if (sighting->is_init && is_from_runtime(&sighting->signal))
+        testimony->stopped_usec = testimony->updated_usec;
     if (last->sighted.number != SIGKILL || last->pid != sighting->pid)
         *last = (Signal){testimony->updated_usec, sighting->pid, sighting->signal};
 }
@@ -114,12 +117,13 @@ static void find_killer(const Testimony *testimony, const Sighting *sighting, De
     bool was_signalled = last->pid == sighting->pid;
     bool in_time = death->signal == SIGKILL || last->usec + SIGNAL_TAKES_USEC > death->usec;
     bool died_of_it = was_signalled && last->sighted.number == death->signal && in_time;
+    usec_t stopped_usec = was_signalled && is_from_runtime(&last->sighted) ? last->usec : testimony->stopped_usec;
 
     if (died_of_it && !is_from_runtime(&last->sighted))
         name_sender(death, &last->sighted);
     else if (!died_of_it && death->signal == SIGKILL && sighting->exit.is_oom_victim)
         death->killer = KILLER_OOM;
-    else if (testimony->stopped_by_runtime || (was_signalled && is_from_runtime(&last->sighted)))
+    else if (died_of_it || (stopped_usec != 0 && stopped_usec + STOP_TAKES_USEC > death->usec))
         death->killer = KILLER_RUNTIME;
 }
 

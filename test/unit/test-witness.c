@@ -111,6 +111,13 @@ START_TEST(signal_that_was_survived_names_no_sender) {
     ck_assert_int_eq(death_of(INSTANCE_EXITED, 134).killer, KILLER_NONE);
 }
 
+START_TEST(runtime_is_not_blamed_long_after_its_signal) {
+    see_signal(MAIN_PID, true, (SightedSignal){SIGHUP, 8, 1, "runc"});
+    now += (_i == 0 ? 4 : 6) * USEC_PER_MINUTE;
+    see_exit(MAIN_PID, true, (SightedExit){.status = SIGSEGV});
+    ck_assert_int_eq(death_of(INSTANCE_EXITED, 139).killer, _i == 0 ? KILLER_RUNTIME : KILLER_NONE);
+}
+
 START_TEST(death_that_the_runtime_contradicts_is_left_out) {
     see_exit(MAIN_PID, _i, (SightedExit){.status = SIGSEGV});
     ck_assert_uint_eq(death_of(INSTANCE_EXITED, 1).usec, 0);
@@ -154,6 +161,7 @@ int main(void) {
     tcase_add_checked_fixture(tests, start, stop);
     tcase_add_loop_test(tests, signal_and_sender, 0, ELEMENTSOF(ends));
     tcase_add_test(tests, signal_that_was_survived_names_no_sender);
+    tcase_add_loop_test(tests, runtime_is_not_blamed_long_after_its_signal, 0, 2);
     tcase_add_loop_test(tests, death_that_the_runtime_contradicts_is_left_out, 0, 2);
     tcase_add_test(tests, in_a_shared_namespace_an_exec_is_not_the_container);
     tcase_add_test(tests, forgotten_signal_is_known_to_be_missing);
