@@ -111,6 +111,8 @@ static bool can_be_judged(const Entry *entry) {
 static void forget_logs(Entry *entry) {
     executor_stop_saving(entry->executor);
     labels_done(&entry->log_quotes);
+    events_forget_quotes(entry->manager->events, entry->ref.uid);
+    /* Not in a child: once the ledger knows of the release, nothing would remove them after a crash. */
     saved_logs_forget(SAVED_LOGS_DIR, &entry->ref);
 }
 

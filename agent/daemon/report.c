@@ -37,7 +37,7 @@ static void add_event(Entry *entry, const Notice *notice, const EventSubject *su
 
     events_add(events, subject, event_names[notice->event], variant, event_is_warning(notice->event), message);
     if (quote)
-        events_quote_log(events, quote);
+        events_quote_log(events, entry->ref.uid, quote);
 }
 
 /* A deleted pod's own Events are hard to find, since its name is gone with it. */

@@ -18,7 +18,9 @@
 /* All that has been said of one subject for one reason. It is one Event object. */
 typedef struct Series {
     char *key, *namespace, *name, *message;
-    char *object; /* the parts that never change, as text, which is far smaller than a tree */
+    char *object;     /* the parts that never change, as text, which is far smaller than a tree */
+    char *quoted_uid; /* of the pod whose log the message quotes, from quote_offset on */
+    size_t quote_offset;
     uint64_t count, sent_count;
     bool created;
     usec_t due_usec, seen_usec;
@@ -52,6 +54,7 @@ static void series_free(Events *events, Series *series) {
     free(series->name);
     free(series->message);
     free(series->object);
+    free(series->quoted_uid);
     free(series);
 }
 
@@ -178,6 +181,7 @@ void events_add(Events *events, const EventSubject *subject, const char *reason,
 
     free(series->message);
     series->message = text_escape(message, MESSAGE_MAX);
+    string_set(&series->quoted_uid, NULL);
     events->last_added = series;
     series->count++;
     series->seen_usec = clock_monotonic();
@@ -185,12 +189,32 @@ void events_add(Events *events, const EventSubject *subject, const char *reason,
     timer_advance(&events->timer, 0);
 }
 
-void events_quote_log(Events *events, const char *lines) {
-    char **message = &events->last_added->message;
+void events_quote_log(Events *events, const char *pod_uid, const char *lines) {
+    Series *series = events->last_added;
+    char **message = &series->message;
 
+    string_set(&series->quoted_uid, pod_uid);
+    series->quote_offset = strlen(*message);
     string_extend(message, "\n", "Last lines of the log:");
     for (const char *end = NULL; (end = strchr(lines, '\n')); lines = end + 1)
         string_extend(message, "\n", "> %.*s", (int)(end - lines), lines);
+}
+
+void events_forget_quotes(Events *events, const char *pod_uid) {
+    Series *series = NULL;
+
+    TAILQ_FOREACH(series, &events->series, link) {
+        if (!streq(series->quoted_uid, pod_uid))
+            continue;
+        series->message[series->quote_offset] = '\0';
+        string_set(&series->quoted_uid, NULL);
+        /* The request may still be in the queue. */
+        if (events->sending == series) {
+            api_cancel(&events->call);
+            events->sending = NULL;
+            timer_set(&events->timer, 0);
+        }
+    }
 }
 
 Events *events_new(Api *api) {

@@ -147,6 +147,22 @@ def test_no_released_tenants_log_is_kept(node):
     assert node.run("grep", "-r", "secret", STATE, check=False).returncode == 1
 
 
+@pytest.mark.full
+def test_no_released_tenants_lines_are_sent_after_the_release(node):
+    start(node, POOL_POLICY + "KeepVolumes=shared\nMaxRestartDelaySec=1s\nEventLogLines=5")
+    crashes = runs(*["echo secret; exit 1"] * 4, IDLE)
+    recycled = launch(node, pod("recycled", crashes, **pooled()))
+    wait_restarts(recycled, 4)
+    assert wait_outcome(recycled, release(recycled)) == "Cleaned"
+
+    # The repeats of an Event are sent together, later.
+    first, = recycled.events("Restarted")
+    assert "secret" in first["message"] and first["count"] < len(said(recycled, "Restarted"))
+    later, = wait_for(lambda: [each for each in recycled.events("Restarted") if each["count"] > first["count"]],
+                      "the repeats", interval=1)
+    assert "secret" not in later["message"]
+
+
 def test_a_full_disk_does_not_stop_the_action(node):
     node.sh(f"mkdir -p {STATE}/logs; mount -t tmpfs -o size=4k,mode=700 full {STATE}/logs")
     try:
