@@ -242,15 +242,16 @@ static void restart_finish(Pass *pass, bool replaced) {
 /* A kubelet that stops between creating a container and starting it leaves a record that never exits. */
 static void remove_records(Pass *pass, const Target *target) {
     const Instance *own = runtime_view_find(pass->runtime, target->id);
+    bool all_saved = true;
 
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
         bool abandoned = instance->state == INSTANCE_CREATED && own && instance < own;
 
         if (!streq(instance->name, target->name) || (instance->state != INSTANCE_EXITED && !abandoned))
             continue;
-        if (!evidence_save_run(pass, instance))
-            return;
-        backoff_remove_record(pass, instance);
+        all_saved &= evidence_save_run(pass, instance);
+        if (all_saved)
+            backoff_remove_record(pass, instance);
     }
 }
 

@@ -94,6 +94,20 @@ START_TEST(eviction_waits_for_the_log_but_not_for_long) {
     ck_assert_uint_eq(scene.said[EVENT_ACTION_FAILED], _i == 2);
 }
 
+START_TEST(restart_waits_for_all_logs_at_once) {
+    crash();
+    crash();
+    configure("MaxRestartDelaySec=1s");
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_SAVE_LOG));
+    ck_assert_ptr_null(wanted(STEP_REMOVE));
+
+    elapse(SECONDS(2));
+    remove_record("app-0");
+    complete(STEP_REMOVE, STEP_DONE);
+    ck_assert_ptr_nonnull(wanted(STEP_REMOVE));
+}
+
 START_TEST(dry_run_saves_nothing) {
     configure("Recovery=Delete DryRun=yes");
     crash();
@@ -133,6 +147,7 @@ int main(void) {
     tcase_add_loop_test(tests, only_what_the_kubelet_cannot_have_caused_is_reported_at_once, 0, ELEMENTSOF(deaths));
     tcase_add_test(tests, action_waits_for_the_kubelet_and_then_tells_the_facts);
     tcase_add_loop_test(tests, eviction_waits_for_the_log_but_not_for_long, 0, 3);
+    tcase_add_test(tests, restart_waits_for_all_logs_at_once);
     tcase_add_test(tests, dry_run_saves_nothing);
     tcase_add_loop_test(tests, released_tenants_log_is_never_saved, 0, 2);
     tcase_add_test(tests, shut_gate_of_another_controller_is_reported_once);
