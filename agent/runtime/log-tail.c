@@ -80,28 +80,12 @@ void log_trim(Strv *lines, size_t max_lines, size_t max_bytes) {
     memmove(lines->items, lines->items + first, lines->n * sizeof *lines->items);
 }
 
-static int open_below(int directory, const char *name, int flags) {
-    int fd = openat(directory, name, flags | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
-}
-
-/* The operator may have linked the directory of all pods elsewhere, but nothing below it is followed. */
-static int open_log_directory(const char *directory) {
-    _cleanup_free_ char *pod_directory = xstrndup(directory, (size_t)(strrchr(directory, '/') - directory));
-    _cleanup_close_ int pod_fd = open_below(AT_FDCWD, pod_directory, O_DIRECTORY);
-
-    return pod_fd < 0 ? pod_fd : open_below(pod_fd, strrchr(directory, '/') + 1, O_DIRECTORY);
-}
-
 /* Reads whole records backwards from buffer + *start, and moves *start to the first. Returns 1 if that was all. */
 static int read_end(int directory, const char *name, char *buffer, size_t *start) {
-    _cleanup_close_ int fd = open_below(directory, name, 0);
+    _cleanup_close_ int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat st;
 
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, &st) < 0)
+    if (fd < 0 || fstat(fd, &st) < 0)
         return -errno;
     if (!S_ISREG(st.st_mode) || st.st_nlink > 1)
         return -EMLINK;
@@ -120,11 +104,11 @@ static int read_end(int directory, const char *name, char *buffer, size_t *start
 
 /* The kubelet rotates N.log to N.log.DATE, and compresses all but the newest of those. */
 static char *find_rotated(int directory, const char *name) {
-    _cleanup_free_ char *path = xasprintf("/proc/self/fd/%d", directory), *prefix = xasprintf("%s.", name);
+    _cleanup_free_ char *prefix = xasprintf("%s.", name);
     _cleanup_(strv_done) Strv names = {0};
     const char *newest = NULL;
 
-    (void)directory_list(path, &names, &(Error){0});
+    (void)logs_list(directory, &names, &(Error){0});
     FOREACH(each, names.items, names.n)
         if (text_is_made_of(startswith(*each, prefix), DIGITS "-", 32))
             newest = *each;
@@ -132,7 +116,7 @@ static char *find_rotated(int directory, const char *name) {
 }
 
 static int read_tail(const char *directory, const char *name, Strv *lines) {
-    _cleanup_close_ int fd = open_log_directory(directory);
+    _cleanup_close_ int fd = logs_open_directory(directory);
     _cleanup_free_ char *buffer = xcalloc(LOG_READ_MAX, 1);
     size_t start = LOG_READ_MAX;
 

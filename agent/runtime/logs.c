@@ -16,30 +16,49 @@ static int64_t log_number(const char *name) {
     return rest && (*rest == '\0' || *rest == '.') && text_to_int64(digits, &number) ? number : -1;
 }
 
-static int remove_file(const char *directory, const char *name, Error *error) {
-    _cleanup_free_ char *path = xasprintf("%s/%s", directory, name);
+static int open_below(int directory_fd, const char *name) {
+    int fd = openat(directory_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
-    if (unlink(path) < 0 && errno != ENOENT)
-        return error_set(error, -EIO, "cannot remove %s: %m", path);
-    return 0;
+    return fd < 0 ? -errno : fd;
+}
+
+int logs_open_directory(const char *directory) {
+    const char *slash = strrchr(directory, '/');
+    _cleanup_free_ char *pod_directory = xstrndup(directory, (size_t)(slash - directory));
+    _cleanup_close_ int pod_fd = open_below(AT_FDCWD, pod_directory);
+
+    return pod_fd < 0 ? pod_fd : open_below(pod_fd, slash + 1);
+}
+
+int logs_list(int directory_fd, Strv *ret, Error *error) {
+    _cleanup_free_ char *path = xasprintf("/proc/self/fd/%d", directory_fd);
+
+    return directory_list(path, ret, error);
 }
 
 static int remove_older_logs(const char *directory, int64_t number, Error *error) {
     _cleanup_(strv_done) Strv names = {0};
+    _cleanup_close_ int fd = logs_open_directory(directory);
     int64_t newest = -1;
 
-    int r = directory_list(directory, &names, error);
+    if (fd == -ENOENT)
+        return 0;
+    if (fd < 0)
+        return error_set(error, fd, "cannot open %s: %s", directory,
+                         fd == -ELOOP || fd == -ENOTDIR ? "it is behind a link" : strerror(-fd));
+
+    int r = logs_list(fd, &names, error);
     if (r < 0)
-        return r == -ENOENT ? 0 : r;
+        return r;
 
     /* A run that failed to start may have no log. */
     FOREACH(name, names.items, names.n)
         if (log_number(*name) <= number)
             newest = MAX(newest, log_number(*name));
     FOREACH(name, names.items, names.n)
-        if (r >= 0 && log_number(*name) >= 0 && log_number(*name) < newest)
-            r = remove_file(directory, *name, error);
-    return r;
+        if (log_number(*name) >= 0 && log_number(*name) < newest && unlinkat(fd, *name, 0) < 0 && errno != ENOENT)
+            return error_set(error, -EIO, "cannot remove %s/%s: %m", directory, *name);
+    return 0;
 }
 
 /* The link of a running container dangles too, for a moment, when its log is rotated. */
@@ -63,10 +82,10 @@ static int remove_dangling_links(const char *links_dir, const char *directory, i
     FOREACH(name, names.items, names.n) {
         _cleanup_free_ char *link = xasprintf("%s/%s", links_dir, *name);
 
-        if (r >= 0 && links_to_older_log(link, directory, number))
-            r = remove_file(links_dir, *name, error);
+        if (links_to_older_log(link, directory, number) && unlink(link) < 0 && errno != ENOENT)
+            return error_set(error, -EIO, "cannot remove %s: %m", link);
     }
-    return r;
+    return 0;
 }
 
 char *logs_directory(const PodRef *pod, const Instance *instance) {

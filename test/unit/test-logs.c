@@ -56,6 +56,16 @@ START_TEST(newest_log_stays_if_the_run_has_none) {
     assert_holds(LINKS, "b");
 }
 
+START_TEST(directory_that_was_replaced_by_a_link_is_not_followed) {
+    add_log("/mnt/other", "0.log", "a");
+    add_log("/mnt/other", "1.log", "b");
+    scratch_mkdir("/mnt/pods/shop_web_uid");
+    ck_assert_int_eq(symlink("/mnt/other", APP), 0);
+    ck_assert_int_lt(prune(APP "/1.log"), 0);
+    ck_assert_str_eq(error.message, "cannot open " APP ": it is behind a link");
+    assert_holds("/mnt/other", "0.log 1.log");
+}
+
 START_TEST(other_directories_are_left_alone) {
     static const char *const directories[] = {"/mnt/pods/shop_web_other/app", "/mnt/pods/shop_web_uid/two", "/mnt/etc"};
     _cleanup_free_ char *path = xasprintf("%s/1.log", directories[_i]);
@@ -79,6 +89,7 @@ int main(void) {
 
     tcase_add_test(tests, older_logs_go_with_their_rotated_parts_and_links);
     tcase_add_test(tests, newest_log_stays_if_the_run_has_none);
+    tcase_add_test(tests, directory_that_was_replaced_by_a_link_is_not_followed);
     tcase_add_loop_test(tests, other_directories_are_left_alone, 0, 3);
     tcase_add_test(tests, read_only_directory_is_named);
     return scratch_run("logs", tests);
