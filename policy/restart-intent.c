@@ -157,6 +157,11 @@ static void try_restart(Pass *pass, Intent *intent) {
         return;
     }
 
+    if (pass->history->eviction.state == EVICTION_SENDING) {
+        pass_debug(pass, "Waiting for the result of the eviction.");
+        return;
+    }
+
     intent->block = gate_check(pass, specific);
     if (intent->block != BLOCK_NONE || !gate_confirm(pass, intent, true) || hides_exit)
         return;

@@ -39,6 +39,25 @@ START_TEST(request_runs_the_hook_stops_and_is_answered) {
     ck_assert_uint_eq(scene.said[EVENT_RESTARTED], 1);
 }
 
+START_TEST(no_restart_begins_while_an_eviction_is_under_way) {
+    configure("AllowAnnotations=yes Recovery=Delete");
+    start("app");
+    look();
+    finish("app", 1);
+    start("app");
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+
+    configure("Recovery=Kubelet");
+    annotate(ANNOTATION_RESTART, "1");
+    decide();
+    ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
+    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &(Step){.kind = STEP_EVICT}, STEP_REFUSED, "no",
+                         &scene.outcome);
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+}
+
 START_TEST(hook_is_not_run_again_after_a_crash) {
     container_named("app")->pre_stop.kind = HOOK_HTTP;
     request_restart();
@@ -351,6 +370,7 @@ int main(void) {
     TCase *tests = scene_case();
 
     tcase_add_test(tests, request_runs_the_hook_stops_and_is_answered);
+    tcase_add_test(tests, no_restart_begins_while_an_eviction_is_under_way);
     tcase_add_test(tests, hook_is_not_run_again_after_a_crash);
     tcase_add_loop_test(tests, brake_during_the_hook_calls_the_restart_off, 0, ELEMENTSOF(brakes));
     tcase_add_loop_test(tests, restart_that_was_called_off_begins_anew_with_full_grace, 0, 2);
