@@ -7,7 +7,7 @@ static void check_began(Slot *slot, Cause cause) {
     trace(pod->uid, "restart begins for %s", cause_names[cause]);
     (void)check_brakes(slot);
     check_evidence(pod, cause != CAUSE_RELEASE);
-    require(was_lately(pod->witness.restartable_usec[cause]), pod,
+    require(was_lately(pod->witness.restartable_usec[cause]) && was_lately(pod->witness.undeleted_usec), pod,
             "a pod is restarted only where its policy asks for it");
     check_tenancy(pod, cause, slot->entry->history.restart.token);
     pod->witness.may_write = true;

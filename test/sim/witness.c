@@ -30,9 +30,13 @@ bool witness_is_healthy(const SimPod *pod, usec_t for_usec) {
 }
 
 /* Only the status can say that the kubelet is ending a pod. */
+static bool may_act_unless_deleted(const SimPod *pod) {
+    return !pod->rules.invalid && !pod->rules.dry_run && !pod->api.status.ending && !pod_has_finished(pod) &&
+           !strv_contains(&sim.protected_namespaces, pod->workload->namespace);
+}
+
 bool witness_may_act(const SimPod *pod) {
-    return !pod->rules.invalid && !pod->rules.dry_run && !pod->api.terminating && !pod->api.status.ending &&
-           !pod_has_finished(pod) && !strv_contains(&sim.protected_namespaces, pod->workload->namespace);
+    return may_act_unless_deleted(pod) && !pod->api.terminating;
 }
 
 bool witness_may_delete(const SimPod *pod) {
@@ -160,7 +164,9 @@ void witness_tick(const Slot *slot) {
     if (isempty(rules->release_token))
         witness->wiped_for[0] = '\0';
 
-    if (witness_may_act(pod))
+    /* A cause may arise between a deletion and the news of it. */
+    note(&witness->undeleted_usec, !pod->api.terminating);
+    if (may_act_unless_deleted(pod))
         note_restarts(pod, released);
     if (!witness_may_delete(pod))
         return;

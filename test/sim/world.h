@@ -143,6 +143,7 @@ typedef struct Worker {
 /* What the checks remember about a pod. Each time is the last one at which the thing was so. */
 typedef struct Witness {
     usec_t deletable_usec[N_CAUSES], restartable_usec[N_CAUSES];
+    usec_t undeleted_usec;
     usec_t first_trouble_usec, trouble_usec, ready_since_usec, seen_healthy_usec, drift_since_usec, timed_since_usec;
     usec_t status_late_usec, in_order_usec, sandbox_usec;
     usec_t heard_usec;    /* the agent has had time to judge, and to save, all up to this */
