@@ -103,7 +103,8 @@ def test_each_kind_of_death_on_the_vm(kernel, shared):
 
 def test_a_kill_from_another_container_is_not_the_runtimes(node):
     start(node)
-    manifest = pod("victim", "echo $$ >/shared/pid; exec sleep 9999", restartPolicy="Never", shareProcessNamespace=True)
+    script = "echo $$$$ >/shared/pid; exec sleep 9999"  # the kubelet reads $$ as $
+    manifest = pod("victim", script, restartPolicy="Never", shareProcessNamespace=True)
     manifest["spec"]["containers"].append(container(
         "peer", f"{until_told('kill')}; until [ -s /shared/pid ]; do sleep 0.1; done; kill -9 $(cat /shared/pid); :"))
     victim = launch(node, manifest)
