@@ -286,11 +286,21 @@ static void advance_starting(Pass *pass) {
         backoff_nudge_kubelet(pass, &restart->nudges);
 }
 
+/* The kubelet takes over, but an exit that is yet to be seen may still answer our hook or signal. */
+static void abandon(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    FOREACH(target, restart->targets, restart->n_targets)
+        if (target->state != TARGET_UNTOUCHED && target_is_alive(pass, target))
+            runs_expect_stop(pass, target->name, STOP_PODMEND);
+    restart_set_state(pass, RESTART_IDLE);
+}
+
 void restart_advance(Pass *pass) {
     const Restart *restart = &pass->history->restart;
 
     if (restart->state != RESTART_IDLE && pod_is_ending(pass))
-        restart_set_state(pass, RESTART_IDLE);
+        abandon(pass);
     if (restart->state == RESTART_IDLE)
         return;
 

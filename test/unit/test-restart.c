@@ -58,6 +58,18 @@ START_TEST(no_restart_begins_while_an_eviction_is_under_way) {
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
 }
 
+START_TEST(own_stop_is_no_failure_in_a_pod_that_ends_meanwhile) {
+    request_restart();
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+    scene.pod->ending = true;
+    decide();
+    ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
+
+    finish_unshown("app", 1);
+    look();
+    ck_assert_int_eq(scene.history.exits.items[0].stop, STOP_PODMEND);
+}
+
 START_TEST(hook_is_not_run_again_after_a_crash) {
     container_named("app")->pre_stop.kind = HOOK_HTTP;
     request_restart();
@@ -371,6 +383,7 @@ int main(void) {
 
     tcase_add_test(tests, request_runs_the_hook_stops_and_is_answered);
     tcase_add_test(tests, no_restart_begins_while_an_eviction_is_under_way);
+    tcase_add_test(tests, own_stop_is_no_failure_in_a_pod_that_ends_meanwhile);
     tcase_add_test(tests, hook_is_not_run_again_after_a_crash);
     tcase_add_loop_test(tests, brake_during_the_hook_calls_the_restart_off, 0, ELEMENTSOF(brakes));
     tcase_add_loop_test(tests, restart_that_was_called_off_begins_anew_with_full_grace, 0, 2);
