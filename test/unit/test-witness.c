@@ -66,7 +66,7 @@ static const struct {
     SightedSignal signals[2];
     SightedExit exit;
     int32_t code;
-    uint64_t signal;
+    uint32_t signal;
     Killer killer;
     const char *sender;
 } ends[] = {
