@@ -44,6 +44,7 @@ def wait_until_felt(scene, name, fault, doomed):
     assert scene.podmend.cli("status", check=False).stdout
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["kube-apiserver", "containerd", "kubelet"])
 def test_failures_count_once_while_a_service_is_restarted_stopped_and_frozen(node, name):
     scene = Scene(node, counted=3, doomed=3)

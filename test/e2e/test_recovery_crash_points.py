@@ -56,6 +56,7 @@ def test_a_recorded_eviction_spares_a_namesake(node):
 HOOK_RUNS = {"before-hook": {0, 1}, "during-hook": {0, 1}}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("points", [
     "before-hook during-hook after-hook", "before-stop during-stop after-stop", "before-remove after-remove",
     "before-sync after-sync", "before-answer after-answer"], ids=lambda points: points.rpartition("-")[2])

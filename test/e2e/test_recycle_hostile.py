@@ -119,6 +119,7 @@ while True:
     assert node.sh(inventory) == before
 
 
+@pytest.mark.full
 def test_killed_at_each_step_the_pod_ends_clean_or_deleted(any_node):
     node = any_node
     node.podmend.start()

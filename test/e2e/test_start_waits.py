@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from faults.registry import Registry
 from harness import IDLE, deployment, wait_for
 from harness.recovery import (
@@ -91,6 +93,7 @@ def test_a_pod_that_was_ready_before_podmend_came_has_no_start_deadline(node):
     assert [each.name for each in (before, after) if said(each, "StartDeadlineExceeded") or not each.alive()] == []
 
 
+@pytest.mark.full
 def test_trouble_that_ended_while_podmend_was_down_is_not_held_against_a_pod(node):
     deadline = 15
     start(node, ANNOTATIONS_RULE + "UnreadyDeadlineSec=1h\n")

@@ -79,6 +79,7 @@ def test_a_failed_write_finds_the_removal_and_the_action_follows(node):
     assert len(losses(node)) == 1 and "restarts" in losses(node)[0]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("path", [f"{STATE}/*", STATE], ids=["contents", "folder"])
 @pytest.mark.parametrize("command, paused", [("reload", True), ("resume", False)])
 def test_only_resume_ends_a_pause_just_after_a_removal(node, path, command, paused):

@@ -1,5 +1,7 @@
 """A StatefulSet's pod is deleted only when there is evidence that it will be made again."""
 
+import pytest
+
 from harness import statefulset, wait_for
 from harness.recovery import (
     evicted, launch, on_term, policy, probed, shared_path, start, tell, wait_evicted, wait_kept, wait_said,
@@ -90,6 +92,7 @@ class SpreadSet:
         tell(self.node, f"{self.name}.sick")
 
 
+@pytest.mark.full
 def test_members_on_other_nodes_are_known_by_the_endpoints(node):
     start(node, UNREADY_DEADLINE)
     node.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": ELSEWHERE}, "spec": {"unschedulable": True}})
