@@ -117,12 +117,14 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int directory_list(const char *path, Strv *ret, Error *error) {
-    _cleanup_(closedirp) DIR *directory = opendir(path);
+int directory_list_at(int directory_fd, const char *path, Strv *ret, Error *error) {
+    _cleanup_close_ int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _cleanup_(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     Strv names = {0};
 
     if (!directory)
         return fail(error, "open", path);
+    fd = -EBADF; /* the stream owns it */
     for (const struct dirent *item = NULL; (item = readdir(directory));)
         if (item->d_name[0] != '.')
             strv_push(&names, item->d_name);
@@ -130,4 +132,8 @@ int directory_list(const char *path, Strv *ret, Error *error) {
         qsort(names.items, names.n, sizeof *names.items, compare_names);
     *ret = names;
     return 0;
+}
+
+int directory_list(const char *path, Strv *ret, Error *error) {
+    return directory_list_at(AT_FDCWD, path, ret, error);
 }

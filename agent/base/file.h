@@ -25,3 +25,4 @@ int file_replace(const char *path, const char *text, mode_t mode, bool sync, Err
 int file_remove(const char *path, Error *error);
 /* The names in a folder, sorted, without those that start with a dot. */
 int directory_list(const char *path, Strv *ret, Error *error);
+int directory_list_at(int directory_fd, const char *path, Strv *ret, Error *error);

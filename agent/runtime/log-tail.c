@@ -108,7 +108,7 @@ static char *find_rotated(int directory, const char *name) {
     _cleanup_(strv_done) Strv names = {0};
     const char *newest = NULL;
 
-    (void)logs_list(directory, &names, &(Error){0});
+    (void)directory_list_at(directory, ".", &names, &(Error){0});
     FOREACH(each, names.items, names.n)
         if (text_is_made_of(startswith(*each, prefix), DIGITS "-", 32))
             newest = *each;

@@ -30,26 +30,17 @@ int logs_open_directory(const char *directory) {
     return pod_fd < 0 ? pod_fd : open_below(pod_fd, slash + 1);
 }
 
-int logs_list(int directory_fd, Strv *ret, Error *error) {
-    _cleanup_free_ char *path = xasprintf("/proc/self/fd/%d", directory_fd);
-
-    return directory_list(path, ret, error);
-}
-
 static int remove_older_logs(const char *directory, int64_t number, Error *error) {
     _cleanup_(strv_done) Strv names = {0};
     _cleanup_close_ int fd = logs_open_directory(directory);
     int64_t newest = -1;
 
-    if (fd == -ENOENT)
+    int r = fd < 0 ? fd : directory_list_at(fd, ".", &names, &(Error){0});
+    if (r == -ENOENT)
         return 0;
-    if (fd < 0)
-        return error_set(error, fd, "cannot open %s: %s", directory,
-                         fd == -ELOOP || fd == -ENOTDIR ? "it is behind a link" : strerror(-fd));
-
-    int r = logs_list(fd, &names, error);
     if (r < 0)
-        return r;
+        return error_set(error, r, "cannot open %s: %s", directory,
+                         r == -ELOOP || r == -ENOTDIR ? "it is behind a link" : strerror(-r));
 
     /* A run that failed to start may have no log. */
     FOREACH(name, names.items, names.n)

@@ -11,7 +11,6 @@ char *logs_directory(const PodRef *pod, const Instance *instance);
 /* Returns a descriptor. The operator may have linked the directory of all pods elsewhere, but no link below it is
  * followed, since a container may be able to write there. */
 int logs_open_directory(const char *directory);
-int logs_list(int directory_fd, Strv *ret, Error *error);
 /* May block. Removes the logs of the runs before this one, and their links in links_dir. The newest log always stays,
  * since the kubelet takes restartCount from its name. */
 int logs_prune(const PodRef *pod, const Instance *instance, const char *links_dir, Error *error);
