@@ -2,6 +2,7 @@
 
 import pytest
 
+from faults.apiproxy import ApiProxy
 from harness import container, deployment, pod, wait_for
 from harness.recovery import (
     HEALTHY, evicted, evictions, first_pod, launch, on_term, policy, probed, runs, said, shared_lines, shell_hook,
@@ -174,6 +175,25 @@ def test_a_resize_and_an_image_edit_are_no_failures(node):
     for each in next(iter(resized)), next(iter(renewed)):
         each.kill()
         wait_said(each, "Deleted", PODMEND_REASON="ContainerFailed")
+
+
+def test_an_image_edit_that_the_watch_never_shows_is_no_failure(node):
+    def withhold(line):
+        is_news = line.startswith(b'{"type":"MODIFIED"') and renewed.uid.encode() in line
+        withheld.extend([line] if is_news else [])
+        return b"" if is_news else line
+
+    withheld = []
+    with ApiProxy(node) as proxy:
+        start(node, DELETE)
+        renewed = launch(node, pod("renewed", on_term("exit 1")))
+        wait_seen_ready(renewed)
+        proxy.rewrite = withhold
+        renewed.patch({"spec": {"containers": [{"name": "app", "image": "localhost/pause:1"}]}}, "strategic")
+
+        assert wait_said(renewed, "ContainerStopped", EXIT_CODE=1)["PODMEND_REASON"] == "ImageChanged"
+        witness = wait_witness(node)
+        assert withheld and not said(renewed, "ContainerFailed") and evicted(node) == [witness.uid]
 
 
 def kill_sandbox(target):
