@@ -138,7 +138,11 @@ def test_a_graceful_shutdown_of_the_node_is_no_failure(vm_node):
 
 def test_a_resize_and_an_image_edit_are_no_failures(node):
     def edited(kind, code, **fields):
-        return node.create(pod(f"{kind}-{code}", on_term(f"exit {code}"), terminationGracePeriodSeconds=30, **fields))
+        script = on_term(f"{until_told('exit')}; exit {code}")
+        return launch(node, pod(f"{kind}-{code}", script, terminationGracePeriodSeconds=60, **fields))
+
+    def catch_up(marker):
+        wait_said(node.create(pod(marker, annotations=policy(look="now"))), "InvalidPolicy")
 
     start(node, DELETE)
     codes = 0, 1, 143, 137
@@ -148,7 +152,8 @@ def test_a_resize_and_an_image_edit_are_no_failures(node):
     pods = resized | renewed
     wait_seen_ready(*pods)
 
-    # podmend hears of each edit before its exit. In the other order it must also excuse the run after that.
+    # podmend hears of each edit, and that a resize is in progress, before the exit. In the other order it also excuses
+    # the run after that.
     node.service("kubelet").freeze()
     for each in resized:
         resources = {"limits": {"memory": "48Mi"}, "requests": {"memory": "48Mi"}}
@@ -156,9 +161,12 @@ def test_a_resize_and_an_image_edit_are_no_failures(node):
                        "strategic")
     for each in renewed:
         each.patch({"spec": {"containers": [{"name": "app", "image": "localhost/pause:1"}]}}, "strategic")
-    marker = node.create(pod("marker", annotations=policy(look="now")))
-    wait_said(marker, "InvalidPolicy")
+    catch_up("after-edits")
     node.service("kubelet").thaw()
+    for each in resized:
+        wait_for(lambda: each.condition("PodResizeInProgress"), f"the resize of {each} to begin")
+    catch_up("after-conditions")
+    tell(node, "exit")
     for each in pods:
         wait_for(lambda: not each.alive() or each.restart_count() and each.running(), f"{each} to run again")
 
