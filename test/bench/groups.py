@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import common
-from fleet import MANIFEST, group, start_all
 from harness import Cluster, Node, Workload, container, wait_for
+from harness.fleet import MANIFEST, group, start_all
 from harness.recovery import launch
 
 Json = dict[str, Any]

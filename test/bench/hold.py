@@ -5,7 +5,7 @@ import statistics
 import common
 from common import Row, ratio
 from harness import Node
-from holding import HOLD, assert_untouched, label_for_kubelet, run_pods, shown, wait_released
+from harness.holding import HOLD, assert_untouched, label_for_kubelet, run_pods, shown, wait_released
 
 RESTARTS = 5
 AIM_SECONDS = 10

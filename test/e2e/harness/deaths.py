@@ -7,14 +7,13 @@ from pathlib import Path
 from .node import Node
 from .objects import Pod
 from .recovery import shared_path
-from .rig import REPOSITORY
 
 
 def install_threads(node: Node) -> None:
     """Builds threads.c, which the pods of launch() then have as /shared/threads."""
     with tempfile.TemporaryDirectory() as directory:
         program = Path(directory, "threads")
-        subprocess.run(["cc", "-O1", "-static", "-pthread", "-s", "-o", program, REPOSITORY / "test/e2e/threads.c"],
+        subprocess.run(["cc", "-O1", "-static", "-pthread", "-s", "-o", program, Path(__file__).with_name("threads.c")],
                        check=True)
         node.write(shared_path(node, "threads"), program.read_bytes(), 0o755)
 

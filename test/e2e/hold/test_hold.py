@@ -3,8 +3,9 @@
 import json
 
 from harness import wait_for
-from holding import (HOLD, HOLD_FILE, assert_untouched, drifted_pod, kubelet_held_back, label_for_kubelet, preflight,
-                     requiring, run_pods, shown, start_podmend, wait_killed, wait_released)
+from harness.holding import (
+    HOLD, HOLD_FILE, assert_untouched, drifted_pod, kubelet_held_back, label_for_kubelet, preflight, requiring,
+    run_pods, shown, start_podmend, wait_killed, wait_released)
 
 
 def node_patches(node):

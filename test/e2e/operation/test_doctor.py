@@ -4,7 +4,7 @@ import json
 import time
 
 from harness import pod
-from identities import identities_on
+from harness.identities import identities_on
 
 
 def findings(node, result="failed"):

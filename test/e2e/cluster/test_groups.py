@@ -6,10 +6,11 @@ import time
 
 import pytest
 
-from fleet import (MANIFEST, RESTART_GROUP, accepted, block_of, group, journal, mesh, noted, on_all, records,
-                   run_group, start_all, wait_at_rest, wait_noted)
 from harness import HOG, IDLE, container, pdb, pod, wait_for
 from harness.clock import fake_wall_clock, set_clock_offset
+from harness.fleet import (
+    MANIFEST, RESTART_GROUP, accepted, block_of, group, journal, mesh, noted, on_all, records, run_group, start_all,
+    wait_at_rest, wait_noted)
 from harness.recovery import (CRASH, evicted_uid, launch, on_term, runs, said, seconds, shared_lines,
                               spare_oom_survivors, start, tell, until_told, wait_blocked, wait_said, wait_state)
 

@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from harness import REPOSITORY
+from .rig import REPOSITORY
 
 ALERTS = REPOSITORY / "packaging/alerts.yml"
 DASHBOARD = json.loads((REPOSITORY / "packaging/dashboard.json").read_text())

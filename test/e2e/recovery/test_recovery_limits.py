@@ -3,11 +3,11 @@
 import pytest
 
 from harness import HOG, IDLE, container, deployment, pod, statefulset, wait_for
+from harness.holding import label_for_kubelet
 from harness.recovery import (
     ANNOTATIONS_RULE, CRASH, NEVER_READY, answer, crash_once, evicted, evictions, first_pod, kill, launch, policy,
     request_restart, runs, said, seconds, shared_lines, spare_oom_survivors, start, wait_answer, wait_blocked,
     wait_evicted, wait_said)
-from holding import label_for_kubelet
 
 
 def test_a_pod_restarts_in_place_until_its_failure_limit_and_is_replaced_once(node):

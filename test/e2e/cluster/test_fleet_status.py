@@ -7,7 +7,7 @@ import pytest
 
 from faults.apiproxy import ApiProxy, Reply, too_many_requests
 from harness import REPOSITORY, holds_for, pod, wait_for
-from monitoring import alert_queries, dashboard_queries, exported_labels, unknown_names, unknown_values
+from harness.monitoring import alert_queries, dashboard_queries, exported_labels, unknown_names, unknown_values
 
 ANNOTATION = "podmend.io/status"
 PUBLISH = "[Agent]\nPublishStatus=yes\n"

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from harness import REPOSITORY, pod
-from holding import ANNOTATION, HOLD, requiring, rows
+from harness.holding import ANNOTATION, HOLD, requiring, rows
 
 PROGRAM = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release") / "podmend"
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"pool": "new"}}}

@@ -2,7 +2,7 @@
 
 from faults.usage import ledger
 from harness import deployment, wait_for
-from holding import HOLD, assert_untouched, label_for_kubelet, preflight, run_pods, start_podmend, wait_killed
+from harness.holding import HOLD, assert_untouched, label_for_kubelet, preflight, run_pods, start_podmend, wait_killed
 
 
 def test_drift_is_reported_once_across_a_kill_and_the_pod_runs_on(node):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import pod, wait_for
-from identities import FOLDER, KUBEADM_CONFIG, NODE_USER, encode, identities_on
+from harness.identities import FOLDER, KUBEADM_CONFIG, NODE_USER, encode, identities_on
 
 V1 = "client.authentication.k8s.io/v1"
 CLOUD_CONFIG = "/var/lib/kubelet/kubeconfig"

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from harness import HOG, IDLE, REPOSITORY, deployment, holds_for, pod, wait_for
-from holding import label_for_kubelet
+from harness.holding import label_for_kubelet
 
 DROP_IN = "/etc/podmend/podmend.conf.d/test.conf"
 SOCKET = "/run/podmend/control"

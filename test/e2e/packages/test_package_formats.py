@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from harness import HOG, REPOSITORY, pod, wait_for
+from harness.holding import HOLD, label_for_kubelet
 from harness.installers import (
     BAD_DROP_IN, Archive, Deb, Rpm, check_offline_installation, check_upgrades_fail_aloud, wait_healthy)
-from holding import HOLD, label_for_kubelet
 
 CONFIG = "/etc/podmend/podmend.conf"
 DIST = REPOSITORY / "build/dist"

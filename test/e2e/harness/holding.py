@@ -4,7 +4,8 @@ import contextlib
 import json
 import uuid
 
-from harness import pod, wait_for
+from .manifests import pod
+from .waiting import wait_for
 
 HOLD = "[Agent]\nHoldLabels=yes\n"
 ANNOTATION = "podmend.io/hold"

@@ -3,8 +3,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import IDLE, statefulset, wait_for
-from harness.recovery import evicted_uid, is_dry_run, launch, seconds, shared_lines, start, status_of
+from .manifests import IDLE, statefulset
+from .recovery import evicted_uid, is_dry_run, launch, seconds, shared_lines, start, status_of
+from .waiting import wait_for
 
 MANIFEST = "packaging/shared-state.yaml"
 RECORDS = "/api/v1/namespaces/podmend/configmaps"

@@ -6,10 +6,10 @@ import json
 import pytest
 
 from harness import deployment, wait_for
+from harness.holding import HOLD, label_for_kubelet, run_pods
+from harness.identities import NODE_USER, identities_on
 from harness.pool import POOL_POLICY, litter, pooled, ready_pods, release, traces, wait_outcome
 from harness.recovery import evicted, start, wait_evicted, wait_seen_ready
-from holding import HOLD, label_for_kubelet, run_pods
-from identities import NODE_USER, identities_on
 
 USUAL_SOCKET = "/run/containerd/containerd.sock"
 SPARE_SOCKET = "/run/k3s/containerd/containerd.sock"

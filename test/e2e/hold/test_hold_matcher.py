@@ -7,7 +7,7 @@ import random
 import pytest
 
 from harness import ApiError, wait_for
-from holding import affinity, expression, label_for_kubelet, parked, preflight, verdict
+from harness.holding import affinity, expression, label_for_kubelet, parked, preflight, verdict
 
 N_PODS = 300
 LABELS = {"word": "a", "empty": "", "five": "5", "padded": "007", "max": "9223372036854775807",

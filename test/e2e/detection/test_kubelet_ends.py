@@ -4,10 +4,10 @@ import pytest
 
 from faults.apiproxy import ApiProxy
 from harness import container, deployment, pod, wait_for
+from harness.holding import label_for_kubelet
 from harness.recovery import (
     HEALTHY, evicted, evictions, first_pod, launch, on_term, policy, probed, runs, said, shared_lines, shell_hook,
     start, status_of, tell, until_told, wait_evicted, wait_said, wait_seen_ready, wait_witness)
-from holding import label_for_kubelet
 
 DELETE = "[Agent]\nDeleteLimit=off\n[Policy]\nAllowAnnotations=yes\nRecovery=Delete\nDeleteOwners=none\n"
 # Longer than podmend trusts a reading, so the first exit of a pod is old before the pod's status tells of its end.

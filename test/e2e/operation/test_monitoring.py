@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness import Rig
-from monitoring import ALERTS, DASHBOARD, GROUPS, exported_labels, unknown_names, unknown_values
+from harness.monitoring import ALERTS, DASHBOARD, GROUPS, exported_labels, unknown_names, unknown_values
 
 RULES = {rule["alert"]: rule for rules in GROUPS.values() for rule in rules}
 DELETED = {"action": "delete", "reason": "ContainerFailed", "result": "done"}

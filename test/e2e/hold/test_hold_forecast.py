@@ -7,11 +7,12 @@ import pytest
 
 from faults.webhook import CordonWebhook
 from harness import Object, wait_for
+from harness.holding import (
+    HOLD, affinity, assert_untouched, drifted_pod, expression, label_for_kubelet, preflight, run_pods, shown,
+    start_podmend, wait_killed, wait_released)
+from harness.identities import KUBEADM_CONFIG, identities_on
 from harness.pool import POOL_POLICY, litter, pooled, release, traces, wait_outcome
 from harness.recovery import said, wait_said
-from holding import (HOLD, affinity, assert_untouched, drifted_pod, expression, label_for_kubelet, preflight, run_pods,
-                     shown, start_podmend, wait_killed, wait_released)
-from identities import KUBEADM_CONFIG, identities_on
 
 ROLE = "node-role.kubernetes.io/worker"
 ZONE = "topology.kubernetes.io/zone"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import Node
+from .node import Node
 
 FOLDER = "/var/lib/identities"
 KUBEADM_CONFIG = "/etc/kubernetes/kubelet.conf"

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import IDLE, deployment, pod, wait_for
+from harness.holding import label_for_kubelet, preflight, run_pods, shown, wait_released
 from harness.package import build_release
 from harness.podmend import Podmend
 from harness.pool import RECYCLED, litter, outcome, pooled, release, traces, wait_outcome
@@ -10,7 +11,6 @@ from harness.recovery import (
     CRASH, NEVER_READY, answer, crash_once, evicted, first_pod, launch, on_term, policy, request_restart, runs, said,
     shared_lines, shell_hook, start, status_of, tell, until_told, wait_answer, wait_blocked, wait_evicted, wait_line,
     wait_restarts, wait_said)
-from holding import label_for_kubelet, preflight, run_pods, shown, wait_released
 
 FIRST_RELEASE = "463bb2d"
 CONFIGURATION = """

@@ -7,10 +7,11 @@ import time
 import pytest
 
 from faults.webhook import EvictionWebhook
-from fleet import (MANIFEST, NO_LOCAL_LIMIT, RECORDS, SPACED_TIMEOUT, accepted, block_of, doctor_on_shared_state,
-                   on_all, records, spread, start_all, wait_all_blocked)
 from harness import IDLE, deployment, pdb, pod, wait_for
 from harness.clock import fake_wall_clock, set_clock_offset
+from harness.fleet import (
+    MANIFEST, NO_LOCAL_LIMIT, RECORDS, SPACED_TIMEOUT, accepted, block_of, doctor_on_shared_state, on_all, records,
+    spread, start_all, wait_all_blocked)
 from harness.recovery import (CRASH, NEVER_READY, crash_once, evicted, evictions, first_pod, is_dry_run, kill, launch,
                               runs, said, seconds, start, tell, until_told, wait_blocked, wait_evicted, wait_kept,
                               wait_seen_ready, wait_state)

@@ -4,10 +4,10 @@ import contextlib
 import json
 
 from harness import HOG, deployment, pod, wait_for
+from harness.holding import label_for_kubelet
 from harness.installers import Deb, check_upgrades_fail_aloud
 from harness.journal import Journal
 from harness.podmend import matching
-from holding import label_for_kubelet
 
 METRICS = "/var/lib/podmend/podmend.prom"
 CONFIGURATION = f"""

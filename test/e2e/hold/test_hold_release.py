@@ -5,8 +5,9 @@ import json
 import pytest
 
 from harness import wait_for
-from holding import (HOLD, HOLD_FILE, assert_untouched, drifted_pod, kubelet_held_back, label_for_kubelet, preflight,
-                     run_pods, shown, wait_released)
+from harness.holding import (
+    HOLD, HOLD_FILE, assert_untouched, drifted_pod, kubelet_held_back, label_for_kubelet, preflight, run_pods, shown,
+    wait_released)
 
 
 def record(node):

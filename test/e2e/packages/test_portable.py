@@ -8,8 +8,8 @@ import pytest
 
 from faults.criproxy import LateTrailers
 from harness import HOG, REPOSITORY, pod, wait_for
+from harness.identities import encode, identities_on
 from harness.package import PORTABLE_PROGRAM
-from identities import encode, identities_on
 
 FOLDER = "/opt/elsewhere"
 PROGRAM = f"{FOLDER}/podmend"

@@ -9,10 +9,10 @@ import time
 import pytest
 
 from harness import HOG, CommandError, deployment, holds_for, wait_for
+from harness.holding import HOLD, HOLD_FILE, label_for_kubelet, preflight, shown
 from harness.pool import RECYCLED, in_background, litter, outcome, pooled, release, traces
 from harness.recovery import policy, start
 from harness.report import format_entry
-from holding import HOLD, HOLD_FILE, label_for_kubelet, preflight, shown
 
 BASE = HOLD + "DeleteLimit=100/1min\n[Policy]\nAllowAnnotations=release restart\nOnRelease=Restart\n"
 POLICIES = ["", "Recovery=RestartPod\nOnOOM=Restart", "FailureLimit=2/1h\nMaxRestartDelaySec=1s",
