@@ -15,18 +15,11 @@ from harness.report import describe, format_journal
 from harness.reset import Baseline, stop_podmend
 
 
-def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also run the long tests, marked `full`")
-
-
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     for item in items:
         if "vm_node" in item.fixturenames:
             item.add_marker("vm")
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -18,11 +18,12 @@ from .machine import CommandError
 from .manifests import HOG, HOG_MEMORY, IDLE, IMAGE, container, daemonset, deployment, job, pdb, pod, statefulset
 from .node import Node
 from .objects import Object, Pod, Workload
+from .podmend import PROGRAM
 from .rig import REPOSITORY, Rig
 from .waiting import holds_for, wait_for
 
 __all__ = [
-    "ApiError", "Cluster", "CommandError", "HOG", "HOG_MEMORY", "IDLE", "IMAGE", "Node", "Object", "Pod", "REPOSITORY",
-    "Rig", "Workload", "container", "daemonset", "deployment", "holds_for", "job", "pdb", "pod", "statefulset",
-    "wait_for",
+    "ApiError", "Cluster", "CommandError", "HOG", "HOG_MEMORY", "IDLE", "IMAGE", "Node", "Object", "PROGRAM", "Pod",
+    "REPOSITORY", "Rig", "Workload", "container", "daemonset", "deployment", "holds_for", "job", "pdb", "pod",
+    "statefulset", "wait_for",
 ]

@@ -13,6 +13,9 @@ from .machine import CommandError, Service
 from .rig import REPOSITORY
 from .waiting import TIMEOUT, wait_for
 
+BUILD = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release")
+PROGRAM = BUILD / "podmend"
+
 # LeakSanitizer stops the threads with ptrace, and the shadow memory is far beyond any sensible limit.
 SANITIZER_DROP_IN = """\
 [Service]
@@ -26,9 +29,8 @@ CRASH = re.compile(r"Watchdog timeout|code=(killed|dumped), status=\d+/(SEGV|ABR
 
 
 def install(node):
-    build = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release")
     with tempfile.TemporaryDirectory() as staging:
-        result = subprocess.run(["cmake", "--install", build, "--prefix", "/usr"], text=True, capture_output=True,
+        result = subprocess.run(["cmake", "--install", BUILD, "--prefix", "/usr"], text=True, capture_output=True,
                                 env={**os.environ, "DESTDIR": staging})
         if result.returncode:
             raise CommandError(result)

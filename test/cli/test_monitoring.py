@@ -1,4 +1,4 @@
-"""The alerts for the fleet and the dashboard's queries, on series for many nodes. None of this needs a node."""
+"""The alerts for the fleet and the dashboard's queries, on series for many nodes."""
 
 import subprocess
 

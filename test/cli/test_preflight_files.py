@@ -1,4 +1,4 @@
-"""preflight from saved kubectl output, which needs no node except to run kubectl."""
+"""preflight from saved kubectl output."""
 
 import json
 import os
@@ -10,10 +10,9 @@ import subprocess
 import pytest
 import yaml
 
-from harness import REPOSITORY, pod
+from harness import PROGRAM, pod
 from harness.holding import ANNOTATION, HOLD, requiring, rows
 
-PROGRAM = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release") / "podmend"
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"pool": "new"}}}
 
 
@@ -95,16 +94,6 @@ def test_yaml_reads_like_json(preflight):
     for text in yaml.safe_dump(listing(*pods)), yaml.safe_dump_all(pods), yaml.safe_dump(
             listing(*pods), default_flow_style=True, explicit_start=True):
         assert answer(preflight(yaml.safe_dump(NODE).encode(), text.encode())) == expected
-
-
-def test_what_kubectl_writes_reads_alike_in_each_syntax(node, preflight):
-    node.label({"pool": "old"})
-    node.create(pod("drifted", nodeSelector={"pool": "old"}, annotations={"note": "a: \U0001f600\n- b"})).wait_running()
-    node.label({"pool": "new"})
-    for syntax in "json", "yaml":
-        files = (node.kubectl("get", kind, "-o", syntax, "--show-managed-fields").stdout.encode()
-                 for kind in ("nodes", "pods"))
-        assert answer(preflight(*files)) == (0, HELD)
 
 
 @pytest.mark.parametrize("syntax", ["json", pytest.param("yaml", marks=pytest.mark.full)])

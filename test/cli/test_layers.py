@@ -1,4 +1,4 @@
-"""test/layers on a made-up tree. None of this needs a node."""
+"""test/layers on a made-up tree."""
 
 import subprocess
 

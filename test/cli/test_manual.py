@@ -1,4 +1,4 @@
-"""The manual, the catalog, the completion and the alert rules against the program. None of this needs a node."""
+"""The manual, the catalog, the completion and the alert rules against the program."""
 
 import os
 import re
@@ -7,9 +7,8 @@ import subprocess
 import pytest
 import yaml
 
-from harness import REPOSITORY, Rig
+from harness import PROGRAM, REPOSITORY, Rig
 
-PROGRAM = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release") / "podmend"
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 

@@ -1,16 +1,14 @@
-"""simulate, which needs no node. test_simulate_agreement.py holds it against the daemon."""
+"""simulate. test/e2e/recovery/test_simulate_agreement.py holds it against the daemon."""
 
 import json
-import os
 import subprocess
 import textwrap
 
 import pytest
 import yaml
 
-from harness import REPOSITORY, container, daemonset, deployment, job, pod, statefulset
+from harness import PROGRAM, container, daemonset, deployment, job, pod, statefulset
 
-PROGRAM = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release") / "podmend"
 FILE = "/etc/podmend/podmend.conf"
 WEB = deployment("web")
 DELETE = "[Policy]\nRecovery=Delete"
