@@ -22,7 +22,7 @@ typedef struct Waiter {
     usec_t since_usec;
 } Waiter;
 
-typedef struct Budget {
+typedef struct DeleteLimiter {
     Charge *charges; /* oldest first */
     size_t n_charges;
     usec_t lost_usec; /* when the record of charges was lost; the limit counts as used up then */
@@ -31,34 +31,34 @@ typedef struct Budget {
 
     Waiter *waiters; /* volatile */
     size_t n_waiters;
-    Labels restarting;        /* volatile: the pods that are away for their memory, and their owners */
-    struct Budget *rehearsal; /* volatile: the charges if every dry run had been real; or NULL */
-    struct Shared *shared;    /* borrowed; NULL where no action can be taken, as in a shadow */
-} Budget;
+    Labels restarting;              /* volatile: the pods that are away for their memory, and their owners */
+    struct DeleteLimiter *dry_runs; /* volatile: the charges if every dry run had been real; or NULL */
+    struct Shared *shared;          /* borrowed; NULL where no action can be taken, as in a shadow */
+} DeleteLimiter;
 
 /* When a pod may be deleted. Its own charge does not count. */
-typedef struct Turn {
+typedef struct LimitWait {
     usec_t usec;    /* may be in the past */
     bool tentative; /* it waits only for evictions that may yet be refused, and usec is when to ask again */
-} Turn;
+} LimitWait;
 
-void budget_done(Budget *budget);
+void limiter_done(DeleteLimiter *limiter);
 
-Turn budget_owner_turn(const Budget *budget, const PodRef *pod, usec_t now);
+LimitWait limiter_owner_wait(const DeleteLimiter *limiter, const PodRef *pod, usec_t now);
 /* Pods that have waited longer go first, so that no owner starves. */
-Turn budget_limit_turn(const Budget *budget, Rate limit, const PodRef *pod, usec_t since, usec_t now);
+LimitWait limiter_node_wait(const DeleteLimiter *limiter, Rate limit, const PodRef *pod, usec_t since, usec_t now);
 
 /* For an eviction that is about to be sent, and for one that was accepted. */
-void budget_reserve(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
-void budget_charge(Budget *budget, Rate limit, const PodRef *pod, usec_t now);
-void budget_refund(Budget *budget, const PodRef *pod);
-bool budget_has_charged(const Budget *budget, const PodRef *pod);
+void limiter_reserve(DeleteLimiter *limiter, Rate limit, const PodRef *pod, usec_t now);
+void limiter_charge(DeleteLimiter *limiter, Rate limit, const PodRef *pod, usec_t now);
+void limiter_refund(DeleteLimiter *limiter, const PodRef *pod);
+bool limiter_has_charged(const DeleteLimiter *limiter, const PodRef *pod);
 
 /* Begins as a copy of the budget. */
-Budget *budget_rehearsal(Budget *budget);
+DeleteLimiter *limiter_for_dry_runs(DeleteLimiter *limiter);
 
-void budget_set_restarting(Budget *budget, const PodRef *pod, bool is_restarting);
-bool budget_sibling_is_restarting(const Budget *budget, const PodRef *pod);
+void limiter_set_restarting(DeleteLimiter *limiter, const PodRef *pod, bool is_restarting);
+bool limiter_sibling_is_restarting(const DeleteLimiter *limiter, const PodRef *pod);
 
-void budget_join_queue(Budget *budget, const PodRef *pod, usec_t since);
-void budget_leave_queue(Budget *budget, const PodRef *pod);
+void limiter_join_queue(DeleteLimiter *limiter, const PodRef *pod, usec_t since);
+void limiter_leave_queue(DeleteLimiter *limiter, const PodRef *pod);

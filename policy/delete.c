@@ -5,14 +5,14 @@
 #define ORDER_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define ORDER_RETRY_MAX_USEC (30 * USEC_PER_SEC)
 
-static void consider(Intent *intent, Cause cause, const char *rule, usec_t since, usec_t delay) {
+static void consider(Intent *intent, Cause cause, const char *origin, usec_t since, usec_t delay) {
     if (since != 0)
-        intent_consider(intent, cause, rule, usec_add(since, delay));
+        intent_consider(intent, cause, origin, usec_add(since, delay));
 }
 
 static void consider_intent(Intent *intent, Intent other) {
     if (other.cause != CAUSE_NONE)
-        intent_consider(intent, other.cause, other.rule, other.due_usec);
+        intent_consider(intent, other.cause, other.origin, other.due_usec);
 }
 
 static bool is_deadline(Cause cause) {
@@ -29,7 +29,7 @@ static bool may_have_recovered(const Pass *pass, const Intent *intent) {
     return health_seems_recovered(pass);
 }
 
-static Intent deletion_for_trouble(const Pass *pass, Standing least) {
+static Intent deletion_for_trouble(const Pass *pass, ExitCertainty least) {
     const Policy *policy = pass->policy;
     const History *history = pass->history;
     const Health *health = &history->health;
@@ -69,7 +69,7 @@ static Intent automatic_deletion(const Pass *pass) {
     if (policy->recovery == RECOVERY_NONE)
         return (Intent){0};
 
-    Intent intent = deletion_for_trouble(pass, STANDING_CONFIRMED);
+    Intent intent = deletion_for_trouble(pass, CERTAINTY_CONFIRMED);
     consider_intent(&intent, group_deletion(pass));
     if (policy->on_drift == ON_DRIFT_DELETE && drift_since != 0) {
         /* A missing image bars the other causes, but not this one. */
@@ -78,7 +78,7 @@ static Intent automatic_deletion(const Pass *pass) {
         consider(&intent, CAUSE_DRIFT, policy->origins[KEY_ON_DRIFT], drift_since, policy->delete_delay_usec);
     }
     if (intent.cause == CAUSE_NONE && exits_first_open(&pass->history->exits)) {
-        intent = deletion_for_trouble(pass, STANDING_PRESUMED);
+        intent = deletion_for_trouble(pass, CERTAINTY_PRESUMED);
         intent.presumed = true;
     }
     return intent;
@@ -103,13 +103,13 @@ static Block specific_block(const Pass *pass, Cause cause) {
 }
 
 /* A wait for an eviction that may yet be refused is not reported. */
-static bool wait_for_turn(Pass *pass, Intent *intent, Turn turn, Block block) {
-    if (pass->now >= turn.usec)
+static bool wait_for_turn(Pass *pass, Intent *intent, LimitWait wait, Block block) {
+    if (pass->now >= wait.usec)
         return true;
-    pass_wake_at(pass, turn.usec);
-    if (!turn.tentative) {
+    pass_wake_at(pass, wait.usec);
+    if (!wait.tentative) {
         intent->block = block;
-        intent->retry_usec = turn.usec;
+        intent->retry_usec = wait.usec;
     } else {
         pass_debug(pass, "Waiting for another pod's eviction.");
         intent_keep_waiting(pass, intent);
@@ -118,9 +118,9 @@ static bool wait_for_turn(Pass *pass, Intent *intent, Turn turn, Block block) {
 }
 
 /* The members of a group go together. It is their incidents that are spaced. */
-static bool wait_for_owner(Pass *pass, Intent *intent, const Budget *budget) {
+static bool wait_for_owner(Pass *pass, Intent *intent, const DeleteLimiter *limiter) {
     return intent->cause == CAUSE_GROUP ||
-           wait_for_turn(pass, intent, budget_owner_turn(budget, &pass->pod->ref, pass->now), BLOCK_OWNER_BACKOFF);
+           wait_for_turn(pass, intent, limiter_owner_wait(limiter, &pass->pod->ref, pass->now), BLOCK_OWNER_BACKOFF);
 }
 
 static bool wait_for_budget(Pass *pass, Intent *intent) {
@@ -128,12 +128,12 @@ static bool wait_for_budget(Pass *pass, Intent *intent) {
 
     if (intent->cause == CAUSE_RELEASE)
         return true;
-    if (!wait_for_owner(pass, intent, pass->budget))
+    if (!wait_for_owner(pass, intent, pass->limiter))
         return false;
 
-    budget_join_queue(pass->budget, ref, intent->due_usec);
-    Turn turn = budget_limit_turn(pass->budget, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now);
-    return wait_for_turn(pass, intent, turn, BLOCK_DELETE_LIMIT);
+    limiter_join_queue(pass->limiter, ref, intent->due_usec);
+    LimitWait wait = limiter_node_wait(pass->limiter, pass->facts->node.delete_limit, ref, intent->due_usec, pass->now);
+    return wait_for_turn(pass, intent, wait, BLOCK_DELETE_LIMIT);
 }
 
 /* A dry run waits for its turn too, and then counts against the later dry runs. */
@@ -144,10 +144,10 @@ static void rehearse_limits(Pass *pass, Intent *intent) {
     if (intent->cause == CAUSE_RELEASE || pass->history->gate.deletion.block == BLOCK_DRY_RUN)
         return;
 
-    Budget *rehearsal = budget_rehearsal(pass->budget);
-    if (wait_for_owner(pass, intent, rehearsal) &&
-        wait_for_turn(pass, intent, budget_limit_turn(rehearsal, limit, ref, 0, pass->now), BLOCK_DELETE_LIMIT))
-        budget_charge(rehearsal, limit, ref, pass->now);
+    DeleteLimiter *dry_runs = limiter_for_dry_runs(pass->limiter);
+    if (wait_for_owner(pass, intent, dry_runs) &&
+        wait_for_turn(pass, intent, limiter_node_wait(dry_runs, limit, ref, 0, pass->now), BLOCK_DELETE_LIMIT))
+        limiter_charge(dry_runs, limit, ref, pass->now);
 }
 
 /* A StatefulSet creates a pod only while all before it are Ready, unless it is Parallel, which a node cannot read. */
@@ -159,7 +159,7 @@ static bool needs_order_check(const Pass *pass) {
 /* Until when it is known that the pod would be recreated. If that is past, it asks again. */
 static usec_t confirm_order(Pass *pass, Intent *intent) {
     OrderCheck *order = &pass->history->order;
-    usec_t until = order->passed_usec != 0 ? order->passed_usec + EVIDENCE_MAX_AGE_USEC : 0;
+    usec_t until = order->passed_usec != 0 ? order->passed_usec + FRESH_READ_MAX_AGE_USEC : 0;
 
     if (!needs_order_check(pass))
         return USEC_INFINITY;
@@ -184,7 +184,7 @@ void delete_order_checked(Pass *pass, StepResult result, const char *message) {
     usec_t asked = order->asked_usec;
 
     order->asked_usec = 0;
-    if (result == STEP_DONE && asked + EVIDENCE_MAX_AGE_USEC <= pass->now) {
+    if (result == STEP_DONE && asked + FRESH_READ_MAX_AGE_USEC <= pass->now) {
         result = STEP_FAILED;
         message = "the answer came too late to be trusted";
     }
@@ -206,13 +206,13 @@ void delete_order_checked(Pass *pass, StepResult result, const char *message) {
 static usec_t prepare_eviction(Pass *pass, Intent *intent) {
     usec_t until = confirm_order(pass, intent);
 
-    if (pass->now >= until || !gate_confirm(pass, intent, is_deadline(intent->cause)) || !evidence_save_pod(pass))
+    if (pass->now >= until || !gate_confirm(pass, intent, is_deadline(intent->cause)) || !save_logs_of_pod(pass))
         return 0;
     if (!eviction_may_pass(pass, intent) || (intent->cause == CAUSE_GROUP && !group_is_ready(pass, intent)))
         return 0;
 
     usec_t place_until = shared_limits_take(pass, intent);
-    return MIN(MIN(until, place_until), pass->facts->confirmed_usec + EVIDENCE_MAX_AGE_USEC);
+    return MIN(MIN(until, place_until), pass->facts->confirmed_usec + FRESH_READ_MAX_AGE_USEC);
 }
 
 /* Whether the eviction is on its way: waiting for evidence or for the disk, or listed. */
@@ -239,11 +239,11 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     pass_wake_at(pass, deletion->retry_usec);
     if (pass->now < deletion->retry_usec) {
         pass_debug(pass, "Waiting to try the eviction again.");
-        intent->block = deletion->refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
+        intent->block = deletion->refused ? BLOCK_PDB : BLOCK_NONE;
         intent->retry_usec = deletion->retry_usec;
         return false;
     }
-    if (deletion->dry_run == DRY_RUN_TURNED_DOWN && !eviction_may_pass(pass, intent))
+    if (deletion->probe == PROBE_TURNED_DOWN && !eviction_may_pass(pass, intent))
         return false;
     if (!wait_for_budget(pass, intent))
         return false;
@@ -252,7 +252,7 @@ static bool try_eviction(Pass *pass, Intent *intent, const char *detail) {
     usec_t send_by = has_room ? prepare_eviction(pass, intent) : 0;
     /* It holds a place in the queue only while the node's limit is what it waits for. */
     if (send_by != 0 || !has_room || intent->block != BLOCK_NONE || intent->presumed)
-        budget_leave_queue(pass->budget, &pass->pod->ref);
+        limiter_leave_queue(pass->limiter, &pass->pod->ref);
     if (send_by == 0)
         return has_room && intent->block == BLOCK_NONE;
 
@@ -277,11 +277,11 @@ void delete_decide(Pass *pass) {
     _cleanup_free_ char *detail = NULL;
     bool on_its_way = false;
 
-    budget_leave_queue(pass->budget, &pass->pod->ref);
+    limiter_leave_queue(pass->limiter, &pass->pod->ref);
     if (!pod_is_ending(pass)) {
         detail = release_deletion_reason(pass);
         if (detail)
-            *intent = (Intent){.cause = CAUSE_RELEASE, .rule = pass->policy->origins[KEY_ON_RELEASE]};
+            *intent = (Intent){.cause = CAUSE_RELEASE, .origin = pass->policy->origins[KEY_ON_RELEASE]};
         else if (!(detail = ruled_deletion_reason(pass, intent))) {
             *intent = automatic_deletion(pass);
             detail = describe_cause(pass, intent->cause);

@@ -52,7 +52,7 @@ char *exits_describe_count(const Exits *exits, const Exit *last, Rate limit) {
     usec_t first = last->latest_usec;
     uint64_t n = 0;
 
-    if (limit.span_usec == USEC_INFINITY || last->telling != TELLING_NONE)
+    if (limit.span_usec == USEC_INFINITY || last->notification != NOTIFICATION_NONE)
         return NULL;
     FOREACH(exit, exits->items, exits->n)
         if (exit == last || (exit_verdict(exit) == VERDICT_FAILURE && exit_is_within(exit, last, limit.span_usec))) {

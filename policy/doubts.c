@@ -55,7 +55,7 @@ Intent ruled_recycle(const Pass *pass) {
     if (pass->policy->recovery == RECOVERY_NONE || recycle_has_begun(&pass->history->recycle) ||
         health_seems_recovered(pass))
         return (Intent){0};
-    return ruled_intent(pass, RULE_RECYCLE, STANDING_CONFIRMED, 0);
+    return ruled_intent(pass, RULE_RECYCLE, CERTAINTY_CONFIRMED, 0);
 }
 
 /* A pod that a failed recycle has left half wiped goes even if it comes up again. */
@@ -64,8 +64,8 @@ char *ruled_deletion_reason(const Pass *pass, Intent *ret) {
     Intent intent = ruled_recycle(pass);
     _cleanup_free_ char *doubt = intent.cause != CAUSE_NONE ? pod_spec_doubt(pass->pod, pass->policy) : NULL;
 
-    if (failed->rule && pass->policy->recovery != RECOVERY_NONE) {
-        intent = (Intent){.cause = failed->cause, .rule = failed->rule};
+    if (failed->origin && pass->policy->recovery != RECOVERY_NONE) {
+        intent = (Intent){.cause = failed->cause, .origin = failed->origin};
         string_set(&doubt, failed->rule_why);
     }
     if (!doubt)

@@ -20,30 +20,30 @@ static bool explain_open_exits(Pass *pass, const Container *container, Stop stop
 
 /* A run may come to light only after the edit, or follow a crash that was put down to it. */
 static void explain_older_runs(Pass *pass, const Container *container, const KnownSpec *spec) {
-    usec_t lapses = usec_add(spec->edit.since_usec + EXPECTED_STOP_PATIENCE_USEC, pass->pod->grace_usec);
-    usec_t began_before = spec->edit.since_usec + START_USUAL_USEC;
+    usec_t lapses = usec_add(spec->change.since_usec + EXPECTED_STOP_PATIENCE_USEC, pass->pod->grace_usec);
+    usec_t began_before = spec->change.since_usec + START_USUAL_USEC;
 
-    if (spec->edit.stop == STOP_RESIZED && spec->deferred_usec != 0)
+    if (spec->change.stop == STOP_RESIZED && spec->deferred_usec != 0)
         lapses = MIN(lapses, spec->deferred_usec);
     FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
         if (!streq(exit->container, container->name))
             continue;
         if (exit_is_open(exit) && !exit_is_its_own(exit) && exit->usec < began_before + exit->run_usec &&
             exit->usec < lapses)
-            exit->stop = spec->edit.stop;
+            exit->stop = spec->change.stop;
         /* What starts after an exit that followed the edit has the new spec. */
-        if (exit->usec >= spec->edit.since_usec)
+        if (exit->usec >= spec->change.since_usec)
             began_before = MIN(began_before, exit->usec);
     }
 }
 
-static void note_edit(Pass *pass, const Container *container, Stop stop) {
+static void note_change(Pass *pass, const Container *container, Stop stop) {
     const LastRun *run = container_last_run(pass, container);
     bool explained = explain_open_exits(pass, container, stop);
     bool may_be_outdated = false;
     Stop expected = run->expected.stop;
 
-    history_container(pass->history, container->name)->spec.edit = (ExpectedStop){stop, pass->now};
+    history_container(pass->history, container->name)->spec.change = (ExpectedStop){stop, pass->now};
     if (run->id && !run->exited)
         /* A run that the status names may be older than the edit even so, if versions of the pod were missed. */
         may_be_outdated = !explained || streq(run->id, container->id);
@@ -79,9 +79,9 @@ static void observe_size(Pass *pass, const Container *container, ContainerHistor
     bool in_progress = pass->pod->resize == RESIZE_IN_PROGRESS;
 
     if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))
-        note_edit(pass, container, STOP_RESIZED);
+        note_change(pass, container, STOP_RESIZED);
     else if (in_progress && !spec->resizing) /* its wait may have gone unseen */
-        spec->edit = (ExpectedStop){STOP_RESIZED, resize_began_by(pass, container)};
+        spec->change = (ExpectedStop){STOP_RESIZED, resize_began_by(pass, container)};
     spec->resizing = in_progress;
 
     if (!waits)
@@ -99,20 +99,20 @@ static void observe_container(Pass *pass, const Container *container, bool pod_r
     if (!spec->known) {
         *spec = (KnownSpec){.known = true, .image_hash = container->image_hash, .size_hash = container->size_hash};
         if (pass->pod->generation > 1 && past->run.id)
-            note_edit(pass, container, STOP_UNWATCHED);
+            note_change(pass, container, STOP_UNWATCHED);
     }
     if (container->size_hash != 0 && spec->image_hash == container->image_hash)
         observe_size(pass, container, past, pod_resized);
     if (spec->image_hash != container->image_hash)
-        note_edit(pass, container, STOP_IMAGE_CHANGED);
+        note_change(pass, container, STOP_IMAGE_CHANGED);
     spec->image_hash = container->image_hash;
     spec->size_hash = container->size_hash;
 
-    if (spec->edit.stop != STOP_NONE)
+    if (spec->change.stop != STOP_NONE)
         explain_older_runs(pass, container, spec);
 }
 
-void edits_observe(Pass *pass) {
+void spec_changes_observe(Pass *pass) {
     bool pod_resized = false;
 
     /* The wait is the whole pod's, so a new resize of any container may hide the end of the last wait. */

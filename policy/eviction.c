@@ -26,15 +26,16 @@ static bool may_have_taken_effect(const Eviction *eviction) {
 }
 
 /* The charge is dated anew, since the eviction took effect at some time up to now. */
-static void charge_accepted(const PodRef *pod, Cause cause, Budget *budget, Rate limit, usec_t now) {
-    budget_charge(budget, limit, pod, now);
-    if (budget->rehearsal)
-        budget_charge(budget->rehearsal, limit, pod, now);
+static void charge_accepted(const PodRef *pod, Cause cause, DeleteLimiter *limiter, Rate limit, usec_t now) {
+    limiter_charge(limiter, limit, pod, now);
+    if (limiter->dry_runs)
+        limiter_charge(limiter->dry_runs, limit, pod, now);
     if (cause != CAUSE_DRIFT)
-        replacements_add(&budget->replacements, pod, now);
+        replacements_add(&limiter->replacements, pod, now);
 }
 
-static void accept(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
+static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                   Outcome *outcome) {
     Eviction *eviction = &history->eviction;
     _cleanup_free_ char *why = cause_explain(eviction->cause, eviction->detail);
     const char *what = eviction->denied
@@ -43,17 +44,17 @@ static void accept(const PodRef *pod, History *history, Budget *budget, Rate lim
                            : "Deleted the pod";
     Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s.", what, why);
 
-    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->rule);
+    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
     notice_set_exit(notice, history_culprit(history, eviction->cause));
     if (eviction->cause != CAUSE_RELEASE)
-        charge_accepted(pod, eviction->cause, budget, limit, now);
-    shared_leave_places(budget->shared, pod->uid, PLACE_USED, now);
+        charge_accepted(pod, eviction->cause, limiter, limit, now);
+    shared_leave_places(limiter->shared, pod->uid, PLACE_USED, now);
     history->deletion.accepted = true;
     eviction_done(eviction);
 }
 
 static void eviction_accept(Pass *pass) {
-    accept(&pass->pod->ref, pass->history, pass->budget, pass->facts->node.delete_limit, pass->now, pass->outcome);
+    accept(&pass->pod->ref, pass->history, pass->limiter, pass->facts->node.delete_limit, pass->now, pass->outcome);
 }
 
 /* This try has had no effect. The charge stays if an earlier one may have. */
@@ -63,7 +64,7 @@ static void withdraw_try(Pass *pass) {
         return;
     }
     eviction_set_state(pass, EVICTION_IDLE);
-    budget_refund(pass->budget, &pass->pod->ref);
+    limiter_refund(pass->limiter, &pass->pod->ref);
 }
 
 /* A pod that was missing from a stale list can be taken for deleted. It must not be ignored for ever. */
@@ -101,13 +102,13 @@ static void record_try(Pass *pass, const Intent *intent, const char *detail) {
     Eviction *eviction = &pass->history->eviction;
 
     eviction->cause = intent->cause;
-    string_set(&eviction->rule, intent->rule);
+    string_set(&eviction->origin, intent->origin);
     string_set(&eviction->detail, detail);
     eviction->recorded_usec = pass->now;
     if (intent->cause != CAUSE_RELEASE)
-        budget_reserve(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+        limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     else if (eviction->open_usec == 0)
-        budget_refund(pass->budget, &pass->pod->ref);
+        limiter_refund(pass->limiter, &pass->pod->ref);
     eviction_set_state(pass, EVICTION_RECORDING);
 }
 
@@ -127,21 +128,22 @@ void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t s
 }
 
 /* The node's own charge stays for as long as a try may have taken effect. */
-void eviction_leave_places(const PodRef *pod, Budget *budget, usec_t now) {
-    shared_leave_places(budget->shared, pod->uid, budget_has_charged(budget, pod) ? PLACE_IN_DOUBT : PLACE_UNUSED, now);
+void eviction_leave_places(const PodRef *pod, DeleteLimiter *limiter, usec_t now) {
+    shared_leave_places(limiter->shared, pod->uid, limiter_has_charged(limiter, pod) ? PLACE_IN_DOUBT : PLACE_UNUSED,
+                        now);
 }
 
 void eviction_hold_back(Pass *pass) {
     if (pass->history->eviction.state == EVICTION_RECORDING)
         withdraw_try(pass);
-    eviction_leave_places(&pass->pod->ref, pass->budget, pass->now);
+    eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
 }
 
 void eviction_forget_tries(Pass *pass) {
     Deletion *deletion = &pass->history->deletion;
 
-    deletion->refused = deletion->is_rehearsing = false;
-    deletion->dry_run = DRY_RUN_UNKNOWN;
+    deletion->refused = deletion->is_probing = false;
+    deletion->probe = PROBE_UNKNOWN;
     deletion->n_tries = deletion->retry_usec = 0;
 }
 
@@ -153,10 +155,10 @@ static void schedule_retry(Pass *pass, StepResult result, const char *message) {
     if (is_news)
         notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
                                          "The eviction failed, and will be tried again: %s", message),
-                          ACTION_DELETE, eviction->cause, eviction->rule);
+                          ACTION_DELETE, eviction->cause, eviction->origin);
     deletion->refused = result == STEP_REFUSED;
     if (result == STEP_REFUSED || result == STEP_DEFERRED)
-        deletion->dry_run = DRY_RUN_TURNED_DOWN;
+        deletion->probe = PROBE_TURNED_DOWN;
     deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
 }
 
@@ -166,30 +168,30 @@ bool eviction_may_pass(Pass *pass, Intent *intent) {
     bool concerns_others =
         intent->cause == CAUSE_GROUP || (shared_limits_apply(pass) && cause_is_automatic(intent->cause));
 
-    if (deletion->dry_run == DRY_RUN_PASSED || !concerns_others)
+    if (deletion->probe == PROBE_PASSED || !concerns_others)
         return true;
-    deletion->is_rehearsing = true;
-    intent->block = deletion->refused ? BLOCK_DISRUPTION_BUDGET : BLOCK_NONE;
-    pass_step(pass, STEP_CHECK_BUDGET, NULL);
+    deletion->is_probing = true;
+    intent->block = deletion->refused ? BLOCK_PDB : BLOCK_NONE;
+    pass_step(pass, STEP_PROBE_EVICTION, NULL);
     return false;
 }
 
 /* A webhook gets one real try, which may be its cue. Any other trouble is for the eviction to meet, and to report. */
-void eviction_rehearsed(Pass *pass, StepResult result) {
+void eviction_probe_finished(Pass *pass, StepResult result) {
     Deletion *deletion = &pass->history->deletion;
-    bool webhook_has_denied = deletion->dry_run == DRY_RUN_TURNED_DOWN && !deletion->refused;
+    bool webhook_has_denied = deletion->probe == PROBE_TURNED_DOWN && !deletion->refused;
 
-    if (!deletion->is_rehearsing)
+    if (!deletion->is_probing)
         return;
-    deletion->is_rehearsing = false;
+    deletion->is_probing = false;
     if (result == STEP_REFUSED || (result == STEP_DEFERRED && webhook_has_denied)) {
-        deletion->dry_run = DRY_RUN_TURNED_DOWN;
+        deletion->probe = PROBE_TURNED_DOWN;
         deletion->refused = result == STEP_REFUSED;
         deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
     } else if (result == STEP_DROPPED)
         deletion->retry_usec = pass->now + RETRY_UNSENT_USEC;
     else
-        deletion->dry_run = DRY_RUN_PASSED;
+        deletion->probe = PROBE_PASSED;
 }
 
 /* A refusal shows that no earlier try has taken effect so far. One that is still on its way needs its shared places. */
@@ -220,15 +222,16 @@ void eviction_finished(Pass *pass, StepResult result, const char *message) {
         eviction->open_usec = 0;
     eviction->denied = result == STEP_DEFERRED;
     if (eviction->denied && eviction->cause != CAUSE_RELEASE)
-        budget_charge(pass->budget, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+        limiter_charge(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     withdraw_try(pass);
 }
 
-void eviction_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
+void eviction_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                       Outcome *outcome) {
     if (may_have_taken_effect(&history->eviction))
-        accept(pod, history, budget, limit, now, outcome);
+        accept(pod, history, limiter, limit, now, outcome);
     else if (history->eviction.state != EVICTION_IDLE) {
         eviction_done(&history->eviction);
-        budget_refund(budget, pod);
+        limiter_refund(limiter, pod);
     }
 }

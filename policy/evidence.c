@@ -7,57 +7,57 @@
 #define RUNNING_LOG_FRESH_USEC USEC_PER_MINUTE
 
 static void observe_tenancy(Pass *pass) {
-    Evidence *evidence = &pass->history->evidence;
+    SavedLogs *saved_logs = &pass->history->saved_logs;
     const char *token = release_token_shown(pass);
     bool is_open = release_is_pending(pass) || release_is_refused(pass);
     uint64_t hash = is_open ? string_hash(token) : 0;
-    bool was_missed = token && evidence->released_usec == 0 && !streq(token, pass->history->requests.release_exempt);
+    bool was_missed = token && saved_logs->released_usec == 0 && !streq(token, pass->history->requests.release_exempt);
 
-    if ((is_open && hash != evidence->open_token_hash) || was_missed) {
-        evidence->released_usec = pass->now;
+    if ((is_open && hash != saved_logs->open_token_hash) || was_missed) {
+        saved_logs->released_usec = pass->now;
         pass->outcome->forget_logs = true;
     }
     if (pass->history->recycle.state == RECYCLE_WIPING)
-        evidence->released_usec = pass->now;
-    evidence->open_token_hash = hash;
+        saved_logs->released_usec = pass->now;
+    saved_logs->open_token_hash = hash;
 }
 
-void evidence_observe(Pass *pass) {
-    Evidence *evidence = &pass->history->evidence;
+void save_logs_observe(Pass *pass) {
+    SavedLogs *saved_logs = &pass->history->saved_logs;
 
     observe_tenancy(pass);
-    for (size_t i = evidence->n_logs; i-- > 0;)
-        if (!runtime_view_find(pass->runtime, evidence->logs[i].id)) {
-            free(evidence->logs[i].id);
-            REMOVE(evidence->logs, evidence->n_logs, &evidence->logs[i]);
+    for (size_t i = saved_logs->n_logs; i-- > 0;)
+        if (!runtime_view_find(pass->runtime, saved_logs->logs[i].id)) {
+            free(saved_logs->logs[i].id);
+            REMOVE(saved_logs->logs, saved_logs->n_logs, &saved_logs->logs[i]);
         }
 }
 
-static SavedLog *find_log(const Evidence *evidence, const char *id) {
-    FOREACH(log, evidence->logs, evidence->n_logs)
+static SavedLog *find_log(const SavedLogs *saved_logs, const char *id) {
+    FOREACH(log, saved_logs->logs, saved_logs->n_logs)
         if (streq(log->id, id))
             return log;
     return NULL;
 }
 
 static bool may_be_saved(const Pass *pass, const Instance *instance) {
-    const Evidence *evidence = &pass->history->evidence;
+    const SavedLogs *saved_logs = &pass->history->saved_logs;
 
     if (pass->policy->keep_log_lines == 0 || isempty(instance->log_path))
         return false;
-    return evidence->open_token_hash == 0 && pass->history->recycle.state == RECYCLE_IDLE &&
-           instance->created_usec > evidence->released_usec;
+    return saved_logs->open_token_hash == 0 && pass->history->recycle.state == RECYCLE_IDLE &&
+           instance->created_usec > saved_logs->released_usec;
 }
 
 static bool save_log(Pass *pass, const Instance *instance) {
-    Evidence *evidence = &pass->history->evidence;
-    SavedLog *log = find_log(evidence, instance->id);
+    SavedLogs *saved_logs = &pass->history->saved_logs;
+    SavedLog *log = find_log(saved_logs, instance->id);
     bool runs = instance->state == INSTANCE_RUNNING;
 
     if (!may_be_saved(pass, instance))
         return true;
     if (!log) {
-        log = APPEND(evidence->logs, evidence->n_logs);
+        log = APPEND(saved_logs->logs, saved_logs->n_logs);
         *log = (SavedLog){.id = xstrdup(instance->id), .asked_usec = pass->now, .was_running = runs};
     } else if (log->done && log->was_running && (!runs || log->asked_usec + RUNNING_LOG_FRESH_USEC <= pass->now))
         *log = (SavedLog){.id = log->id, .asked_usec = pass->now, .was_running = runs};
@@ -80,7 +80,7 @@ static bool run_has_failed(const Pass *pass, const Instance *instance) {
     return past && streq(past->oom.id, instance->id);
 }
 
-bool evidence_save_run(Pass *pass, const Instance *instance) {
+bool save_logs_of_run(Pass *pass, const Instance *instance) {
     return !run_has_failed(pass, instance) || save_log(pass, instance);
 }
 
@@ -92,7 +92,7 @@ static bool run_is_overdue(const Pass *pass, const Instance *instance) {
            !container->ready;
 }
 
-bool evidence_save_pod(Pass *pass) {
+bool save_logs_of_pod(Pass *pass) {
     bool all_saved = true;
 
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
@@ -101,8 +101,8 @@ bool evidence_save_pod(Pass *pass) {
     return all_saved;
 }
 
-void evidence_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
-    SavedLog *log = find_log(&pass->history->evidence, step->id);
+void save_logs_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
+    SavedLog *log = find_log(&pass->history->saved_logs, step->id);
 
     if (!log || result == STEP_DROPPED)
         return;

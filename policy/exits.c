@@ -10,10 +10,10 @@ const char *const stop_names[N_STOPS] = {
     [STOP_RESIZED] = "Resized",     [STOP_RESTART_ALL] = "RestartAllContainers",
 };
 
-const char *const standing_names[N_STANDINGS] = {
-    [STANDING_AWAITED] = "Awaited",
-    [STANDING_PRESUMED] = "Presumed",
-    [STANDING_CONFIRMED] = "Confirmed",
+const char *const certainty_names[N_CERTAINTIES] = {
+    [CERTAINTY_AWAITED] = "Awaited",
+    [CERTAINTY_PRESUMED] = "Presumed",
+    [CERTAINTY_CONFIRMED] = "Confirmed",
 };
 
 const char *const verdict_names[N_VERDICTS] = {
@@ -21,11 +21,11 @@ const char *const verdict_names[N_VERDICTS] = {
     [VERDICT_IGNORED] = "Ignored", [VERDICT_INTENDED] = "Intended",
 };
 
-const char *const telling_names[N_TELLINGS] = {
-    [TELLING_NONE] = "None",
-    [TELLING_AWAITED] = "Awaited",
-    [TELLING_DONE] = "Done",
-    [TELLING_MOOT] = "Moot",
+const char *const notification_names[N_NOTIFICATIONS] = {
+    [NOTIFICATION_NONE] = "None",
+    [NOTIFICATION_AWAITED] = "Awaited",
+    [NOTIFICATION_DONE] = "Done",
+    [NOTIFICATION_MOOT] = "Moot",
 };
 
 Verdict exit_verdict(const Exit *exit) {
@@ -33,11 +33,11 @@ Verdict exit_verdict(const Exit *exit) {
         return VERDICT_IGNORED;
     if (exit->stop != STOP_NONE)
         return exit->stop >= STOP_POD_ENDED ? VERDICT_STOPPED : VERDICT_INTENDED;
-    return exit->standing == STANDING_AWAITED ? VERDICT_PENDING : VERDICT_FAILURE;
+    return exit->certainty == CERTAINTY_AWAITED ? VERDICT_PENDING : VERDICT_FAILURE;
 }
 
 bool exit_is_open(const Exit *exit) {
-    return exit->stop == STOP_NONE && exit->standing != STANDING_CONFIRMED;
+    return exit->stop == STOP_NONE && exit->certainty != CERTAINTY_CONFIRMED;
 }
 
 bool exit_is_its_own(const Exit *exit) {
@@ -56,11 +56,11 @@ bool exit_restarts_all(const Exit *exit, const Container *container) {
     return container_restarts_all_after(container, (int32_t)exit->code);
 }
 
-static bool exit_is_failure(const Exit *exit, Standing least) {
-    return exit->stop == STOP_NONE && exit->standing >= least;
+static bool exit_is_failure(const Exit *exit, ExitCertainty least) {
+    return exit->stop == STOP_NONE && exit->certainty >= least;
 }
 
-bool exit_is_trouble(const Exit *exit, Standing least) {
+bool exit_is_trouble(const Exit *exit, ExitCertainty least) {
     return !exit->settled && exit_is_failure(exit, least);
 }
 
@@ -120,7 +120,7 @@ static usec_t earliest(usec_t a, usec_t b) {
     return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
 }
 
-usec_t exits_failing_since(const Exits *exits, Standing least) {
+usec_t exits_failing_since(const Exits *exits, ExitCertainty least) {
     usec_t since = exits->older.failing_since_usec;
 
     FOREACH(exit, exits->items, exits->n)
@@ -130,16 +130,16 @@ usec_t exits_failing_since(const Exits *exits, Standing least) {
 }
 
 /* Of the failures that are a matter for a group, the incidents count instead. */
-static uint64_t count_failures_until(const Exits *exits, const Exit *last, usec_t span, Standing least) {
+static uint64_t count_failures_until(const Exits *exits, const Exit *last, usec_t span, ExitCertainty least) {
     uint64_t n = 0;
 
     FOREACH(exit, exits->items, exits->n)
-        if (exit_is_failure(exit, least) && exit->telling == TELLING_NONE && exit_is_within(exit, last, span))
+        if (exit_is_failure(exit, least) && exit->notification == NOTIFICATION_NONE && exit_is_within(exit, last, span))
             n++;
     return n;
 }
 
-usec_t exits_limit_since(const Exits *exits, Rate limit, Standing least) {
+usec_t exits_limit_since(const Exits *exits, Rate limit, ExitCertainty least) {
     const OlderExits *older = &exits->older;
 
     if (limit.span_usec == USEC_INFINITY)
@@ -175,9 +175,9 @@ static void fold_failure(Exits *exits, const Exit *exit, Rate limit) {
     OlderExits *older = &exits->older;
 
     older->n_failures++;
-    older->limit_since_usec = exits_limit_since(exits, limit, STANDING_CONFIRMED);
+    older->limit_since_usec = exits_limit_since(exits, limit, CERTAINTY_CONFIRMED);
     older->limit = older->limit_since_usec != 0 ? limit : (Rate){0};
-    if (exit->settled || exit->standing != STANDING_CONFIRMED)
+    if (exit->settled || exit->certainty != CERTAINTY_CONFIRMED)
         return;
     trouble_add(&older->trouble, exit);
     older->failing_since_usec = earliest(older->failing_since_usec, exit->counted_usec);

@@ -28,12 +28,12 @@ typedef enum Stop {
 } Stop;
 
 /* How far the kubelet has shown that it means to go on after an exit. */
-typedef enum Standing {
-    STANDING_AWAITED,
-    STANDING_PRESUMED, /* its word is out of reach or overdue; enough to report, not to act */
-    STANDING_CONFIRMED,
-    N_STANDINGS,
-} Standing;
+typedef enum ExitCertainty {
+    CERTAINTY_AWAITED,
+    CERTAINTY_PRESUMED, /* its word is out of reach or overdue; enough to report, not to act */
+    CERTAINTY_CONFIRMED,
+    N_CERTAINTIES,
+} ExitCertainty;
 
 typedef enum Verdict {
     VERDICT_PENDING,
@@ -45,13 +45,13 @@ typedef enum Verdict {
 } Verdict;
 
 /* Whether the pod's group knows of a failure. */
-typedef enum Telling {
-    TELLING_NONE, /* it is no matter for a group */
-    TELLING_AWAITED,
-    TELLING_DONE, /* an incident covers it */
-    TELLING_MOOT,
-    N_TELLINGS,
-} Telling;
+typedef enum GroupNotification {
+    NOTIFICATION_NONE, /* it is no matter for a group */
+    NOTIFICATION_AWAITED,
+    NOTIFICATION_DONE, /* an incident covers it */
+    NOTIFICATION_MOOT,
+    N_NOTIFICATIONS,
+} GroupNotification;
 
 /* The end of one run of a container, or of a sandbox. */
 typedef struct Exit {
@@ -78,9 +78,9 @@ typedef struct Exit {
     usec_t seen_usec, counted_usec;
 
     Stop stop;
-    Standing standing;
+    ExitCertainty certainty;
     Verdict reported;
-    Telling telling;
+    GroupNotification notification;
     bool settled;        /* the pod has been healthy since */
     bool just_confirmed; /* volatile: it became a confirmed failure in this pass */
 } Exit;
@@ -106,15 +106,15 @@ typedef struct Exits {
 } Exits;
 
 extern const char *const stop_names[N_STOPS];
-extern const char *const standing_names[N_STANDINGS];
+extern const char *const certainty_names[N_CERTAINTIES];
 extern const char *const verdict_names[N_VERDICTS];
-extern const char *const telling_names[N_TELLINGS];
+extern const char *const notification_names[N_NOTIFICATIONS];
 
 Verdict exit_verdict(const Exit *exit);
 /* Whether news from the kubelet can still change the verdict. */
 bool exit_is_open(const Exit *exit);
 /* A failure of at least this standing since the pod was last healthy. */
-bool exit_is_trouble(const Exit *exit, Standing least);
+bool exit_is_trouble(const Exit *exit, ExitCertainty least);
 /* Whether no reason of the kubelet's can explain it. */
 bool exit_is_its_own(const Exit *exit);
 /* Whether it certainly falls within the span that ends with the other. */
@@ -137,5 +137,5 @@ uint64_t exits_count_failures(const Exits *exits);
 
 /* These three are about the failures since the pod was last healthy. The times are 0 for none. */
 Trouble exits_trouble(const Exits *exits);
-usec_t exits_failing_since(const Exits *exits, Standing least);
-usec_t exits_limit_since(const Exits *exits, Rate limit, Standing least);
+usec_t exits_failing_since(const Exits *exits, ExitCertainty least);
+usec_t exits_limit_since(const Exits *exits, Rate limit, ExitCertainty least);

@@ -52,7 +52,7 @@ static bool status_has_caught_up(const Pass *pass) {
     return true;
 }
 
-void gate_read_anew(Pass *pass) {
+void pass_read_anew(Pass *pass) {
     FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
         if (step->kind == STEP_CONFIRM)
             return;
@@ -62,7 +62,7 @@ void gate_read_anew(Pass *pass) {
 bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet) {
     Gate *gate = &pass->history->gate;
     usec_t confirmed = pass->facts->confirmed_usec;
-    bool fresh = confirmed >= intent->due_usec && confirmed + EVIDENCE_MAX_AGE_USEC > pass->now;
+    bool fresh = confirmed >= intent->due_usec && confirmed + FRESH_READ_MAX_AGE_USEC > pass->now;
     bool awaits_kubelet = intent->presumed || (needs_kubelet && !status_has_caught_up(pass));
 
     if (fresh && !awaits_kubelet)
@@ -70,7 +70,7 @@ bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet) {
 
     pass_debug(pass, "Waiting for %s.", fresh ? "the status to catch up with the runtime" : "a fresh reading");
     if (!fresh)
-        gate_read_anew(pass);
+        pass_read_anew(pass);
     pass->awaits_evidence = true;
     if (gate->unconfirmed_since_usec == 0)
         gate->unconfirmed_since_usec = pass->now;
@@ -95,7 +95,7 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
     else if (intent->block != BLOCK_NONE)
         pass_debug(pass, "Would %s, but is blocked by %s.", action_names[action], block_names[intent->block]);
     else if (pass->now < intent->due_usec)
-        pass_debug(pass, "Waiting to %s until it is due (%s).", action_names[action], intent->rule);
+        pass_debug(pass, "Waiting to %s until it is due (%s).", action_names[action], intent->origin);
     if (intent->block == BLOCK_NONE || (intent->block == said->block && intent->cause == said->cause))
         return;
     *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};
@@ -113,7 +113,7 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
         notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
                                 action_names[action], why, bar, block_remedies[intent->block]);
 
-    notice_set_action(notice, action, intent->cause, intent->rule);
+    notice_set_action(notice, action, intent->cause, intent->origin);
     notice->dry_run = pass->policy->dry_run;
     if (intent->block != BLOCK_DRY_RUN)
         notice->reason = block_names[intent->block];

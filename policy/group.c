@@ -4,7 +4,7 @@
 #include "policy/pass.h"
 
 static SharedCopy *group_copy(const Pass *pass) {
-    return shared_ensure(pass->budget->shared, pass->policy->group, pass->now);
+    return shared_ensure(pass->limiter->shared, pass->policy->group, pass->now);
 }
 
 static usec_t incident_due(const Pass *pass, const Incident *incident) {
@@ -23,7 +23,7 @@ static usec_t limit_reached_since(const Pass *pass, const GroupFailure *failure)
     const SharedCopy *copy = pass->facts->group;
     uint64_t limit = pass->policy->failure_limit.count, n = count_restarts(pass);
 
-    if (limit == 0 || n + (*failure->telling == TELLING_AWAITED) < limit)
+    if (limit == 0 || n + (*failure->notification == NOTIFICATION_AWAITED) < limit)
         return 0;
     if (n < limit)
         return failure->counted_usec;
@@ -33,33 +33,36 @@ static usec_t limit_reached_since(const Pass *pass, const GroupFailure *failure)
 }
 
 /* The failure for which an incident is to be opened, and the intent to do so. */
-static Intent find_news(const Pass *pass, Action action, Standing least, GroupFailure *ret) {
+static Intent find_news(const Pass *pass, Action action, ExitCertainty least, GroupFailure *ret) {
     _cleanup_(group_failures_done) GroupFailures failures = group_failures(pass);
     const Policy *policy = pass->policy;
     Intent intent = {0};
 
     FOREACH(failure, failures.items, failures.n) {
-        bool is_awaited = *failure->telling == TELLING_AWAITED;
+        bool is_awaited = *failure->notification == NOTIFICATION_AWAITED;
         usec_t since = is_awaited && failure->deletes == (action == ACTION_DELETE) ? failure->counted_usec : 0;
-        const char *rule = failure->rule;
+        const char *rule = failure->origin;
 
-        if ((!failure->is_confirmed && least == STANDING_CONFIRMED) || (action == ACTION_DELETE && failure->is_settled))
+        if ((!failure->is_confirmed && least == CERTAINTY_CONFIRMED) ||
+            (action == ACTION_DELETE && failure->is_settled))
             continue;
-        if (action == ACTION_DELETE && !failure->deletes && (is_awaited || *failure->telling == TELLING_DONE)) {
+        if (action == ACTION_DELETE && !failure->deletes &&
+            (is_awaited || *failure->notification == NOTIFICATION_DONE)) {
             since = limit_reached_since(pass, failure);
             rule = policy->origins[KEY_FAILURE_LIMIT];
         }
 
         usec_t due = usec_add(since, action == ACTION_DELETE ? policy->delete_delay_usec : 0);
         if (since != 0 && (intent.cause == CAUSE_NONE || due < intent.due_usec)) {
-            intent = (Intent){.cause = CAUSE_GROUP, .rule = rule, .due_usec = due, .presumed = !failure->is_confirmed};
+            intent =
+                (Intent){.cause = CAUSE_GROUP, .origin = rule, .due_usec = due, .presumed = !failure->is_confirmed};
             *ret = *failure;
         }
     }
     return intent;
 }
 
-Intent group_wants_condemned(const Pass *pass, Standing least) {
+Intent group_wants_condemned(const Pass *pass, ExitCertainty least) {
     return group_has_condemned(pass) ? (Intent){0} : find_news(pass, ACTION_DELETE, least, &(GroupFailure){0});
 }
 
@@ -70,7 +73,7 @@ Intent group_deletion(const Pass *pass) {
         return (Intent){0};
     return (Intent){
         .cause = CAUSE_GROUP,
-        .rule = group_deletes_by(pass),
+        .origin = group_deletes_by(pass),
         .due_usec = incident->deletes ? incident_due(pass, incident) : pass->history->member.heard_usec,
     };
 }
@@ -97,7 +100,7 @@ bool group_restart_concerns(const Pass *pass, const Container *container) {
 }
 
 Intent group_restart(const Pass *pass, usec_t ready_usec) {
-    Intent intent = find_news(pass, ACTION_RESTART, STANDING_PRESUMED, &(GroupFailure){0});
+    Intent intent = find_news(pass, ACTION_RESTART, CERTAINTY_PRESUMED, &(GroupFailure){0});
     const char *rule = restart_is_asked_by(pass, CAUSE_GROUP);
 
     if (intent.cause != CAUSE_NONE || !rule)
@@ -111,7 +114,7 @@ Intent group_restart(const Pass *pass, usec_t ready_usec) {
 bool group_must_be_told(const Pass *pass, Action action) {
     if (action == ACTION_DELETE)
         return !group_has_condemned(pass);
-    return find_news(pass, action, STANDING_PRESUMED, &(GroupFailure){0}).cause != CAUSE_NONE;
+    return find_news(pass, action, CERTAINTY_PRESUMED, &(GroupFailure){0}).cause != CAUSE_NONE;
 }
 
 void group_tell(Pass *pass, Intent *intent, Action action) {
@@ -121,7 +124,7 @@ void group_tell(Pass *pass, Intent *intent, Action action) {
 
     if (!shared_is_reachable(pass, copy, intent) || !gate_confirm(pass, intent, false))
         return;
-    (void)find_news(pass, action, STANDING_CONFIRMED, &failure);
+    (void)find_news(pass, action, CERTAINTY_CONFIRMED, &failure);
 
     bool is_at_limit = action == ACTION_DELETE && !failure.deletes;
     usec_t spacing_max = action == ACTION_RESTART ? policy->max_restart_delay_usec : USEC_INFINITY;
@@ -153,7 +156,7 @@ bool group_is_ready(Pass *pass, Intent *intent) {
 
     if (!shared_is_reachable(pass, copy, intent))
         return false;
-    if (copy->clock.asked_usec + EVIDENCE_MAX_AGE_USEC > pass->now)
+    if (copy->clock.asked_usec + FRESH_READ_MAX_AGE_USEC > pass->now)
         return keep_quiet(pass, copy);
     shared_read(copy);
     return false;
@@ -210,7 +213,7 @@ void group_end_pass(Pass *pass) {
     bool is_stopping = history->restart.cause == CAUSE_GROUP && history->restart.state == RESTART_STOPPING;
     bool is_leaving = history->deletion.accepted && group_has_condemned(pass) && any_container_runs(pass);
 
-    if (pass->budget->shared && group_incident(pass) && (is_stopping || is_leaving))
+    if (pass->limiter->shared && group_incident(pass) && (is_stopping || is_leaving))
         (void)keep_quiet(pass, group_copy(pass));
     observe_hold_back(pass);
 }

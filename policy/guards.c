@@ -28,7 +28,7 @@ static bool has_given_up(const Pass *pass) {
 
     if (shared_limits_apply(pass)) /* the count over all nodes is met with those limits */
         return false;
-    return limit != 0 && replacements_count(&pass->budget->replacements, &pass->pod->ref, pass->now) >= limit;
+    return limit != 0 && replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now) >= limit;
 }
 
 static bool is_mass_failure(const Pass *pass) {
@@ -69,7 +69,7 @@ char *guards_describe(const Pass *pass, Block block) {
         return xasprintf("volume %s", find_local_data(pass->pod, pass->policy)->name);
     case BLOCK_GAVE_UP:
         return xasprintf("%" PRIu64 " replaced in vain",
-                         replacements_count(&pass->budget->replacements, &pass->pod->ref, pass->now));
+                         replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now));
     case BLOCK_MASS_FAILURE:
         return xasprintf("%" PRIu64 " of %" PRIu64 " workloads", count->n_in_trouble, count->n);
     default:

@@ -20,8 +20,8 @@ static void become_healthy(Pass *pass) {
     if (was_in_trouble || (!health->healthy && pass->pod->healthy.status == TRUTH_FALSE))
         outcome_notice(pass->outcome, EVENT_RECOVERED, "The pod is healthy again.")->reason = "Recovered";
 
-    if (!health->was_healthy && replacements_reset(&pass->budget->replacements, &pass->pod->ref))
-        pass->budget->revision++;
+    if (!health->was_healthy && replacements_reset(&pass->limiter->replacements, &pass->pod->ref))
+        pass->limiter->revision++;
     if (!health->was_healthy)
         shared_limits_forgive(pass);
     health->healthy = health->was_healthy = true;

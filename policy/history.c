@@ -45,7 +45,7 @@ void target_done(Target *target) {
 }
 
 void restart_done(Restart *restart) {
-    free(restart->rule);
+    free(restart->origin);
     free(restart->token);
     free(restart->detail);
     FOREACH(target, restart->targets, restart->n_targets)
@@ -55,7 +55,7 @@ void restart_done(Restart *restart) {
 }
 
 void recycle_done(Recycle *recycle) {
-    free(recycle->rule);
+    free(recycle->origin);
     free(recycle->token);
     free(recycle->sandbox_id);
     strv_done(&recycle->runs);
@@ -64,7 +64,7 @@ void recycle_done(Recycle *recycle) {
 }
 
 void eviction_done(Eviction *eviction) {
-    free(eviction->rule);
+    free(eviction->origin);
     free(eviction->detail);
     *eviction = (Eviction){0};
 }
@@ -75,15 +75,15 @@ void history_done(History *history) {
         free(container->run.id);
         free(container->run.sandbox_id);
         free(container->oom.id);
-        free(container->wish.id);
+        free(container->pending.id);
         free(container->memory.over_id);
     }
     free(history->containers);
     free(history->sandbox.id);
     exits_done(&history->exits);
-    FOREACH(log, history->evidence.logs, history->evidence.n_logs)
+    FOREACH(log, history->saved_logs.logs, history->saved_logs.n_logs)
         free(log->id);
-    free(history->evidence.logs);
+    free(history->saved_logs.logs);
     labels_done(&history->admission.labels);
     free(history->requests.restart_done);
     free(history->requests.release_exempt);
@@ -92,7 +92,7 @@ void history_done(History *history) {
     recycle_done(&history->recycle);
     free(history->doubt.token);
     free(history->doubt.why);
-    free(history->doubt.rule);
+    free(history->doubt.origin);
     free(history->doubt.rule_why);
     eviction_done(&history->eviction);
     *history = (History){0};

@@ -27,7 +27,7 @@ typedef struct KnownSpec {
     bool known;
     bool resizing; /* a resize was in progress at the last look */
     uint64_t image_hash, size_hash;
-    ExpectedStop edit;    /* the last one; it explains each run that had begun by then */
+    ExpectedStop change;  /* the last one; it explains each run that had begun by then */
     usec_t deferred_usec; /* when its resize was seen to wait, or 0 */
 } KnownSpec;
 
@@ -39,15 +39,15 @@ typedef struct LastOom {
     bool is_new;           /* no policy has looked at it yet */
     usec_t new_since_usec; /* volatile */
     usec_t counted_usec;   /* the first since the pod was last healthy, or 0 */
-    Telling telling;
+    GroupNotification notification;
 } LastOom;
 
 /* Why a run is to be restarted. restart-intent.c */
-typedef struct RestartWish {
+typedef struct PendingRestart {
     Cause cause;
     char *id;
     usec_t due_usec;
-} RestartWish;
+} PendingRestart;
 
 /* memory.c */
 typedef struct MemoryWatch {
@@ -63,7 +63,7 @@ typedef struct ContainerHistory {
     LastRun run;
     KnownSpec spec;
     LastOom oom;
-    RestartWish wish;
+    PendingRestart pending;
     MemoryWatch memory;
 } ContainerHistory;
 
@@ -113,14 +113,14 @@ typedef struct SavedLog {
 } SavedLog;
 
 /* evidence.c */
-typedef struct Evidence {
+typedef struct SavedLogs {
     usec_t released_usec;     /* a run that was created by then may be a released tenant's */
     uint64_t open_token_hash; /* of a release that has no answer yet, or 0 */
 
     /* Volatile. */
     SavedLog *logs;
     size_t n_logs;
-} Evidence;
+} SavedLogs;
 
 /* requests.c */
 typedef struct Requests {
@@ -187,7 +187,7 @@ typedef enum RestartState {
 typedef struct Restart {
     RestartState state;
     Cause cause;
-    char *rule, *token;
+    char *origin, *token;
     char *detail; /* the figures of its cause, where the history does not keep them */
     usec_t began_usec;
     usec_t stopped_usec; /* when the old runs were seen gone */
@@ -218,12 +218,12 @@ typedef struct Membership {
 } Membership;
 
 /* memory.c */
-typedef struct MemoryTurn {
+typedef struct MemoryRestart {
     usec_t restarted_usec; /* until the pod is ready again */
 
     /* Of the dry run of an eviction. Volatile. */
     usec_t asked_usec, passed_usec, retry_usec;
-} MemoryTurn;
+} MemoryRestart;
 
 typedef enum RecycleState {
     RECYCLE_IDLE,
@@ -238,8 +238,8 @@ typedef enum RecycleState {
 /* recycle.c */
 typedef struct Recycle {
     RecycleState state;
-    Cause cause;        /* for a rule's; see recycle_cause() */
-    char *rule, *token; /* only a release has a token */
+    Cause cause;          /* for a rule's; see recycle_cause() */
+    char *origin, *token; /* only a release has a token */
     usec_t began_usec;
     char *sandbox_id; /* the one that it replaces */
     Strv runs;        /* the IDs of the last tenant's */
@@ -257,7 +257,7 @@ typedef struct Doubt {
 
     /* Of a rule's recycle. */
     Cause cause;
-    char *rule, *rule_why;
+    char *origin, *rule_why;
 } Doubt;
 
 typedef enum EvictionState {
@@ -271,7 +271,7 @@ typedef enum EvictionState {
 /* eviction.c */
 typedef struct Eviction {
     Cause cause;
-    char *rule, *detail;
+    char *origin, *detail;
     usec_t recorded_usec;
 
     /* Volatile. */
@@ -282,11 +282,11 @@ typedef struct Eviction {
 } Eviction;
 
 /* What a dry run, or the last try, says of the next eviction. */
-typedef enum DryRunResult {
-    DRY_RUN_UNKNOWN,
-    DRY_RUN_TURNED_DOWN, /* by a disruption budget or a webhook */
-    DRY_RUN_PASSED,
-} DryRunResult;
+typedef enum ProbeResult {
+    PROBE_UNKNOWN,
+    PROBE_TURNED_DOWN, /* by a disruption budget or a webhook */
+    PROBE_PASSED,
+} ProbeResult;
 
 /* What has come of the evictions so far. eviction.c */
 typedef struct Deletion {
@@ -296,8 +296,8 @@ typedef struct Deletion {
     usec_t unseen_since_usec; /* volatile: it was accepted, and the pod does not show it */
 
     /* Volatile. */
-    DryRunResult dry_run;
-    bool is_rehearsing;
+    ProbeResult probe;
+    bool is_probing;
 } Deletion;
 
 /* Whether a StatefulSet would recreate the pod. Volatile. delete.c */
@@ -343,7 +343,7 @@ typedef struct History {
     Ooms ooms;
     Health health;
     ForeignGate foreign_gate;
-    Evidence evidence;
+    SavedLogs saved_logs;
     Admission admission;
     Requests requests;
     Release release;
@@ -351,7 +351,7 @@ typedef struct History {
 
     Restart restart;
     RestartSpacing spacing;
-    MemoryTurn memory_turn;
+    MemoryRestart memory_restart;
     Recycle recycle;
     Doubt doubt;
     Eviction eviction;

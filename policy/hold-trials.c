@@ -85,7 +85,7 @@ bool hold_trials_plan(const HoldTrials *trials, const HoldNode *node, HoldPod *p
     limited.refused = &refused;
     limited.has_node_rights |= trials->verdicts.n >= TRIALS_USUAL_MAX;
     if (trials->verdicts.n >= 2 * TRIALS_USUAL_MAX)
-        limited.obstacle = FATE_TOO_COMPLEX;
+        limited.obstacle = FORECAST_TOO_COMPLEX;
 
     for (;;) {
         Labels held = hold_plan(&limited, pods, n_pods);
@@ -99,6 +99,6 @@ bool hold_trials_plan(const HoldTrials *trials, const HoldNode *node, HoldPod *p
         if (finding == FINDING_QUESTION)
             return false;
         if (finding == FINDING_ALL_REFUSED)
-            limited.obstacle = FATE_PATCH_REFUSED;
+            limited.obstacle = FORECAST_PATCH_REFUSED;
     }
 }

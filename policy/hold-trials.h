@@ -13,6 +13,6 @@ void hold_trials_note(HoldTrials *trials, const Labels *from, const Labels *to, 
 /* The server's words on the smallest change that it has refused, or NULL. */
 const char *hold_trials_refusal(const HoldTrials *trials);
 
-/* As hold_plan(), within what the server lets through. If it returns false, the fates are not final, and *ret holds
+/* As hold_plan(), within what the server lets through. If it returns false, the forecasts are not final, and *ret holds
  * the labels to try next. Either way the caller frees them. */
 bool hold_trials_plan(const HoldTrials *trials, const HoldNode *node, HoldPod *pods, size_t n_pods, Labels *ret);

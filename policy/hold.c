@@ -5,45 +5,45 @@
 /* A drifted pod with more requirements and values than this is not searched for, so it cannot crowd out the others. */
 #define POD_COMPLEXITY_MAX 512
 
-const char *const fate_names[N_FATES] = {
-    [FATE_MATCHES] = "Matches",
-    [FATE_TERMINATING] = "Terminating",
-    [FATE_HELD] = "Held",
-    [FATE_TAINT] = "NoExecuteTaint",
-    [FATE_NOT_RUNNING] = "NotRunning",
-    [FATE_HOLD_OFF] = "HoldLabelsOff",
-    [FATE_ON_DRIFT_DELETE] = "OnDriftDelete",
-    [FATE_ADMITTED_DURING_HOLD] = "AdmittedDuringHold",
-    [FATE_RESTRICTED_LABEL] = "RestrictedLabel",
-    [FATE_UNKNOWN_VALUE] = "UnknownValue",
-    [FATE_CONFLICT] = "Conflict",
-    [FATE_TOO_COMPLEX] = "TooComplex",
-    [FATE_KUBELET_LABEL] = "KubeletLabel",
-    [FATE_PATCH_REFUSED] = "PatchRefused",
-    [FATE_SERVER_OUT_OF_REACH] = "ServerOutOfReach",
-    [FATE_NO_HOLD_COMMAND] = "NoHoldCommand",
-    [FATE_NODE_MISSING] = "NodeMissing",
+const char *const forecast_names[N_FORECASTS] = {
+    [FORECAST_MATCHES] = "Matches",
+    [FORECAST_TERMINATING] = "Terminating",
+    [FORECAST_HELD] = "Held",
+    [FORECAST_TAINT] = "NoExecuteTaint",
+    [FORECAST_NOT_RUNNING] = "NotRunning",
+    [FORECAST_HOLD_OFF] = "HoldLabelsOff",
+    [FORECAST_ON_DRIFT_DELETE] = "OnDriftDelete",
+    [FORECAST_ADMITTED_DURING_HOLD] = "AdmittedDuringHold",
+    [FORECAST_RESTRICTED_LABEL] = "RestrictedLabel",
+    [FORECAST_UNKNOWN_VALUE] = "UnknownValue",
+    [FORECAST_CONFLICT] = "Conflict",
+    [FORECAST_TOO_COMPLEX] = "TooComplex",
+    [FORECAST_KUBELET_LABEL] = "KubeletLabel",
+    [FORECAST_PATCH_REFUSED] = "PatchRefused",
+    [FORECAST_SERVER_OUT_OF_REACH] = "ServerOutOfReach",
+    [FORECAST_NO_HOLD_COMMAND] = "NoHoldCommand",
+    [FORECAST_NODE_MISSING] = "NodeMissing",
 };
 
-const char *const fate_phrases[N_FATES] = {
-    [FATE_MATCHES] = "it matches the node",
-    [FATE_TERMINATING] = "it is being deleted anyway",
-    [FATE_HELD] = "a label hold saves it",
-    [FATE_TAINT] = "it does not tolerate a NoExecute taint",
-    [FATE_NOT_RUNNING] = "it does not match the node, and is not running",
-    [FATE_HOLD_OFF] = "it no longer matches the node; set HoldLabels=yes in [Agent]",
-    [FATE_ON_DRIFT_DELETE] = "it no longer matches the node, and has OnDrift=Delete",
-    [FATE_ADMITTED_DURING_HOLD] = "it matched only the labels of an earlier hold",
-    [FATE_RESTRICTED_LABEL] = "it needs a label that the hold may not set; see HoldKubeconfig=",
-    [FATE_UNKNOWN_VALUE] = "the label values that it was admitted under are not known",
-    [FATE_CONFLICT] = "it needs labels that would fail other pods",
-    [FATE_TOO_COMPLEX] = "its node affinity is too large to search",
-    [FATE_KUBELET_LABEL] = "it needs a label that the kubelet overwrites when it starts; see its --node-labels",
-    [FATE_PATCH_REFUSED] = "the API server refuses the hold's patch of the Node",
-    [FATE_SERVER_OUT_OF_REACH] =
+const char *const forecast_phrases[N_FORECASTS] = {
+    [FORECAST_MATCHES] = "it matches the node",
+    [FORECAST_TERMINATING] = "it is being deleted anyway",
+    [FORECAST_HELD] = "a label hold saves it",
+    [FORECAST_TAINT] = "it does not tolerate a NoExecute taint",
+    [FORECAST_NOT_RUNNING] = "it does not match the node, and is not running",
+    [FORECAST_HOLD_OFF] = "it no longer matches the node; set HoldLabels=yes in [Agent]",
+    [FORECAST_ON_DRIFT_DELETE] = "it no longer matches the node, and has OnDrift=Delete",
+    [FORECAST_ADMITTED_DURING_HOLD] = "it matched only the labels of an earlier hold",
+    [FORECAST_RESTRICTED_LABEL] = "it needs a label that the hold may not set; see HoldKubeconfig=",
+    [FORECAST_UNKNOWN_VALUE] = "the label values that it was admitted under are not known",
+    [FORECAST_CONFLICT] = "it needs labels that would fail other pods",
+    [FORECAST_TOO_COMPLEX] = "its node affinity is too large to search",
+    [FORECAST_KUBELET_LABEL] = "it needs a label that the kubelet overwrites when it starts; see its --node-labels",
+    [FORECAST_PATCH_REFUSED] = "the API server refuses the hold's patch of the Node",
+    [FORECAST_SERVER_OUT_OF_REACH] =
         "the hold cannot reach the API server before the kubelet starts; give HoldKubeconfig= a server that it can",
-    [FATE_NO_HOLD_COMMAND] = "the kubelet's unit does not run podmend hold-labels; see podmend doctor",
-    [FATE_NODE_MISSING] =
+    [FORECAST_NO_HOLD_COMMAND] = "the kubelet's unit does not run podmend hold-labels; see podmend doctor",
+    [FORECAST_NODE_MISSING] =
         "the Node is deleted, and the kubelet registers it again with only its own labels; create the Node first",
 };
 
@@ -85,17 +85,17 @@ static const char *kubelet_value(const HoldNode *node, const char *key) {
     return node->kubelet_labels ? labels_get(node->kubelet_labels, key) : NULL;
 }
 
-/* Why no hold can meet the requirement, or FATE_HELD. */
-static Fate requirement_bar(const HoldNode *node, const Requirement *requirement) {
+/* Why no hold can meet the requirement, or FORECAST_HELD. */
+static AdmissionForecast requirement_bar(const HoldNode *node, const Requirement *requirement) {
     const char *key = requirement->key;
     const char *forced = kubelet_value(node, key);
 
     if (label_is_the_machines(key) || (forced && !requirement_accepts(requirement, forced)))
-        return FATE_KUBELET_LABEL;
+        return FORECAST_KUBELET_LABEL;
     if (!label_key_is_valid(key) || (node->refused && strv_contains(node->refused, key)) ||
         (node->has_node_rights && !label_is_open_to_nodes(key)))
-        return FATE_RESTRICTED_LABEL;
-    return FATE_HELD;
+        return FORECAST_RESTRICTED_LABEL;
+    return FORECAST_HELD;
 }
 
 /* The labels that may change, and the values that they may take. NULL stands for a missing label. All is borrowed. */
@@ -151,16 +151,16 @@ static const char *only_choice(const Selector *selector, const Requirement *in) 
 }
 
 /* No value is made up: it is the one that the pod was admitted under or, where that is not known, the only one that
- * its terms leave. Returns why the selector cannot be met, or FATE_HELD. */
-static Fate offer_for(Choices *choices, const HoldPod *pod, const Selector *selector) {
-    Fate worst = FATE_HELD;
+ * its terms leave. Returns why the selector cannot be met, or FORECAST_HELD. */
+static AdmissionForecast offer_for(Choices *choices, const HoldPod *pod, const Selector *selector) {
+    AdmissionForecast worst = FORECAST_HELD;
 
     FOREACH(requirement, selector->items, selector->n) {
         if (requirement_accepts(requirement, labels_get(choices->node->labels, requirement->key)))
             continue;
 
-        Fate bar = requirement_bar(choices->node, requirement);
-        if (bar != FATE_HELD)
+        AdmissionForecast bar = requirement_bar(choices->node, requirement);
+        if (bar != FORECAST_HELD)
             worst = bar;
         else if (pod->admitted_labels)
             offer(choices, requirement, labels_get(pod->admitted_labels, requirement->key));
@@ -170,29 +170,29 @@ static Fate offer_for(Choices *choices, const HoldPod *pod, const Selector *sele
     return worst;
 }
 
-/* Also sets the fate that the pod will have if no choice can satisfy it. */
+/* Also sets the forecast that the pod will have if no choice can satisfy it. */
 static void offer_for_pod(Choices *choices, HoldPod *pod) {
     const Affinity *affinity = &pod->pod->affinity;
     size_t n_turned_away = choices->n_turned_away;
-    Fate selector_bar = offer_for(choices, pod, &affinity->node_selector), term_bar = FATE_HELD;
+    AdmissionForecast selector_bar = offer_for(choices, pod, &affinity->node_selector), term_bar = FORECAST_HELD;
     bool any_open_term = false;
 
     FOREACH(term, affinity->terms, affinity->n_terms) {
         if (!term_is_usable(term, choices->node->name))
             continue;
 
-        Fate bar = offer_for(choices, pod, &term->labels);
-        any_open_term |= bar == FATE_HELD;
+        AdmissionForecast bar = offer_for(choices, pod, &term->labels);
+        any_open_term |= bar == FORECAST_HELD;
         term_bar = MAX(term_bar, bar);
     }
 
-    if (selector_bar != FATE_HELD)
-        pod->fate = selector_bar;
+    if (selector_bar != FORECAST_HELD)
+        pod->forecast = selector_bar;
     /* While one term is open, knowing what the pod was admitted under might still save it. */
-    else if (term_bar != FATE_HELD && (pod->admitted_labels || !any_open_term))
-        pod->fate = term_bar;
+    else if (term_bar != FORECAST_HELD && (pod->admitted_labels || !any_open_term))
+        pod->forecast = term_bar;
     else
-        pod->fate = choices->n_turned_away > n_turned_away ? FATE_TOO_COMPLEX : FATE_UNKNOWN_VALUE;
+        pod->forecast = choices->n_turned_away > n_turned_away ? FORECAST_TOO_COMPLEX : FORECAST_UNKNOWN_VALUE;
 }
 
 /* Returns whether the selector can hold at all. */
@@ -275,29 +275,29 @@ static size_t complexity(const HoldPod *pod) {
     return size;
 }
 
-/* FATE_HELD stands for "worth a search". */
-static Fate first_fate(const HoldNode *node, const HoldPod *candidate) {
+/* FORECAST_HELD stands for "worth a search". */
+static AdmissionForecast first_forecast(const HoldNode *node, const HoldPod *candidate) {
     const Pod *pod = candidate->pod;
     const Policy *policy = candidate->policy;
 
     if (pod->terminating)
-        return FATE_TERMINATING;
+        return FORECAST_TERMINATING;
     if (!pod->mirror && taints_untolerated(node->taints, pod->tolerations, pod->n_tolerations))
-        return FATE_TAINT;
+        return FORECAST_TAINT;
     if (candidate->matches)
-        return FATE_MATCHES;
+        return FORECAST_MATCHES;
     if (!candidate->running)
-        return FATE_NOT_RUNNING;
+        return FORECAST_NOT_RUNNING;
     if (policy->on_drift == ON_DRIFT_DELETE && policy->recovery != RECOVERY_NONE && !policy->dry_run)
-        return FATE_ON_DRIFT_DELETE;
-    if (!node->hold_labels && node->obstacle != FATE_NODE_MISSING)
-        return FATE_HOLD_OFF;
-    if (!fate_survives(node->obstacle))
+        return FORECAST_ON_DRIFT_DELETE;
+    if (!node->hold_labels && node->obstacle != FORECAST_NODE_MISSING)
+        return FORECAST_HOLD_OFF;
+    if (!forecast_survives(node->obstacle))
         return node->obstacle;
     /* Its labels become known once the true ones have matched it, and from then on it is a pod like any other. */
     if (candidate->admitted_during_hold && !candidate->admitted_labels)
-        return FATE_ADMITTED_DURING_HOLD;
-    return complexity(candidate) > POD_COMPLEXITY_MAX ? FATE_TOO_COMPLEX : FATE_HELD;
+        return FORECAST_ADMITTED_DURING_HOLD;
+    return complexity(candidate) > POD_COMPLEXITY_MAX ? FORECAST_TOO_COMPLEX : FORECAST_HELD;
 }
 
 typedef struct Drifted {
@@ -321,8 +321,8 @@ static Labels search_for_hold(const HoldNode *node, HoldPod *pods, size_t n_pods
 
     FOREACH(pod, pods, n_pods) {
         pod->matches = affinity_matches(&pod->pod->affinity, node->name, node->labels);
-        pod->fate = first_fate(node, pod);
-        if (pod->fate == FATE_HELD)
+        pod->forecast = first_forecast(node, pod);
+        if (pod->forecast == FORECAST_HELD)
             *APPEND(drifted, n_drifted) = (Drifted){pod, complexity(pod)};
     }
     if (n_drifted == 0)
@@ -335,9 +335,9 @@ static Labels search_for_hold(const HoldNode *node, HoldPod *pods, size_t n_pods
         offer_for_pod(choices, each->pod);
     FOREACH(each, drifted, n_drifted)
         if (compile_goal(choices, each->pod))
-            each->pod->fate = FATE_CONFLICT;
+            each->pod->forecast = FORECAST_CONFLICT;
     FOREACH(pod, pods, n_pods)
-        if (pod->fate == FATE_MATCHES)
+        if (pod->forecast == FORECAST_MATCHES)
             (void)compile_goal(choices, pod);
 
     Solution solution = problem_solve(&choices->problem);
@@ -346,8 +346,8 @@ static Labels search_for_hold(const HoldNode *node, HoldPod *pods, size_t n_pods
     problem_done(&choices->problem);
 
     FOREACH(pod, pods, n_pods)
-        if (!pod->matches && pod->fate > FATE_TAINT && affinity_matches(&pod->pod->affinity, node->name, &held))
-            pod->fate = FATE_HELD;
+        if (!pod->matches && pod->forecast > FORECAST_TAINT && affinity_matches(&pod->pod->affinity, node->name, &held))
+            pod->forecast = FORECAST_HELD;
     return held;
 }
 
@@ -361,8 +361,8 @@ Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
     _cleanup_(labels_done) Labels later = labels_copy(&held);
     labels_update(&later, node->kubelet_labels);
     FOREACH(pod, pods, n_pods)
-        if ((pod->fate == FATE_MATCHES || pod->fate == FATE_HELD) &&
+        if ((pod->forecast == FORECAST_MATCHES || pod->forecast == FORECAST_HELD) &&
             !affinity_matches(&pod->pod->affinity, node->name, &later))
-            pod->fate = FATE_KUBELET_LABEL;
+            pod->forecast = FORECAST_KUBELET_LABEL;
     return held;
 }

@@ -4,34 +4,34 @@
 
 #include "policy/history.h"
 
-typedef enum Fate {
-    FATE_MATCHES,
-    FATE_TERMINATING,
-    FATE_HELD,
+typedef enum AdmissionForecast {
+    FORECAST_MATCHES,
+    FORECAST_TERMINATING,
+    FORECAST_HELD,
     /* The rest do not survive. */
-    FATE_TAINT,
-    FATE_NOT_RUNNING,
-    FATE_HOLD_OFF,
-    FATE_ON_DRIFT_DELETE,
-    FATE_ADMITTED_DURING_HOLD,
-    FATE_RESTRICTED_LABEL,
-    FATE_UNKNOWN_VALUE,
-    FATE_CONFLICT,
-    FATE_TOO_COMPLEX,
-    FATE_KUBELET_LABEL,
+    FORECAST_TAINT,
+    FORECAST_NOT_RUNNING,
+    FORECAST_HOLD_OFF,
+    FORECAST_ON_DRIFT_DELETE,
+    FORECAST_ADMITTED_DURING_HOLD,
+    FORECAST_RESTRICTED_LABEL,
+    FORECAST_UNKNOWN_VALUE,
+    FORECAST_CONFLICT,
+    FORECAST_TOO_COMPLEX,
+    FORECAST_KUBELET_LABEL,
     /* These rule out any hold. */
-    FATE_PATCH_REFUSED,
-    FATE_SERVER_OUT_OF_REACH,
-    FATE_NO_HOLD_COMMAND,
-    FATE_NODE_MISSING,
-    N_FATES,
-} Fate;
+    FORECAST_PATCH_REFUSED,
+    FORECAST_SERVER_OUT_OF_REACH,
+    FORECAST_NO_HOLD_COMMAND,
+    FORECAST_NODE_MISSING,
+    N_FORECASTS,
+} AdmissionForecast;
 
-extern const char *const fate_names[N_FATES];
-extern const char *const fate_phrases[N_FATES];
+extern const char *const forecast_names[N_FORECASTS];
+extern const char *const forecast_phrases[N_FORECASTS];
 
-static inline bool fate_survives(Fate fate) {
-    return fate <= FATE_HELD;
+static inline bool forecast_survives(AdmissionForecast forecast) {
+    return forecast <= FORECAST_HELD;
 }
 
 /* An unfinished pod of the node. Everything is borrowed. */
@@ -43,7 +43,7 @@ typedef struct HoldPod {
 
     /* Set by hold_plan(). */
     bool matches;
-    Fate fate;
+    AdmissionForecast forecast;
 } HoldPod;
 
 typedef struct HoldNode {
@@ -53,14 +53,14 @@ typedef struct HoldNode {
     bool hold_labels;
 
     /* These may be left zero. */
-    Fate obstacle;                /* why no hold can be made */
+    AdmissionForecast obstacle;   /* why no hold can be made */
     const Labels *kubelet_labels; /* that the kubelet sets when it starts, whatever the Node has */
     const Strv *refused;          /* the keys that the API server does not let a hold change */
     bool has_node_rights;         /* it is taken to refuse those that are closed to nodes */
 } HoldNode;
 
-/* Sets each pod's fate, and gives the labels that the kubelet should see, which the caller frees. The work is bounded;
- * where the bound is met, the plan is the best found, and the fates are still exact for it. */
+/* Sets each pod's forecast, and gives the labels that the kubelet should see, which the caller frees. The work is
+ * bounded; where the bound is met, the plan is the best found, and the forecasts are still exact for it. */
 Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods);
 
 /* Whether NodeRestriction lets a node set the label on itself. A guess, for when the server cannot be asked. */

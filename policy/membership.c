@@ -26,22 +26,22 @@ static bool can_restart_group(const Pass *pass, const Exit *exit) {
 
 static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
     GroupFailure failure = {
-        .telling = &exit->telling,
+        .notification = &exit->notification,
         .container = exit->container,
         .id = exit->id,
         .started_usec = usec_sub(exit->usec, exit->run_usec),
         .usec = exit->usec,
         .counted_usec = exit->counted_usec,
         .is_new = exit_is_open(exit) || exit->just_confirmed,
-        .is_confirmed = exit->standing == STANDING_CONFIRMED,
+        .is_confirmed = exit->certainty == CERTAINTY_CONFIRMED,
         .is_settled = exit->settled,
         .is_its_own = exit->oom || (exit->code == EXIT_CODE_OF_SIGNAL(SIGKILL) && exit->killer != KILLER_RUNTIME),
     };
 
     if (exit_verdict(exit) != VERDICT_FAILURE)
         return;
-    failure.rule = exit_calls_group_by(pass, exit, &failure.deletes);
-    if (failure.rule && (failure.deletes || can_restart_group(pass, exit)))
+    failure.origin = exit_calls_group_by(pass, exit, &failure.deletes);
+    if (failure.origin && (failure.deletes || can_restart_group(pass, exit)))
         *APPEND(failures->items, failures->n) = failure;
 }
 
@@ -49,7 +49,7 @@ static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
 static void add_oom(const Pass *pass, ContainerHistory *past, GroupFailures *failures) {
     const Instance *instance = runtime_view_find(pass->runtime, past->oom.id);
     GroupFailure failure = {
-        .telling = &past->oom.telling,
+        .notification = &past->oom.notification,
         .container = past->name,
         .id = past->oom.id,
         .usec = past->oom.usec,
@@ -63,8 +63,8 @@ static void add_oom(const Pass *pass, ContainerHistory *past, GroupFailures *fai
     if (!instance || !streq(past->oom.id, past->run.id) || past->run.exited)
         return;
     failure.started_usec = instance->started_usec;
-    failure.rule = oom_calls_group_by(pass, past, &failure.deletes);
-    if (failure.rule)
+    failure.origin = oom_calls_group_by(pass, past, &failure.deletes);
+    if (failure.origin)
         *APPEND(failures->items, failures->n) = failure;
 }
 
@@ -126,7 +126,7 @@ static void report_opening(Pass *pass, const GroupFailure *failure) {
 
     notice_set_action(notice, incident->deletes ? ACTION_DELETE : ACTION_RESTART, CAUSE_GROUP,
                       incident->deletes && !failure->deletes ? pass->policy->origins[KEY_FAILURE_LIMIT]
-                                                             : failure->rule);
+                                                             : failure->origin);
     notice_add_time(notice, "Incidents are spaced like crashes, so that is due",
                     local_time(&copy->clock, incident->due_stamp).earliest, pass->now);
 }
@@ -191,17 +191,17 @@ static bool is_moot(const Pass *pass, const GroupFailure *failure) {
 static void observe_failure(Pass *pass, const GroupFailure *failure) {
     Membership *member = &pass->history->member;
 
-    if (failure->is_new && *failure->telling == TELLING_NONE)
-        *failure->telling = TELLING_AWAITED;
-    if (*failure->telling != TELLING_AWAITED)
+    if (failure->is_new && *failure->notification == NOTIFICATION_NONE)
+        *failure->notification = NOTIFICATION_AWAITED;
+    if (*failure->notification != NOTIFICATION_AWAITED)
         return;
 
     if (incident_covers(pass, failure)) {
-        *failure->telling = TELLING_DONE;
+        *failure->notification = NOTIFICATION_DONE;
         if (may_be_the_cause(pass, failure))
             member->from_usec = MIN(member->from_usec, failure->usec);
     } else if (is_moot(pass, failure))
-        *failure->telling = TELLING_MOOT;
+        *failure->notification = NOTIFICATION_MOOT;
     else
         pass_wake_at(pass, failure->usec + NEWS_MAX_AGE_USEC);
 }

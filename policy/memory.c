@@ -12,7 +12,7 @@
 /* How long a restarted pod that is not ready again holds up the others of its owner. */
 #define RETURN_PATIENCE_USEC (2 * USEC_PER_MINUTE)
 #define TURN_RECHECK_USEC USEC_PER_SEC
-#define BUDGET_RETRY_USEC (2 * USEC_PER_SEC)
+#define PDB_RETRY_USEC (2 * USEC_PER_SEC)
 
 /* NULL unless the container runs, and its memory is known. */
 static const Instance *sampled_run(const Pass *pass, const ContainerHistory *past) {
@@ -83,13 +83,13 @@ void memory_note_restart(Pass *pass, const Target *target) {
 
     watch->streak++;
     watch->restarted_attempt = exit ? exit->attempt : 0;
-    pass->history->memory_turn.restarted_usec = pass->now;
+    pass->history->memory_restart.restarted_usec = pass->now;
 }
 
 bool memory_take_turn(Pass *pass, Intent *intent) {
-    MemoryTurn *turn = &pass->history->memory_turn;
+    MemoryRestart *turn = &pass->history->memory_restart;
 
-    if (budget_sibling_is_restarting(pass->budget, &pass->pod->ref)) {
+    if (limiter_sibling_is_restarting(pass->limiter, &pass->pod->ref)) {
         intent->block = BLOCK_SIBLING_RESTARTING;
         turn->passed_usec = 0;
         pass_wake_at(pass, pass->now + TURN_RECHECK_USEC);
@@ -97,11 +97,11 @@ bool memory_take_turn(Pass *pass, Intent *intent) {
     }
     /* A pod that is not ready is out of service already. */
     if (!pass->pod->readiness.ready ||
-        (turn->passed_usec != 0 && pass->now < turn->passed_usec + EVIDENCE_MAX_AGE_USEC))
+        (turn->passed_usec != 0 && pass->now < turn->passed_usec + FRESH_READ_MAX_AGE_USEC))
         return true;
 
     if (turn->retry_usec != 0) {
-        intent->block = BLOCK_DISRUPTION_BUDGET;
+        intent->block = BLOCK_PDB;
         intent->retry_usec = turn->retry_usec;
     }
     pass_wake_at(pass, turn->retry_usec);
@@ -109,12 +109,12 @@ bool memory_take_turn(Pass *pass, Intent *intent) {
         return false;
     if (turn->asked_usec == 0)
         turn->asked_usec = pass->now;
-    pass_step(pass, STEP_CHECK_BUDGET, NULL);
+    pass_step(pass, STEP_PROBE_EVICTION, NULL);
     return false;
 }
 
-void memory_budget_checked(Pass *pass, StepResult result, const char *message) {
-    MemoryTurn *turn = &pass->history->memory_turn;
+void memory_probe_finished(Pass *pass, StepResult result, const char *message) {
+    MemoryRestart *turn = &pass->history->memory_restart;
 
     if (turn->asked_usec == 0) /* it was for a deletion */
         return;
@@ -123,19 +123,19 @@ void memory_budget_checked(Pass *pass, StepResult result, const char *message) {
         turn->retry_usec = 0;
     } else if (result != STEP_DROPPED) {
         pass_debug(pass, "A dry run of the eviction did not pass: %s.", message);
-        turn->retry_usec = pass->now + BUDGET_RETRY_USEC;
+        turn->retry_usec = pass->now + PDB_RETRY_USEC;
     }
     turn->asked_usec = 0;
 }
 
 void memory_hold_turn(Pass *pass, bool is_ending) {
-    bool is_away = pass->history->restart.cause == CAUSE_MEMORY || pass->history->memory_turn.restarted_usec != 0;
+    bool is_away = pass->history->restart.cause == CAUSE_MEMORY || pass->history->memory_restart.restarted_usec != 0;
 
-    budget_set_restarting(pass->budget, &pass->pod->ref, is_away && !is_ending);
+    limiter_set_restarting(pass->limiter, &pass->pod->ref, is_away && !is_ending);
 }
 
 void memory_end_pass(Pass *pass) {
-    MemoryTurn *turn = &pass->history->memory_turn;
+    MemoryRestart *turn = &pass->history->memory_restart;
 
     if (pod_containers_ready(pass) || pass->now >= turn->restarted_usec + RETURN_PATIENCE_USEC)
         turn->restarted_usec = 0;

@@ -11,7 +11,7 @@ void history_note_oom(History *history, const char *name, const char *id, uint64
     if (!oom->is_new)
         oom->new_since_usec = now;
     oom->is_new = true;
-    oom->telling = TELLING_NONE;
+    oom->notification = NOTIFICATION_NONE;
     history->ooms.n += count;
 }
 

@@ -5,7 +5,7 @@
 const char *const step_names[N_STEP_KINDS] = {
     [STEP_CONFIRM] = "confirm",
     [STEP_CHECK_ORDER] = "check-order",
-    [STEP_CHECK_BUDGET] = "check-budget",
+    [STEP_PROBE_EVICTION] = "probe-eviction",
     [STEP_EVICT] = "evict",
     [STEP_HOOK] = "hook",
     [STEP_STOP] = "stop",
@@ -18,7 +18,7 @@ const char *const step_names[N_STEP_KINDS] = {
 
 void outcome_done(Outcome *outcome) {
     FOREACH(notice, outcome->notices, outcome->n_notices) {
-        free(notice->rule);
+        free(notice->origin);
         free(notice->container);
         free(notice->container_id);
         free(notice->log_path);
@@ -58,17 +58,17 @@ Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {
     return notice;
 }
 
-void notice_set_action(Notice *notice, Action action, Cause cause, const char *rule) {
+void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin) {
     notice->action = action;
     notice->cause = cause;
     notice->reason = cause_names[cause];
-    string_set(&notice->rule, rule);
+    string_set(&notice->origin, origin);
 }
 
 char *notice_format(const Notice *notice) {
-    if (notice->action == ACTION_NONE || !notice->rule)
+    if (notice->action == ACTION_NONE || !notice->origin)
         return xstrdup(notice->message);
-    return xasprintf("%s [%s: %s]", notice->message, action_names[notice->action], notice->rule);
+    return xasprintf("%s [%s: %s]", notice->message, action_names[notice->action], notice->origin);
 }
 
 const char *notice_event_reason(const Notice *notice) {
@@ -95,7 +95,7 @@ void notice_set_exit(Notice *notice, const Exit *exit) {
 void notice_set_rule(Notice *notice, const PolicySection *rule, const Exit *exit) {
     if (!rule)
         return;
-    string_set(&notice->rule, rule->origin);
+    string_set(&notice->origin, rule->origin);
     if (rule_guesses_signal(rule, exit))
         string_extend(&notice->message, " ", "The kernel has not told the signal, so the rule goes by the exit code.");
 }
@@ -109,26 +109,26 @@ void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, 
     const Intent *deletion = &outcome->deletion, *restart = &outcome->restart;
     bool by_oom_rule = cause == CAUSE_OOM && policy->recovery != RECOVERY_NONE;
     const char *by_key = policy->origins[by_oom_rule ? KEY_ON_OOM : KEY_RECOVERY];
-    _cleanup_free_ char *by_rule = TAKE_PTR(notice->rule);
+    _cleanup_free_ char *by_rule = TAKE_PTR(notice->origin);
     const char *rule = by_rule && policy->recovery != RECOVERY_NONE ? by_rule : by_key;
 
     notice->action = ACTION_NONE;
     if (deletion->cause != CAUSE_NONE && deletion->cause != CAUSE_RELEASE) {
         notice->action = ACTION_DELETE;
-        rule = deletion->rule;
+        rule = deletion->origin;
         notice_add_time(notice, "Unless the pod recovers, its deletion is due", deletion->due_usec, now);
     } else if (restart->cause != CAUSE_NONE && cause_is_automatic(restart->cause) && restart->cause != CAUSE_MEMORY) {
         notice->action = ACTION_RESTART;
-        rule = restart->rule;
+        rule = restart->origin;
         notice_add_time(notice, "A restart in place is due", restart->due_usec, now);
     }
     notice->dry_run = policy->dry_run;
-    string_set(&notice->rule, rule);
+    string_set(&notice->origin, rule);
 }
 
-void intent_consider(Intent *intent, Cause cause, const char *rule, usec_t due) {
+void intent_consider(Intent *intent, Cause cause, const char *origin, usec_t due) {
     if (due != USEC_INFINITY && (intent->cause == CAUSE_NONE || due < intent->due_usec))
-        *intent = (Intent){.cause = cause, .rule = rule, .due_usec = due};
+        *intent = (Intent){.cause = cause, .origin = origin, .due_usec = due};
 }
 
 Step *pass_step(Pass *pass, StepKind kind, const char *id) {
@@ -140,7 +140,7 @@ Step *pass_step(Pass *pass, StepKind kind, const char *id) {
 
 /* Like an eviction, an edit does not outlive its evidence. The rule then runs again. */
 void pass_edit(Pass *pass, SharedCopy *copy, Edit edit) {
-    edit.lapses_usec = pass->now + EVIDENCE_MAX_AGE_USEC;
+    edit.lapses_usec = pass->now + FRESH_READ_MAX_AGE_USEC;
     shared_edit(copy, &edit);
     pass_wake_at(pass, edit.lapses_usec);
 }

@@ -16,7 +16,7 @@ typedef struct Pass {
     const Policy *policy;
     usec_t now;
     History *history;
-    Budget *budget;
+    DeleteLimiter *limiter;
     Outcome *outcome;
     bool new_trouble; /* a failure or an OOM kill has come to light in this pass */
     bool awaits_evidence;
@@ -26,8 +26,8 @@ typedef struct Pass {
 
 /* An exit, or an OOM kill that the container has survived, that is a matter for the pod's group. */
 typedef struct GroupFailure {
-    Telling *telling;
-    const char *container, *id, *rule;
+    GroupNotification *notification;
+    const char *container, *id, *origin;
     usec_t started_usec, usec, counted_usec;
     bool deletes, is_new, is_confirmed, is_settled;
     bool is_its_own; /* it is not how a process answers the loss of a peer */
@@ -40,7 +40,7 @@ typedef struct GroupFailures {
 
 /* outcome.c */
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) _printf_(3, 4);
-void notice_set_action(Notice *notice, Action action, Cause cause, const char *rule);
+void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin);
 /* exit may be NULL. */
 void notice_set_exit(Notice *notice, const Exit *exit);
 /* Names the [Rule] that covers the exit. rule may be NULL. */
@@ -48,7 +48,7 @@ void notice_set_rule(Notice *notice, const PolicySection *rule, const Exit *exit
 /* Adds the sentence "WHAT in SPAN.", if that time is still to come. */
 void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now);
 /* Of several causes, keeps the one that is due first. */
-void intent_consider(Intent *intent, Cause cause, const char *rule, usec_t due);
+void intent_consider(Intent *intent, Cause cause, const char *origin, usec_t due);
 Step *pass_step(Pass *pass, StepKind kind, const char *id);
 void pass_edit(Pass *pass, SharedCopy *copy, Edit edit);
 /* For a short wait that is not worth a report: a deletion that was waiting for its turn keeps its reason. */
@@ -76,9 +76,9 @@ char *pod_describe_wait(const Pass *pass);
 /* ruled.c */
 void ruled_ignore_exits(Pass *pass);
 /* For the trouble whose rules say this, due so long after it began. */
-Intent ruled_intent(const Pass *pass, RuleAction action, Standing least, usec_t delay);
+Intent ruled_intent(const Pass *pass, RuleAction action, ExitCertainty least, usec_t delay);
 /* Since when there has been trouble that no rule covers, or 0. */
-usec_t unruled_failing_since(const Pass *pass, Standing least);
+usec_t unruled_failing_since(const Pass *pass, ExitCertainty least);
 usec_t unruled_oom_since(const Pass *pass);
 /* The rule by which the container's last exit is to have no back-off, or NULL. */
 const PolicySection *rule_against_backoff(const Pass *pass, const ContainerHistory *past);
@@ -116,7 +116,7 @@ bool memory_needs_restart(const Pass *pass, const Container *container);
 char *memory_describe(const Pass *pass, bool only_due);
 /* Whether the pod may be out of service now; if not, it says why, or asks. */
 bool memory_take_turn(Pass *pass, Intent *intent);
-void memory_budget_checked(Pass *pass, StepResult result, const char *message);
+void memory_probe_finished(Pass *pass, StepResult result, const char *message);
 void memory_note_restart(Pass *pass, const Target *target);
 /* Tells the other pods of its owner whether this one is away. */
 void memory_hold_turn(Pass *pass, bool is_ending);
@@ -126,7 +126,7 @@ void memory_end_pass(Pass *pass);
 bool pass_is_recorded(const Pass *pass);
 /* specific is the bar that only this kind of action meets, or BLOCK_NONE. */
 Block gate_check(const Pass *pass, Cause cause, Block specific);
-void gate_read_anew(Pass *pass);
+void pass_read_anew(Pass *pass);
 /* Whether the evidence is fresh; if not, it asks for more, and calls the intent blocked when that takes too long. */
 bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet);
 void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail);
@@ -144,7 +144,7 @@ void runs_expect_stop(Pass *pass, const char *name, Stop stop);
 void runs_expect_sandbox_stop(Pass *pass, const char *id, Stop stop);
 
 /* edits.c */
-void edits_observe(Pass *pass);
+void spec_changes_observe(Pass *pass);
 
 /* failed-create.c */
 void failed_creates_observe(Pass *pass);
@@ -175,7 +175,7 @@ bool group_run_is_older(const Pass *pass, const char *container, const char *id,
 
 /* group.c */
 /* For a failure of this pod that is to delete the group; and for the pod's deletion once that is settled. */
-Intent group_wants_condemned(const Pass *pass, Standing least);
+Intent group_wants_condemned(const Pass *pass, ExitCertainty least);
 Intent group_deletion(const Pass *pass);
 /* ready_usec is when the pod's own spacing allows a restart. */
 Intent group_restart(const Pass *pass, usec_t ready_usec);
@@ -214,12 +214,12 @@ void requests_settle_restart(Pass *pass);
 void requests_want_answer(Pass *pass);
 
 /* evidence.c: both kinds of saving return whether the action may go on. */
-void evidence_observe(Pass *pass);
+void save_logs_observe(Pass *pass);
 /* Before the run's record is removed. */
-bool evidence_save_run(Pass *pass, const Instance *instance);
+bool save_logs_of_run(Pass *pass, const Instance *instance);
 /* Before the pod is deleted. */
-bool evidence_save_pod(Pass *pass);
-void evidence_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
+bool save_logs_of_pod(Pass *pass);
+void save_logs_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);
 
 /* foreign-gate.c */
 void foreign_gate_observe(Pass *pass);
@@ -276,13 +276,14 @@ void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t s
 /* Gives up a try that has not been listed. */
 void eviction_hold_back(Pass *pass);
 /* Gives back the shared places that no eviction has used, or may have. */
-void eviction_leave_places(const PodRef *pod, Budget *budget, usec_t now);
+void eviction_leave_places(const PodRef *pod, DeleteLimiter *limiter, usec_t now);
 void eviction_forget_tries(Pass *pass);
 /* Where a try costs other nodes something, a dry run must pass first. If none has, it asks for one. */
 bool eviction_may_pass(Pass *pass, Intent *intent);
-void eviction_rehearsed(Pass *pass, StepResult result);
+void eviction_probe_finished(Pass *pass, StepResult result);
 void eviction_finished(Pass *pass, StepResult result, const char *message);
-void eviction_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);
+void eviction_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                       Outcome *outcome);
 
 /* delete.c */
 void delete_decide(Pass *pass);

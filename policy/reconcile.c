@@ -1,6 +1,6 @@
 #include "policy/pass.h"
 
-static Pass pass_make(const Facts *facts, History *history, Budget *budget, Outcome *outcome) {
+static Pass pass_make(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
     return (Pass){
         .facts = facts,
         .pod = facts->pod,
@@ -8,7 +8,7 @@ static Pass pass_make(const Facts *facts, History *history, Budget *budget, Outc
         .policy = facts->policy,
         .now = facts->now,
         .history = history,
-        .budget = budget,
+        .limiter = limiter,
         .outcome = outcome,
     };
 }
@@ -44,15 +44,15 @@ static bool version_can_be_judged(Pass *pass) {
 
 static void wait_for_current_version(Pass *pass) {
     pass_debug(pass, "Waiting for a version of the pod that is not older than the last one.");
-    budget_leave_queue(pass->budget, &pass->pod->ref);
+    limiter_leave_queue(pass->limiter, &pass->pod->ref);
     restart_suspend(pass);
     memory_hold_turn(pass, pass->pod->terminating);
     if (!pass->facts->node.blind)
-        gate_read_anew(pass);
+        pass_read_anew(pass);
 }
 
-void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome) {
-    Pass pass = pass_make(facts, history, budget, outcome);
+void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
+    Pass pass = pass_make(facts, history, limiter, outcome);
     uint64_t revision = history->revision, stamp = history->health.shown_stamp;
 
     if (!version_can_be_judged(&pass)) {
@@ -61,7 +61,7 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     }
 
     runs_observe(&pass);
-    edits_observe(&pass);
+    spec_changes_observe(&pass);
     failed_creates_observe(&pass);
     verdicts_observe(&pass);
     ruled_ignore_exits(&pass);
@@ -72,7 +72,7 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
     ooms_observe(&pass);
     release_observe(&pass);
     requests_observe(&pass);
-    evidence_observe(&pass);
+    save_logs_observe(&pass);
     eviction_observe(&pass);
 
     restart_advance(&pass);
@@ -96,31 +96,32 @@ void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outc
             outcome_verdict(outcome, pass.policy, CAUSE_FAILURE, pass.now, notice);
 }
 
-void policy_step_finished(const Facts *facts, History *history, Budget *budget, const Step *step, StepResult result,
-                          const char *message, Outcome *outcome) {
-    Pass pass = pass_make(facts, history, budget, outcome);
+void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *limiter, const Step *step,
+                          StepResult result, const char *message, Outcome *outcome) {
+    Pass pass = pass_make(facts, history, limiter, outcome);
 
     if (step->kind == STEP_EVICT)
         eviction_finished(&pass, result, message);
     else if (step->kind == STEP_CHECK_ORDER)
         delete_order_checked(&pass, result, message);
-    else if (step->kind == STEP_CHECK_BUDGET) {
-        memory_budget_checked(&pass, result, message);
-        eviction_rehearsed(&pass, result);
+    else if (step->kind == STEP_PROBE_EVICTION) {
+        memory_probe_finished(&pass, result, message);
+        eviction_probe_finished(&pass, result);
     } else if (step->kind == STEP_SAVE_LOG)
-        evidence_step_finished(&pass, step, result, message);
+        save_logs_step_finished(&pass, step, result, message);
     else if (step->kind != STEP_CONFIRM) {
         restart_step_finished(&pass, step, result, message);
         recycle_step_finished(&pass, step, result, message);
     }
 }
 
-void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome) {
-    eviction_pod_gone(pod, history, budget, limit, now, outcome);
+void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                     Outcome *outcome) {
+    eviction_pod_gone(pod, history, limiter, limit, now, outcome);
     history->gate = (Gate){0};
     if (!pod->uid)
         return;
-    budget_leave_queue(budget, pod);
-    budget_set_restarting(budget, pod, false);
-    eviction_leave_places(pod, budget, now);
+    limiter_leave_queue(limiter, pod);
+    limiter_set_restarting(limiter, pod, false);
+    eviction_leave_places(pod, limiter, now);
 }

@@ -12,7 +12,7 @@
 /* A pod is healthy after this long without trouble. */
 #define SETTLE_USEC (10 * USEC_PER_SEC)
 /* An action starts only on a view of the pod, its Node and its containers that was read anew within this time. */
-#define EVIDENCE_MAX_AGE_USEC (5 * USEC_PER_SEC)
+#define FRESH_READ_MAX_AGE_USEC (5 * USEC_PER_SEC)
 
 typedef struct NodeFacts {
     const char *name;
@@ -45,7 +45,7 @@ typedef struct Notice {
     Action action;
     const char *reason; /* static, or borrowed from the pod */
     Cause cause;
-    char *rule, *container, *container_id, *log_path, *message;
+    char *origin, *container, *container_id, *log_path, *message;
     bool dry_run;
     bool shadow; /* a dry run of the sections with Shadow=yes */
 
@@ -60,9 +60,9 @@ typedef struct Notice {
 } Notice;
 
 typedef enum StepKind {
-    STEP_CONFIRM,      /* read the pod, the Node and the containers anew */
-    STEP_CHECK_ORDER,  /* ask whether the pods before this one in its StatefulSet are Ready */
-    STEP_CHECK_BUDGET, /* ask whether an eviction would pass, with a dry run */
+    STEP_CONFIRM,        /* read the pod, the Node and the containers anew */
+    STEP_CHECK_ORDER,    /* ask whether the pods before this one in its StatefulSet are Ready */
+    STEP_PROBE_EVICTION, /* ask whether an eviction would pass, with a dry run */
     STEP_EVICT,
     STEP_HOOK,
     STEP_STOP,
@@ -109,8 +109,8 @@ typedef struct StatusPatch {
 
 /* An action that the policy asks for. */
 typedef struct Intent {
-    Cause cause;      /* CAUSE_NONE: there is none */
-    const char *rule; /* borrowed from the policy or static */
+    Cause cause;        /* CAUSE_NONE: there is none */
+    const char *origin; /* borrowed from the policy or static */
     usec_t due_usec;
     Block block;
     usec_t retry_usec; /* when a block that time ends is tried again, or 0 */
@@ -144,7 +144,8 @@ bool status_patch_needs_version(const StatusPatch *patch);
 void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice);
 
 /* Each of these adds to an outcome that starts out zeroed. */
-void policy_reconcile(const Facts *facts, History *history, Budget *budget, Outcome *outcome);
-void policy_step_finished(const Facts *facts, History *history, Budget *budget, const Step *step, StepResult result,
-                          const char *message, Outcome *outcome);
-void policy_pod_gone(const PodRef *pod, History *history, Budget *budget, Rate limit, usec_t now, Outcome *outcome);
+void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome);
+void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *limiter, const Step *step,
+                          StepResult result, const char *message, Outcome *outcome);
+void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                     Outcome *outcome);

@@ -20,7 +20,7 @@ static void recycle_set_state(Pass *pass, RecycleState state) {
 }
 
 /* token is NULL for a rule's recycle. */
-static void note_doubt(Pass *pass, const char *token, Cause cause, const char *rule, const char *why) {
+static void note_doubt(Pass *pass, const char *token, Cause cause, const char *origin, const char *why) {
     Doubt *doubt = &pass->history->doubt;
 
     if (token) {
@@ -28,7 +28,7 @@ static void note_doubt(Pass *pass, const char *token, Cause cause, const char *r
         string_set(&doubt->why, why);
     } else {
         doubt->cause = cause;
-        string_set(&doubt->rule, rule);
+        string_set(&doubt->origin, origin);
         string_set(&doubt->rule_why, why);
     }
     pass_wake_at(pass, pass->now + 1); /* the deletion is decided in a pass of its own */
@@ -38,8 +38,8 @@ static void recycle_give_up(Pass *pass, const char *why) {
     const Recycle *recycle = &pass->history->recycle;
 
     notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "The pod could not be recycled: %s.", why),
-                      ACTION_RESTART, recycle_cause(recycle), recycle->rule);
-    note_doubt(pass, recycle->token, recycle->cause, recycle->rule, why);
+                      ACTION_RESTART, recycle_cause(recycle), recycle->origin);
+    note_doubt(pass, recycle->token, recycle->cause, recycle->origin, why);
     /* What the recycle has killed did not fail, even if its end is yet to be seen. */
     runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
     if (recycle_may_be_frozen(recycle) && pass->history->sandbox.id)
@@ -52,12 +52,12 @@ void recycle_begin(Pass *pass, const Intent *intent) {
     const char *token = intent->cause == CAUSE_RELEASE ? pass->policy->release_token : NULL;
 
     if (!pass->runtime->sandbox_id) {
-        note_doubt(pass, token, intent->cause, intent->rule, "it has no running sandbox");
+        note_doubt(pass, token, intent->cause, intent->origin, "it has no running sandbox");
         return;
     }
 
     *recycle = (Recycle){
-        .rule = xstrdup(intent->rule),
+        .origin = xstrdup(intent->origin),
         .cause = token ? CAUSE_NONE : intent->cause,
         .token = xstrdup(token),
         .began_usec = pass->now,
@@ -151,10 +151,10 @@ static char *find_doubt(const Pass *pass) {
 static void forget_doubt_of_rule(History *history) {
     Doubt *doubt = &history->doubt;
 
-    if (!doubt->rule)
+    if (!doubt->origin)
         return;
     doubt->cause = CAUSE_NONE;
-    string_set(&doubt->rule, NULL);
+    string_set(&doubt->origin, NULL);
     string_set(&doubt->rule_why, NULL);
     history->revision++;
 }
@@ -219,7 +219,7 @@ static void recycle_finish(Pass *pass) {
     if (recycle_is_done(pass))
         notice_set_action(outcome_notice(pass->outcome, EVENT_RECYCLED,
                                          "Recycled the pod: new processes, a new sandbox and empty volumes."),
-                          ACTION_RESTART, recycle_cause(recycle), recycle->rule);
+                          ACTION_RESTART, recycle_cause(recycle), recycle->origin);
     health_forgive_downtime(pass);
     runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
     recycle_set_state(pass, RECYCLE_IDLE);
@@ -353,6 +353,6 @@ void recycle_step_finished(Pass *pass, const Step *step, StepResult result, cons
         recycle->failure_reported = true;
         notice_set_action(
             outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "A step of the recycle failed: %s", message),
-            ACTION_RESTART, recycle_cause(recycle), recycle->rule);
+            ACTION_RESTART, recycle_cause(recycle), recycle->origin);
     }
 }

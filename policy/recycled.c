@@ -65,7 +65,7 @@ void recycled_want_condition(Pass *pass) {
         want_recycling(pass);
     else if (release_is_pending(pass))
         want_for_pending_release(pass);
-    else if (pass->history->doubt.rule)
+    else if (pass->history->doubt.origin)
         want_false(pass, "Released", "The pod could not be cleaned.");
     else if (release_is_refused(pass))
         want_for_refused_release(pass);

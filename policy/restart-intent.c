@@ -7,16 +7,17 @@
 /* With Action=RestartNow, a container that exits at once is still started only this often. */
 #define RESTART_NOW_PACE_USEC USEC_PER_SEC
 
-static void wish_clear(RestartWish *wish) {
-    free(wish->id);
-    *wish = (RestartWish){0};
+static void wish_clear(PendingRestart *pending) {
+    free(pending->id);
+    *pending = (PendingRestart){0};
 }
 
 static void wish_restart(const Pass *pass, ContainerHistory *past, Cause cause, usec_t due) {
     const LastRun *run = &past->run;
 
-    if (run->id && !run->exited && past->wish.cause == CAUSE_NONE && !restart_target(&pass->history->restart, run->id))
-        past->wish = (RestartWish){cause, xstrdup(run->id), due};
+    if (run->id && !run->exited && past->pending.cause == CAUSE_NONE &&
+        !restart_target(&pass->history->restart, run->id))
+        past->pending = (PendingRestart){cause, xstrdup(run->id), due};
 }
 
 /* The others follow once per failure, so they keep the pace of the failing container's back-off. */
@@ -44,9 +45,9 @@ static void drop_outdated_wishes(Pass *pass) {
 
     moot |= recycle_has_begun(&history->recycle);
     FOREACH(past, history->containers, history->n_containers)
-        if (moot || past->run.exited || !streq(past->wish.id, past->run.id) ||
-            !restart_is_asked_by(pass, past->wish.cause))
-            wish_clear(&past->wish);
+        if (moot || past->run.exited || !streq(past->pending.id, past->run.id) ||
+            !restart_is_asked_by(pass, past->pending.cause))
+            wish_clear(&past->pending);
 }
 
 static void wish_restart_for_oom(Pass *pass, const ContainerHistory *victim) {
@@ -119,7 +120,7 @@ static bool status_shows_last_exit(const Pass *pass, const Container *container)
 }
 
 static bool is_concerned(const Pass *pass, Cause cause, const Container *container) {
-    const RestartWish *wish = &history_container(pass->history, container->name)->wish;
+    const PendingRestart *pending = &history_container(pass->history, container->name)->pending;
     const Strv *named = &pass->policy->restart_containers;
 
     if (cause == CAUSE_REQUEST)
@@ -130,7 +131,7 @@ static bool is_concerned(const Pass *pass, Cause cause, const Container *contain
         return memory_needs_restart(pass, container) && container->restart_policy == RESTART_ALWAYS;
     if (cause == CAUSE_GROUP)
         return group_restart_concerns(pass, container);
-    return wish->cause != CAUSE_NONE && wish->due_usec <= pass->now;
+    return pending->cause != CAUSE_NONE && pending->due_usec <= pass->now;
 }
 
 /* One container that can be restarted is enough. */
@@ -177,15 +178,15 @@ static Intent automatic_restart(const Pass *pass) {
 
     intent = group_restart(pass, spacing_ready(pass));
     FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const RestartWish *wish = &history_container(pass->history, container->name)->wish;
+        const PendingRestart *pending = &history_container(pass->history, container->name)->pending;
 
-        if (wish->cause != CAUSE_NONE)
-            intent_consider(&intent, wish->cause, restart_is_asked_by(pass, wish->cause),
-                            MAX(wish->due_usec, spacing_ready(pass)));
+        if (pending->cause != CAUSE_NONE)
+            intent_consider(&intent, pending->cause, restart_is_asked_by(pass, pending->cause),
+                            MAX(pending->due_usec, spacing_ready(pass)));
         intent_consider(container->restart_policy == RESTART_ALWAYS ? &intent : &impossible, CAUSE_MAX_RESTART_DELAY,
                         backoff_cap_origin(pass, container), backoff_cut_due(pass, container));
         if (memory_is_over(pass, container))
-            memory = (Intent){.cause = CAUSE_MEMORY, .rule = origins[KEY_RESTART_AT_MEMORY]};
+            memory = (Intent){.cause = CAUSE_MEMORY, .origin = origins[KEY_RESTART_AT_MEMORY]};
     }
 
     bool goes_first = intent.cause != CAUSE_NONE && intent.due_usec <= pass->now &&
@@ -267,7 +268,7 @@ static Intent wanted_recycle(const Pass *pass) {
 
     if (release_is_pending(pass) && policy->on_release == ON_RELEASE_RESTART &&
         pass->outcome->deletion.cause != CAUSE_RELEASE)
-        return (Intent){.cause = CAUSE_RELEASE, .rule = policy->origins[KEY_ON_RELEASE]};
+        return (Intent){.cause = CAUSE_RELEASE, .origin = policy->origins[KEY_ON_RELEASE]};
 
     /* A rule's recycle that is held back must not stand in the way of a request. */
     if (restart_request_is_pending(pass) &&
@@ -286,7 +287,7 @@ static Intent wanted_restart(const Pass *pass) {
     Intent automatic = automatic_restart(pass);
     if (restart_request_is_pending(pass) &&
         (automatic.cause == CAUSE_NONE || restart_policy_block(pass, CAUSE_REQUEST) == BLOCK_NONE))
-        return (Intent){.cause = CAUSE_REQUEST, .rule = ANNOTATION_RESTART};
+        return (Intent){.cause = CAUSE_REQUEST, .origin = ANNOTATION_RESTART};
     return automatic;
 }
 

@@ -33,7 +33,7 @@ static void target_set_state(Pass *pass, Target *target, TargetState state) {
 void restart_begin(Pass *pass, const Intent *intent) {
     pass->history->restart = (Restart){
         .cause = intent->cause,
-        .rule = xstrdup(intent->rule),
+        .origin = xstrdup(intent->origin),
         .token = intent->cause == CAUSE_REQUEST ? xstrdup(pass->policy->restart_token) : NULL,
         .detail = intent->cause == CAUSE_MEMORY ? memory_describe(pass, true) : NULL,
         .began_usec = pass->now,
@@ -107,7 +107,7 @@ static void call_off(Pass *pass, const char *reason) {
 
     Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "Called off the restart of %s (%s).%s",
                                     names, reason, any_hook ? " A preStop hook that has begun is not undone." : "");
-    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
     notice->reason = reason;
 
     string_set(&restart->token, NULL); /* the request is not met */
@@ -211,7 +211,7 @@ static void restart_finish(Pass *pass, bool replaced) {
     Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.",
                                     string_or(names, "nothing"), why,
                                     replaced ? "" : "; the kubelet has yet to start the new container");
-    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
     if (restart->n_targets == 1) {
         notice->container = xstrdup(restart->targets[0].name);
         notice->container_id = xstrdup(restart->targets[0].id);
@@ -244,7 +244,7 @@ static void remove_records(Pass *pass, const Target *target) {
 
         if (!streq(instance->name, target->name) || (instance->state != INSTANCE_EXITED && !abandoned))
             continue;
-        all_saved &= evidence_save_run(pass, instance);
+        all_saved &= save_logs_of_run(pass, instance);
         if (all_saved)
             backoff_remove_record(pass, instance);
     }
@@ -323,7 +323,7 @@ void restart_give_way(Pass *pass) {
 
     Notice *notice =
         outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "A recycle has taken over from the restart.");
-    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->rule);
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
     notice->reason = cause_names[recycle_cause(&pass->history->recycle)];
     if (restart->token)
         requests_note_restarted(pass, restart->token);
@@ -355,5 +355,5 @@ void restart_step_finished(Pass *pass, const Step *step, StepResult result, cons
     else
         restart->failure_reported = true;
     notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "%s: %s", what, message), ACTION_RESTART,
-                      restart->cause, restart->rule);
+                      restart->cause, restart->origin);
 }

@@ -16,7 +16,7 @@ static bool oom_is_trouble(const ContainerHistory *past) {
     return past->oom.counted_usec != 0 && !past->oom.is_new;
 }
 
-Intent ruled_intent(const Pass *pass, RuleAction action, Standing least, usec_t delay) {
+Intent ruled_intent(const Pass *pass, RuleAction action, ExitCertainty least, usec_t delay) {
     const History *history = pass->history;
     Intent intent = {0};
 
@@ -40,7 +40,7 @@ Intent ruled_intent(const Pass *pass, RuleAction action, Standing least, usec_t 
     return intent;
 }
 
-usec_t unruled_failing_since(const Pass *pass, Standing least) {
+usec_t unruled_failing_since(const Pass *pass, ExitCertainty least) {
     const Exits *exits = &pass->history->exits;
     usec_t since = 0;
 

@@ -51,7 +51,7 @@ static void report_action(const Shadow *shadow, Action action, const Intent *int
     Notice *notice = outcome_notice(outcome, action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
                                     "Shadow: would %s because %s.", action_names[action], why);
 
-    notice_set_action(notice, action, intent->cause, intent->rule);
+    notice_set_action(notice, action, intent->cause, intent->origin);
     notice->dry_run = notice->shadow = true;
 }
 
@@ -60,7 +60,7 @@ static void report_no_action(const Shadow *shadow, Action live, const Intent *ow
     const Exit *last = shadow->history.exits.n > 0 ? &shadow->history.exits.items[shadow->history.exits.n - 1] : NULL;
     const PolicySection *rule = last ? rule_for_exit(&shadow->policy, last) : NULL;
     Notice *notice = outcome_notice(outcome, EVENT_SHADOW_DIFFERS, "Shadow: would not %s now, as %s does",
-                                    action_names[live], intent->rule);
+                                    action_names[live], intent->origin);
 
     notice_set_action(notice, ACTION_NONE, intent->cause, rule ? rule->origin : shadow->policy.shadow_origin);
     if (own->block != BLOCK_NONE)
@@ -82,9 +82,10 @@ static void compare(Shadow *shadow, const Outcome *own, usec_t now, Outcome *out
     shadow->live_said = live;
 }
 
-void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const Budget *budget, Outcome *outcome) {
+void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const DeleteLimiter *limiter,
+                      Outcome *outcome) {
     _cleanup_(outcome_done) Outcome own = {0};
-    _cleanup_(budget_done) Budget scratch = {0};
+    _cleanup_(limiter_done) DeleteLimiter scratch = {0};
     Facts own_facts = *facts;
 
     if (!shadow->has_history || live->deletion.accepted)
@@ -95,7 +96,7 @@ void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, c
     own_facts.node.debug = false;
     /* The last bar that any action meets, so each is decided in full, and none begins. */
     own_facts.node.state_writable = false;
-    replacements_copy_one(&scratch.replacements, &budget->replacements, &facts->pod->ref);
+    replacements_copy_one(&scratch.replacements, &limiter->replacements, &facts->pod->ref);
     policy_reconcile(&own_facts, &shadow->history, &scratch, &own);
 
     compare(shadow, &own, facts->now, outcome);

@@ -15,4 +15,5 @@ void shadow_free(Shadow *shadow);
 /* Takes a copy of the live history, from before this pass and with no restart under way. */
 void shadow_take_history(Shadow *shadow, History *copy);
 /* Comes after the live pass, with its facts and its results. It adds notices, and may bring the wake-up forward. */
-void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const Budget *budget, Outcome *outcome);
+void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const DeleteLimiter *limiter,
+                      Outcome *outcome);

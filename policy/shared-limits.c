@@ -15,7 +15,7 @@ typedef struct Needs {
 } Needs;
 
 bool shared_limits_apply(const Pass *pass) {
-    return pass->budget->shared &&
+    return pass->limiter->shared &&
            (pass->facts->node.cluster_delete_limit.count != 0 || pass->policy->owner_delete_limit.count != 0);
 }
 
@@ -23,7 +23,7 @@ static SharedCopy *owner_copy(const Pass *pass) {
     const PodRef *ref = &pass->pod->ref;
     _cleanup_free_ char *name = xasprintf("owner.%s.%" PRIx64, ref->namespace, string_hash(ref->owner_uid));
 
-    return shared_ensure(pass->budget->shared, name, pass->now);
+    return shared_ensure(pass->limiter->shared, name, pass->now);
 }
 
 static uint64_t revision_of(const PodRef *ref) {
@@ -48,7 +48,7 @@ static Needs needs_of(const Pass *pass, Cause cause) {
     if (pass->pod->ref.owner_uid)
         needs.items[needs.n++] = (Need){owner_copy(pass), of_owner};
     if (cluster_limit.count != 0)
-        needs.items[needs.n++] = (Need){shared_ensure(pass->budget->shared, SHARED_CLUSTER_RECORD, pass->now),
+        needs.items[needs.n++] = (Need){shared_ensure(pass->limiter->shared, SHARED_CLUSTER_RECORD, pass->now),
                                         {.limit = cluster_limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
     return needs;
 }
@@ -91,7 +91,7 @@ static bool has_room(Pass *pass, const Need *need, Intent *intent) {
     if (refusal.block == BLOCK_NONE)
         return true;
 
-    usec_t poll = shared_poll(pass->budget->shared, copy, refusal.until_stamp, pass->now);
+    usec_t poll = shared_poll(pass->limiter->shared, copy, refusal.until_stamp, pass->now);
     pass_wake_at(pass, poll);
     if (refusal.tentative) {
         pass_debug(pass, "Waiting for an eviction that has taken a place in the shared record %s.", copy->name);

@@ -154,28 +154,27 @@ usec_t shared_place_valid_until(const SharedCopy *copy, const char *pod_uid) {
     return holding ? holding->valid_usec : 0;
 }
 
-static void leave_place(SharedCopy *copy, const char *pod_uid, PlaceFate fate, usec_t now) {
+static void leave_place(SharedCopy *copy, const char *pod_uid, PlaceUse use, usec_t now) {
     Edit *edit = find_edit(copy, EDIT_TAKE, pod_uid);
     Holding *holding = find_holding(copy, pod_uid);
     bool is_taking = edit && edit->kind == EDIT_TAKE, may_hold = holding || (is_taking && edit->is_sent);
 
     if (is_taking && !edit->is_sent)
         drop_edit(copy, edit);
-    if (!may_hold || fate == PLACE_IN_DOUBT)
+    if (!may_hold || use == PLACE_IN_DOUBT)
         return;
 
     _cleanup_free_ char *pod = xstrdup(pod_uid);
     if (holding)
         drop_holding(copy, holding);
-    shared_edit(copy,
-                &(Edit){fate == PLACE_USED ? EDIT_SETTLE : EDIT_GIVE_BACK, pod, .lapses_usec = now + FORGET_USEC});
+    shared_edit(copy, &(Edit){use == PLACE_USED ? EDIT_SETTLE : EDIT_GIVE_BACK, pod, .lapses_usec = now + FORGET_USEC});
 }
 
-void shared_leave_places(Shared *shared, const char *pod_uid, PlaceFate fate, usec_t now) {
+void shared_leave_places(Shared *shared, const char *pod_uid, PlaceUse use, usec_t now) {
     if (!shared)
         return;
     FOREACH(copy, shared->copies, shared->n_copies)
-        leave_place(*copy, pod_uid, fate, now);
+        leave_place(*copy, pod_uid, use, now);
 }
 
 void shared_follow(Shared *shared, const Strv *names, usec_t now) {

@@ -92,14 +92,14 @@ void shared_edit(SharedCopy *copy, const Edit *edit);
 /* Until when the pod may be evicted on its place in this record, or 0. */
 usec_t shared_place_valid_until(const SharedCopy *copy, const char *pod_uid);
 
-typedef enum PlaceFate {
+typedef enum PlaceUse {
     PLACE_USED,
     PLACE_UNUSED,
     PLACE_IN_DOUBT, /* it stays, and no other is taken */
-} PlaceFate;
+} PlaceUse;
 
 /* For the pod's places in all records. shared may be NULL. */
-void shared_leave_places(Shared *shared, const char *pod_uid, PlaceFate fate, usec_t now);
+void shared_leave_places(Shared *shared, const char *pod_uid, PlaceUse use, usec_t now);
 
 /* For the caller. */
 /* The records of the node's groups, which are kept, and read when a watch shows a change. */

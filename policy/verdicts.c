@@ -11,11 +11,11 @@
 #define EXIT_CODE_SIGKILL 137
 #define EXIT_CODE_SIGTERM 143
 
-static void raise_standing(Pass *pass, Exit *exit, Standing standing) {
-    if (exit->standing == STANDING_AWAITED)
+static void raise_certainty(Pass *pass, Exit *exit, ExitCertainty certainty) {
+    if (exit->certainty == CERTAINTY_AWAITED)
         exit->counted_usec = pass->now;
-    exit->standing = standing;
-    exit->just_confirmed = standing == STANDING_CONFIRMED;
+    exit->certainty = certainty;
+    exit->just_confirmed = certainty == CERTAINTY_CONFIRMED;
 }
 
 static bool has_successor(const Pass *pass, const Container *container, const Exit *exit) {
@@ -42,7 +42,7 @@ static void hear_on_sandbox(Pass *pass, Exit *exit) {
     bool ended_the_pod = !deleted && pod_phase_is_final(pod) && exit->ran && !pod_was_ended_by_kubelet(pod);
 
     if (pass->runtime->sandbox_id || ended_the_pod)
-        raise_standing(pass, exit, STANDING_CONFIRMED);
+        raise_certainty(pass, exit, CERTAINTY_CONFIRMED);
     else if (deleted)
         exit->stop = STOP_DELETION;
     else if (pod_phase_is_final(pod))
@@ -57,11 +57,11 @@ static void confirm(Pass *pass, const Container *container, Exit *exit) {
                           !has_successor(pass, container, exit);
 
     if (sandbox && exit_is_open(sandbox) && sandbox->ran)
-        raise_standing(pass, sandbox, STANDING_CONFIRMED);
+        raise_certainty(pass, sandbox, CERTAINTY_CONFIRMED);
     if (sandbox && !ended_with_pod)
         exit->stop = STOP_SANDBOX;
     else
-        raise_standing(pass, exit, STANDING_CONFIRMED);
+        raise_certainty(pass, exit, CERTAINTY_CONFIRMED);
 }
 
 static Stop stop_with_the_pod(const Pass *pass, const Container *container, const Exit *exit) {
@@ -98,7 +98,7 @@ static void await_status(Pass *pass, const Container *container, Exit *exit) {
         return;
     pass_wake_at(pass, overdue);
     if (exit_is_its_own(exit) || restarted || (unreadable && !looks_like_a_stop(exit)))
-        raise_standing(pass, exit, STANDING_PRESUMED);
+        raise_certainty(pass, exit, CERTAINTY_PRESUMED);
 }
 
 /* In a live pod, what explains the exit of a container that the kubelet has not started again. */
@@ -137,7 +137,7 @@ static void read_anew_if_overdue(Pass *pass) {
     usec_t next = last + MAX(last - open->seen_usec, STATUS_USUAL_USEC);
     pass_wake_at(pass, next);
     if (pass->now >= next)
-        gate_read_anew(pass);
+        pass_read_anew(pass);
 }
 
 void verdicts_observe(Pass *pass) {

@@ -9,7 +9,7 @@ bool cause_is_automatic(Cause cause) {
 }
 
 bool block_is_a_wait(Block block) {
-    return block == BLOCK_DISRUPTION_BUDGET || block == BLOCK_DELETE_LIMIT || block == BLOCK_CLUSTER_DELETE_LIMIT ||
+    return block == BLOCK_PDB || block == BLOCK_DELETE_LIMIT || block == BLOCK_CLUSTER_DELETE_LIMIT ||
            block == BLOCK_OWNER_DELETE_LIMIT || block == BLOCK_OWNER_BACKOFF || block == BLOCK_ORDERED_START;
 }
 
@@ -86,7 +86,7 @@ const char *const cause_phrases[N_CAUSES] = {
 
 const char *const block_names[N_BLOCKS] = {
     [BLOCK_NONE] = "None",
-    [BLOCK_DISRUPTION_BUDGET] = "DisruptionBudget",
+    [BLOCK_PDB] = "DisruptionBudget",
     [BLOCK_DELETE_LIMIT] = "DeleteLimit",
     [BLOCK_CLUSTER_DELETE_LIMIT] = "ClusterDeleteLimit",
     [BLOCK_OWNER_DELETE_LIMIT] = "OwnerDeleteLimit",
@@ -113,10 +113,10 @@ const char *const block_names[N_BLOCKS] = {
 
 const char *const block_remedies[N_BLOCKS] = {
     [BLOCK_NONE] = "",
-    [BLOCK_DISRUPTION_BUDGET] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
-                                "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
-                                "pods go, but then no longer limits them, so that all replicas can be deleted. No "
-                                "budget limits the eviction of Pending pods.",
+    [BLOCK_PDB] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
+                  "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
+                  "pods go, but then no longer limits them, so that all replicas can be deleted. No "
+                  "budget limits the eviction of Pending pods.",
     [BLOCK_DELETE_LIMIT] = "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
                            "is too slow.",
     [BLOCK_CLUSTER_DELETE_LIMIT] = "The nodes together have used up ClusterDeleteLimit=. Look for a common cause. The "

@@ -68,7 +68,7 @@ typedef enum Cause {
 /* Why it is not taken. */
 typedef enum Block {
     BLOCK_NONE,
-    BLOCK_DISRUPTION_BUDGET,
+    BLOCK_PDB,
     BLOCK_DELETE_LIMIT,
     BLOCK_CLUSTER_DELETE_LIMIT,
     BLOCK_OWNER_DELETE_LIMIT,

@@ -56,6 +56,6 @@ void step_evict(Operation *operation) {
     send_eviction(operation, false);
 }
 
-void step_check_budget(Operation *operation) {
+void step_probe_eviction(Operation *operation) {
     send_eviction(operation, true);
 }

@@ -21,7 +21,7 @@ static const struct {
 } kinds[N_STEP_KINDS] = {
     [STEP_CONFIRM] = {.start = step_confirm, .only_reads = true},
     [STEP_CHECK_ORDER] = {.start = step_check_order, .only_reads = true},
-    [STEP_CHECK_BUDGET] = {.start = step_check_budget, .only_reads = true},
+    [STEP_PROBE_EVICTION] = {.start = step_probe_eviction, .only_reads = true},
     [STEP_EVICT] = {.start = step_evict},
     [STEP_HOOK] = {.start = step_hook},
     [STEP_STOP] = {.start = step_stop, .changes_runtime = true},

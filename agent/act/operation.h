@@ -51,7 +51,7 @@ void operation_finish(Operation *operation, StepResult result, const char *messa
 
 /* api-steps.c */
 void step_check_order(Operation *operation);
-void step_check_budget(Operation *operation);
+void step_probe_eviction(Operation *operation);
 void step_evict(Operation *operation);
 /* runtime-steps.c */
 void step_exec_hook(Operation *operation, const Hook *hook);

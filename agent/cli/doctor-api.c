@@ -224,11 +224,11 @@ static void check_shared_state(Doctor *doctor, Api *api) {
         if (ask_right(api, &(Right){*verb, "configmaps", "", "", SCOPE_SHARED}, NULL, &error) == 0)
             string_extend(&denied, ", ", "%s", *verb);
 
-    ApiRequest rehearsal = {.method = "POST", .path = SHARED_PATH "?dryRun=All", .body = record};
+    ApiRequest dry_runs = {.method = "POST", .path = SHARED_PATH "?dryRun=All", .body = record};
     if (denied)
         doctor_note(doctor, "shared-state", FINDING_FAILED, SHARED_REMEDY,
                     "may not %s ConfigMaps in the namespace " SHARED_NAMESPACE, denied);
-    else if (api_call(api, &rehearsal, NULL, &error) / 100 != 2)
+    else if (api_call(api, &dry_runs, NULL, &error) / 100 != 2)
         doctor_note(doctor, "shared-state", FINDING_FAILED, SHARED_REMEDY " If its quota is used up, raise that.",
                     "no record can be made: %s", error.message);
     else

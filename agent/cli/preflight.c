@@ -83,7 +83,7 @@ static int survey_live(Survey *survey, const Config *config, Api *api, usec_t de
     if (r < 0)
         return r;
     /* A wrong name must not read as "no pod is at risk". */
-    if (survey->obstacle == FATE_NODE_MISSING && survey->n_pods == 0)
+    if (survey->obstacle == FORECAST_NODE_MISSING && survey->n_pods == 0)
         return error_set(error, -ENOENT,
                          "there is no Node %s; if it has another name, set NodeName=", survey->node->name);
     survey_foresee_start(survey, api);
@@ -98,9 +98,9 @@ static int survey_live(Survey *survey, const Config *config, Api *api, usec_t de
 }
 
 static Answer answer_for(const SurveyPod *pod) {
-    if (pod->fate_is_guessed)
+    if (pod->forecast_is_guessed)
         return ANSWER_UNKNOWN;
-    return fate_survives(pod->fate) ? ANSWER_SURVIVES : ANSWER_DIES;
+    return forecast_survives(pod->forecast) ? ANSWER_SURVIVES : ANSWER_DIES;
 }
 
 static void print_rows(const Report *report, const Survey *survey) {
@@ -118,7 +118,7 @@ static void print_rows(const Report *report, const Survey *survey) {
             cJSON_AddNullToObject(row, "survives");
         else
             cJSON_AddBoolToObject(row, "survives", answer_for(each) == ANSWER_SURVIVES);
-        json_add_string(row, "reason", fate_names[each->fate]);
+        json_add_string(row, "reason", forecast_names[each->forecast]);
         json_add_string(row, "node", survey->node->name);
 
         _cleanup_free_ char *text = json_print(row);
@@ -132,11 +132,11 @@ static void print_lines(const Report *report, const Survey *survey, const Labels
     _cleanup_free_ char *prefix = report->is_fleet ? xasprintf("%s: ", survey->node->name) : xstrdup("");
 
     FOREACH(each, survey->pods, survey->n_pods)
-        if (each->fate > FATE_TERMINATING) {
-            _cleanup_free_ char *why = survey_explain(survey, each->fate);
+        if (each->forecast > FORECAST_TERMINATING) {
+            _cleanup_free_ char *why = survey_explain(survey, each->forecast);
 
-            (void)printf("%s%s %s (%s): %s\n", prefix, each->title, words[answer_for(each)], fate_names[each->fate],
-                         why);
+            (void)printf("%s%s %s (%s): %s\n", prefix, each->title, words[answer_for(each)],
+                         forecast_names[each->forecast], why);
         }
     if (!labels_equal(&survey->node->labels, held))
         (void)printf("%sThe hold would be: %s\n", prefix, changes);

@@ -15,13 +15,13 @@ _printf_(2, 3) static void print_line(FILE *out, const char *format, ...) {
     (void)fprintf(out, "%s\n", escaped);
 }
 
-static char *summarize(const Ruling *ruling) {
-    char *text = xstrdup(action_names[ruling->action]);
+static char *summarize(const SimulationResult *result) {
+    char *text = xstrdup(action_names[result->action]);
 
-    if (ruling->block != BLOCK_NONE)
-        string_extend(&text, ", ", "blocked by %s", block_names[ruling->block]);
-    if (ruling->rule)
-        string_extend(&text, " ", "[%s]", ruling->rule);
+    if (result->block != BLOCK_NONE)
+        string_extend(&text, ", ", "blocked by %s", block_names[result->block]);
+    if (result->origin)
+        string_extend(&text, " ", "[%s]", result->origin);
     return text;
 }
 
@@ -45,30 +45,30 @@ static void print_policy(FILE *out, const Policy *policy) {
         print_line(out, "  Annotation %s", policy->complaints);
 }
 
-void ruling_print_text(FILE *out, const char *kind, const Pod *pod, const Policy *policy, const Ruling *ruling,
-                       const Ruling *shadow) {
-    _cleanup_free_ char *summary = summarize(ruling), *shadow_summary = shadow ? summarize(shadow) : NULL;
+void simulation_print_text(FILE *out, const char *kind, const Pod *pod, const Policy *policy,
+                           const SimulationResult *result, const SimulationResult *shadow) {
+    _cleanup_free_ char *summary = summarize(result), *shadow_summary = shadow ? summarize(shadow) : NULL;
 
     print_line(out, "%s/%s (%s): %s", pod->ref.namespace, pod->ref.name, kind, summary);
-    print_line(out, "  %s", ruling->message);
-    if (ruling->block != BLOCK_NONE)
-        print_line(out, "  %s", block_remedies[ruling->block]);
-    if (ruling->restart_rule)
-        print_line(out, "  Meanwhile: %s [%s]", action_names[ACTION_RESTART], ruling->restart_rule);
+    print_line(out, "  %s", result->message);
+    if (result->block != BLOCK_NONE)
+        print_line(out, "  %s", block_remedies[result->block]);
+    if (result->restart_origin)
+        print_line(out, "  Meanwhile: %s [%s]", action_names[ACTION_RESTART], result->restart_origin);
     if (shadow)
         print_line(out, "  Shadow:  %s", shadow_summary);
     print_policy(out, policy);
 }
 
-void ruling_print_json(FILE *out, const Pod *pod, const Ruling *ruling) {
+void simulation_print_json(FILE *out, const Pod *pod, const SimulationResult *result) {
     _cleanup_json_ cJSON *row = cJSON_CreateObject();
-    _cleanup_free_ char *rule = ruling->rule ? text_escape(ruling->rule, TEXT_MAX) : NULL;
+    _cleanup_free_ char *rule = result->origin ? text_escape(result->origin, TEXT_MAX) : NULL;
 
     json_add_string(row, "namespace", pod->ref.namespace);
     json_add_string(row, "name", pod->ref.name);
-    json_add_string(row, "action", action_names[ruling->action]);
+    json_add_string(row, "action", action_names[result->action]);
     json_add_string(row, "rule", rule);
-    json_add_string(row, "blocked", ruling->block == BLOCK_NONE ? NULL : block_names[ruling->block]);
+    json_add_string(row, "blocked", result->block == BLOCK_NONE ? NULL : block_names[result->block]);
 
     _cleanup_free_ char *text = json_print(row);
     (void)fputs(text, out);

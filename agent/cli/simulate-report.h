@@ -6,6 +6,6 @@
 #include "agent/cli/simulation.h"
 
 /* shadow is the ruling with the sections that have Shadow=yes, or NULL where none covers the pod. */
-void ruling_print_text(FILE *out, const char *kind, const Pod *pod, const Policy *policy, const Ruling *ruling,
-                       const Ruling *shadow);
-void ruling_print_json(FILE *out, const Pod *pod, const Ruling *ruling);
+void simulation_print_text(FILE *out, const char *kind, const Pod *pod, const Policy *policy,
+                           const SimulationResult *result, const SimulationResult *shadow);
+void simulation_print_json(FILE *out, const Pod *pod, const SimulationResult *result);

@@ -15,7 +15,7 @@
 typedef struct Arguments {
     const char *root, *pods_path;
     char *exit, *oom;
-    Mishap mishap;
+    InjectedFault fault;
     bool json, help;
 } Arguments;
 
@@ -39,51 +39,51 @@ static const char help[] =
     "Without --exit and --oom, each pod's first container exits with 1.\n";
 
 /* Splits CONTAINER=VALUE in place, and gives the value. */
-static const char *take_container(char *text, Mishap *mishap) {
+static const char *take_container(char *text, InjectedFault *fault) {
     char *equals = strchr(text, '=');
 
     if (!equals || equals == text)
         return NULL;
     *equals = 0;
-    mishap->container = text;
+    fault->container = text;
     return equals + 1;
 }
 
-static int parse_oom(char *text, Mishap *mishap, Error *error) {
-    int scope = string_index(oom_scope_names, N_OOM_SCOPES, string_or(take_container(text, mishap), ""));
+static int parse_oom(char *text, InjectedFault *fault, Error *error) {
+    int scope = string_index(oom_scope_names, N_OOM_SCOPES, string_or(take_container(text, fault), ""));
 
     if (scope <= OOM_SCOPE_UNKNOWN)
         return error_set(error, -EINVAL, "--oom takes CONTAINER=SCOPE, where the scope is container, pod or node");
-    mishap->oom_scope = (OomScope)scope;
-    mishap->signal = SIGKILL;
-    mishap->code = EXIT_CODE_OF_SIGNAL(SIGKILL);
+    fault->oom_scope = (OomScope)scope;
+    fault->signal = SIGKILL;
+    fault->code = EXIT_CODE_OF_SIGNAL(SIGKILL);
     return 0;
 }
 
-static int parse_exit(char *text, Mishap *mishap, Error *error) {
-    const char *oom_container = mishap->container, *value = string_or(take_container(text, mishap), "");
+static int parse_exit(char *text, InjectedFault *fault, Error *error) {
+    const char *oom_container = fault->container, *value = string_or(take_container(text, fault), "");
     int64_t code = 0;
 
-    if (oom_container && !streq(oom_container, mishap->container))
+    if (oom_container && !streq(oom_container, fault->container))
         return error_set(error, -EINVAL, "--exit and --oom must name the same container");
-    mishap->signal = signal_from_name(value);
-    if (mishap->signal != 0)
-        mishap->code = EXIT_CODE_OF_SIGNAL((int32_t)mishap->signal);
+    fault->signal = signal_from_name(value);
+    if (fault->signal != 0)
+        fault->code = EXIT_CODE_OF_SIGNAL((int32_t)fault->signal);
     else if (text_to_int64(value, &code) && code >= 0 && code <= EXIT_CODE_MAX)
-        mishap->code = (int32_t)code;
+        fault->code = (int32_t)code;
     else if (oom_container && streq(value, "none"))
-        mishap->exits = false;
+        fault->exits = false;
     else
         return error_set(error, -EINVAL, "--exit takes CONTAINER=CODE, from 0 to 255, or a signal such as app=SEGV");
     return 0;
 }
 
-static int parse_times(const char *text, Mishap *mishap, Error *error) {
+static int parse_times(const char *text, InjectedFault *fault, Error *error) {
     int64_t times = 0;
 
-    if (!text_to_int64(text, &times) || times < 1 || times > MISHAP_TIMES_MAX)
-        return error_set(error, -EINVAL, "--times takes a number from 1 to %d", MISHAP_TIMES_MAX);
-    mishap->times = (uint64_t)times;
+    if (!text_to_int64(text, &times) || times < 1 || times > FAULT_TIMES_MAX)
+        return error_set(error, -EINVAL, "--times takes a number from 1 to %d", FAULT_TIMES_MAX);
+    fault->times = (uint64_t)times;
     return 0;
 }
 
@@ -106,7 +106,7 @@ static int take_option(int option, const char *word, Arguments *arguments, Error
         arguments->oom = optarg;
         return 0;
     case 't':
-        return parse_times(optarg, &arguments->mishap, error);
+        return parse_times(optarg, &arguments->fault, error);
     case 'j':
         arguments->json = true;
         return 0;
@@ -143,30 +143,30 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
         return error_set(error, -EINVAL, "simulate needs --pods FILE; see its --help");
 
     if (arguments->oom)
-        r = parse_oom(arguments->oom, &arguments->mishap, error);
-    return r >= 0 && arguments->exit ? parse_exit(arguments->exit, &arguments->mishap, error) : r;
+        r = parse_oom(arguments->oom, &arguments->fault, error);
+    return r >= 0 && arguments->exit ? parse_exit(arguments->exit, &arguments->fault, error) : r;
 }
 
 static void simulate_pod(const Run *run, const char *kind, Pod *pod) {
     const Config *config = run->config;
-    const Mishap *mishap = &run->arguments->mishap;
+    const InjectedFault *fault = &run->arguments->fault;
     _cleanup_(policy_done) Policy policy = {0}, shadow_policy = {0};
-    _cleanup_(ruling_done) Ruling ruling = {0}, shadow = {0};
+    _cleanup_(simulation_result_done) SimulationResult result = {0}, shadow = {0};
 
     policy_resolve(config->sections, config->n_sections, pod, &policy);
-    ruling = simulation_run(config, &policy, pod, mishap);
+    result = simulation_run(config, &policy, pod, fault);
     if (run->n_pods > 0)
         (void)fputc(run->arguments->json ? ',' : '\n', run->out);
     if (run->arguments->json) {
-        ruling_print_json(run->out, pod, &ruling);
+        simulation_print_json(run->out, pod, &result);
         return;
     }
 
     if (policy.shadow_origin) {
         policy_resolve_shadow(config->sections, config->n_sections, pod, &shadow_policy);
-        shadow = simulation_run(config, &shadow_policy, pod, mishap);
+        shadow = simulation_run(config, &shadow_policy, pod, fault);
     }
-    ruling_print_text(run->out, kind, pod, &policy, &ruling, policy.shadow_origin ? &shadow : NULL);
+    simulation_print_text(run->out, kind, pod, &policy, &result, policy.shadow_origin ? &shadow : NULL);
 }
 
 static int on_object(void *userdata, const char *kind, const cJSON *object, Error *error) {
@@ -179,7 +179,7 @@ static int on_object(void *userdata, const char *kind, const cJSON *object, Erro
 
     simulate_pod(run, kind, pod);
     run->n_pods++;
-    run->n_affected += mishap_container(&run->arguments->mishap, pod) != NULL;
+    run->n_affected += injected_fault_container(&run->arguments->fault, pod) != NULL;
     if (ftell(run->out) > (long)OUTPUT_MAX)
         return error_set(error, -E2BIG, "the result is larger than %zu MiB; split the file", OUTPUT_MAX / MIB);
     return 0;
@@ -198,7 +198,7 @@ static int simulate_file(Run *run, Error *error) {
     if (run->n_affected > 0)
         return 0;
 
-    _cleanup_free_ char *name = text_escape(string_or(run->arguments->mishap.container, ""), 80);
+    _cleanup_free_ char *name = text_escape(string_or(run->arguments->fault.container, ""), 80);
     return error_set(error, -ENOENT, "no pod in the file has a container \"%s\"", name);
 }
 
@@ -223,7 +223,7 @@ static int simulate(const Arguments *arguments, const Config *config, Error *err
 }
 
 int verb_simulate(int argc, char **argv) {
-    Arguments arguments = {.mishap = {.exits = true, .code = 1, .times = 1}};
+    Arguments arguments = {.fault = {.exits = true, .code = 1, .times = 1}};
     Error error;
 
     if (parse_arguments(argc, argv, &arguments, &error) < 0)

@@ -14,34 +14,34 @@ typedef struct Simulation {
     Labels node_labels;
     Facts facts;
     History history;
-    Budget budget;
+    DeleteLimiter limiter;
     Outcome outcome; /* of the last pass */
 } Simulation;
 
 static void simulation_done(Simulation *simulation) {
     runtime_view_done(&simulation->runtime);
     history_done(&simulation->history);
-    budget_done(&simulation->budget);
+    limiter_done(&simulation->limiter);
     outcome_done(&simulation->outcome);
 }
 
-void ruling_done(Ruling *ruling) {
-    free(ruling->rule);
-    free(ruling->message);
-    free(ruling->restart_rule);
-    *ruling = (Ruling){0};
+void simulation_result_done(SimulationResult *result) {
+    free(result->origin);
+    free(result->message);
+    free(result->restart_origin);
+    *result = (SimulationResult){0};
 }
 
-const Container *mishap_container(const Mishap *mishap, const Pod *pod) {
+const Container *injected_fault_container(const InjectedFault *fault, const Pod *pod) {
     FOREACH(container, pod->containers, pod->n_containers)
-        if (mishap->container ? streq(container->name, mishap->container) : container->kind == CONTAINER_MAIN)
+        if (fault->container ? streq(container->name, fault->container) : container->kind == CONTAINER_MAIN)
             return container;
     return NULL;
 }
 
 static void reconcile(Simulation *simulation) {
     outcome_done(&simulation->outcome);
-    policy_reconcile(&simulation->facts, &simulation->history, &simulation->budget, &simulation->outcome);
+    policy_reconcile(&simulation->facts, &simulation->history, &simulation->limiter, &simulation->outcome);
 }
 
 static void wait_until(Simulation *simulation, usec_t when) {
@@ -128,17 +128,17 @@ static bool any_oom_is_new(const History *history) {
     return false;
 }
 
-static void befall(Simulation *simulation, Container *victim, const Mishap *mishap) {
-    bool is_oom = mishap->oom_scope != OOM_SCOPE_UNKNOWN;
-    Killer killer = is_oom && mishap->signal == SIGKILL ? KILLER_OOM : KILLER_NONE;
+static void inject_fault(Simulation *simulation, Container *victim, const InjectedFault *fault) {
+    bool is_oom = fault->oom_scope != OOM_SCOPE_UNKNOWN;
+    Killer killer = is_oom && fault->signal == SIGKILL ? KILLER_OOM : KILLER_NONE;
 
     simulation->facts.now += RUN_USEC;
     victim->ready = false;
     if (is_oom)
-        history_note_oom(&simulation->history, victim->name, victim->id, 1, (Shortage){.scope = mishap->oom_scope},
+        history_note_oom(&simulation->history, victim->name, victim->id, 1, (Shortage){.scope = fault->oom_scope},
                          simulation->facts.now);
-    if (mishap->exits)
-        end_run(simulation, victim, (Death){.code = mishap->code, .signal = mishap->signal, .killer = killer});
+    if (fault->exits)
+        end_run(simulation, victim, (Death){.code = fault->code, .signal = fault->signal, .killer = killer});
     reconcile(simulation);
     /* A rule may have to know whether the container survives. */
     while (any_oom_is_new(&simulation->history) && simulation->outcome.wake_usec != 0)
@@ -153,35 +153,35 @@ static const Notice *find_report(const Outcome *outcome) {
 }
 
 /* The report of an ignored exit names no action, although MaxRestartDelaySec= still applies to it. */
-static Ruling ruling_for_exit(const Simulation *simulation, const Notice *report) {
-    Notice verdict = {.rule = xstrdup(report->rule), .message = xstrdup(report->message), .action = report->action};
+static SimulationResult result_for_exit(const Simulation *simulation, const Notice *report) {
+    Notice verdict = {.origin = xstrdup(report->origin), .message = xstrdup(report->message), .action = report->action};
 
     if (report->event == EVENT_EXIT_IGNORED)
         outcome_verdict(&simulation->outcome, simulation->facts.policy, CAUSE_FAILURE, simulation->facts.now, &verdict);
     if (verdict.action == ACTION_NONE)
-        string_set(&verdict.rule, report->rule);
-    return (Ruling){.action = verdict.action, .rule = verdict.rule, .message = verdict.message};
+        string_set(&verdict.origin, report->origin);
+    return (SimulationResult){.action = verdict.action, .origin = verdict.origin, .message = verdict.message};
 }
 
-static Ruling ruling_for_oom(const Simulation *simulation, const Container *victim) {
+static SimulationResult result_for_oom(const Simulation *simulation, const Container *victim) {
     const Policy *policy = simulation->facts.policy;
     const History *history = &simulation->history;
     const PolicySection *rule = rule_for_oom(policy, history, history_container(history, victim->name));
-    Notice verdict = {.rule = rule ? xstrdup(rule->origin) : NULL,
+    Notice verdict = {.origin = rule ? xstrdup(rule->origin) : NULL,
                       .message = xasprintf("A process in container %s was OOM-killed.", victim->name)};
 
     outcome_verdict(&simulation->outcome, policy, CAUSE_OOM, simulation->facts.now, &verdict);
-    return (Ruling){.action = verdict.action, .rule = verdict.rule, .message = verdict.message};
+    return (SimulationResult){.action = verdict.action, .origin = verdict.origin, .message = verdict.message};
 }
 
-static Ruling read_ruling(const Simulation *simulation, const Container *victim, const Mishap *mishap) {
+static SimulationResult read_result(const Simulation *simulation, const Container *victim, const InjectedFault *fault) {
     const Notice *report = find_report(&simulation->outcome);
 
     if (report)
-        return ruling_for_exit(simulation, report);
-    if (mishap->oom_scope != OOM_SCOPE_UNKNOWN)
-        return ruling_for_oom(simulation, victim);
-    return (Ruling){.message = xasprintf("Container %s has ended, and that is no failure.", victim->name)};
+        return result_for_exit(simulation, report);
+    if (fault->oom_scope != OOM_SCOPE_UNKNOWN)
+        return result_for_oom(simulation, victim);
+    return (SimulationResult){.message = xasprintf("Container %s has ended, and that is no failure.", victim->name)};
 }
 
 static Block block_when_due(Simulation *simulation, const Intent *intent) {
@@ -189,26 +189,27 @@ static Block block_when_due(Simulation *simulation, const Intent *intent) {
     return intent->block == BLOCK_STATE_UNWRITABLE ? BLOCK_NONE : intent->block;
 }
 
-static void find_blocks(Simulation *simulation, Ruling *ruling) {
+static void find_blocks(Simulation *simulation, SimulationResult *result) {
     const Intent *deletion = &simulation->outcome.deletion, *restart = &simulation->outcome.restart;
     bool restart_is_first = restart->cause != CAUSE_NONE && restart->due_usec < deletion->due_usec;
 
-    if (ruling->action == ACTION_NONE)
+    if (result->action == ACTION_NONE)
         return;
-    ruling->block = block_when_due(simulation, ruling->action == ACTION_DELETE ? deletion : restart);
+    result->block = block_when_due(simulation, result->action == ACTION_DELETE ? deletion : restart);
 
-    bool deletion_waits = ruling->action == ACTION_DELETE && (restart_is_first || ruling->block != BLOCK_NONE);
+    bool deletion_waits = result->action == ACTION_DELETE && (restart_is_first || result->block != BLOCK_NONE);
     if (deletion_waits && restart->cause != CAUSE_NONE && !simulation->facts.policy->dry_run &&
         block_when_due(simulation, restart) == BLOCK_NONE)
-        ruling->restart_rule = xstrdup(restart->rule);
+        result->restart_origin = xstrdup(restart->origin);
 }
 
-Ruling simulation_run(const Config *config, const Policy *policy, Pod *pod, const Mishap *mishap) {
+SimulationResult simulation_run(const Config *config, const Policy *policy, Pod *pod, const InjectedFault *fault) {
     _cleanup_(simulation_done) Simulation simulation = {.pod = pod, .runtime.sandbox_id = xstrdup(SANDBOX_ID)};
-    const Container *found = mishap_container(mishap, pod);
+    const Container *found = injected_fault_container(fault, pod);
 
     if (!found)
-        return (Ruling){.message = xasprintf("The pod has no container %s.", string_or(mishap->container, "to run"))};
+        return (SimulationResult){.message =
+                                      xasprintf("The pod has no container %s.", string_or(fault->container, "to run"))};
 
     simulation.facts = (Facts){
         .pod = pod,
@@ -224,18 +225,18 @@ Ruling simulation_run(const Config *config, const Policy *policy, Pod *pod, cons
     };
 
     Container *victim = &pod->containers[found - pod->containers];
-    bool can_recur = !mishap->exits || container_restarts_after(victim, mishap->code);
+    bool can_recur = !fault->exits || container_restarts_after(victim, fault->code);
 
     start_pod(&simulation, victim);
-    befall(&simulation, victim, mishap);
-    for (uint64_t n = 1; n < mishap->times && can_recur; n++) {
-        if (mishap->exits)
+    inject_fault(&simulation, victim, fault);
+    for (uint64_t n = 1; n < fault->times && can_recur; n++) {
+        if (fault->exits)
             start_run(&simulation, victim, false);
         reconcile(&simulation);
-        befall(&simulation, victim, mishap);
+        inject_fault(&simulation, victim, fault);
     }
 
-    Ruling ruling = read_ruling(&simulation, victim, mishap);
-    find_blocks(&simulation, &ruling);
-    return ruling;
+    SimulationResult result = read_result(&simulation, victim, fault);
+    find_blocks(&simulation, &result);
+    return result;
 }

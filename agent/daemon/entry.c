@@ -144,7 +144,7 @@ static void entry_remove_if_gone(Entry *entry) {
     if (!manager->sources[SOURCE_PODS].up)
         return;
 
-    policy_pod_gone(&entry->ref, &entry->history, &manager->budget, manager->config->delete_limit, clock_now(),
+    policy_pod_gone(&entry->ref, &entry->history, &manager->limiter, manager->config->delete_limit, clock_now(),
                     &outcome);
     report_outcome(entry, &outcome);
     if (outcome.n_notices > 0)
@@ -200,7 +200,7 @@ static void on_step_finished(void *userdata, const Step *step, StepResult result
 
     if (step->kind == STEP_SAVE_LOG && result == STEP_DONE)
         note_saved_log(entry, step->id, message);
-    policy_step_finished(&facts, &entry->history, &entry->manager->budget, step, result,
+    policy_step_finished(&facts, &entry->history, &entry->manager->limiter, step, result,
                          string_or(message, "no reason is known"), &outcome);
     report_outcome(entry, &outcome);
     report_debug(entry, &outcome);
@@ -269,7 +269,7 @@ void entry_set_pod(Entry *entry, Pod *pod) {
             manager->api, runtime_transport(manager->runtime),
             &(ExecutorHandlers){describe_subject, on_confirm_wanted, on_view_outdated, on_step_finished, entry});
     if (!pod) {
-        entry->fate = FATE_MATCHES;
+        entry->forecast = FORECAST_MATCHES;
         metrics_touch(manager->metrics);
     }
     if (manager->any_mismatch || manager->node_deleted || (manager->node && manager->node->taints.n > 0))

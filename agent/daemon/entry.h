@@ -40,8 +40,8 @@ typedef struct Entry {
     History history;
     Shadow *shadow; /* while a section with Shadow=yes matches the pod */
     PodGauge *gauge;
-    Intent deletion, restart; /* as of the last reconcile; their rules are valid until the policy is resolved again */
-    Fate fate;                /* if the kubelet restarted now */
+    Intent deletion, restart;   /* as of the last reconcile; their rules are valid until the policy is resolved again */
+    AdmissionForecast forecast; /* if the kubelet restarted now */
     bool listed;
 
     Timer timer;

@@ -1,6 +1,6 @@
 #include "agent/daemon/inspect.h"
 
-#include "agent/daemon/forecast.h"
+#include "agent/daemon/next-steps.h"
 #include "basic/text.h"
 #include "policy/describe.h"
 #include "policy/rulings.h"
@@ -88,11 +88,11 @@ static void add_summary(cJSON *json, const Entry *entry) {
     json_add_string(json, "state", state_word(entry));
     cJSON_AddBoolToObject(json, "admitted", history->admission.admitted);
     cJSON_AddBoolToObject(json, "drifted", history->admission.drift_since_usec != 0);
-    cJSON_AddBoolToObject(json, "atRisk", !fate_survives(entry->fate));
+    cJSON_AddBoolToObject(json, "atRisk", !forecast_survives(entry->forecast));
     cJSON_AddBoolToObject(json, "healthy", history->health.healthy);
     json_add_int(json, "failures", (int64_t)exits_count_failures(&history->exits));
     json_add_int(json, "ooms", (int64_t)history->ooms.n);
-    cJSON_AddItemToObject(json, "next", forecast_pod(entry));
+    cJSON_AddItemToObject(json, "next", next_steps_of_pod(entry));
 }
 
 static int compare_entries(const void *left, const void *right) {
@@ -221,7 +221,7 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
     add_text(json, "group", entry->policy.group);
     cJSON_AddBoolToObject(json, "paused", manager->paused);
     cJSON_AddBoolToObject(json, "protected", strv_glob(&manager->config->protected_namespaces, ref->namespace));
-    json_add_string(json, "risk", fate_survives(entry->fate) ? NULL : fate_phrases[entry->fate]);
+    json_add_string(json, "risk", forecast_survives(entry->forecast) ? NULL : forecast_phrases[entry->forecast]);
     add_policy(json, &entry->policy);
     add_rules(json, entry->shadow ? &entry->shadow->policy : &entry->policy);
     add_containers(json, &entry->history);

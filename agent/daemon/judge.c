@@ -30,7 +30,7 @@ Facts judge_facts(const Entry *entry) {
         .pod = entry->pod,
         .runtime = entry_view(entry),
         .policy = &entry->policy,
-        .group = shared_find(entry->manager->budget.shared, entry->policy.group),
+        .group = shared_find(entry->manager->limiter.shared, entry->policy.group),
         .node = manager_node_facts(entry->manager),
         .now = clock_now(),
         .confirmed_usec = MIN(entry->confirm.done_usec, entry->runtime->refreshed_usec),
@@ -76,7 +76,7 @@ void judge_reconcile(Entry *entry, Outcome *outcome) {
     Facts facts = judge_facts(entry);
     if (entry->policy.pause_when_failing != 0 || (shadow && shadow->policy.pause_when_failing != 0))
         facts.node.workloads = count_workloads(manager);
-    policy_reconcile(&facts, &entry->history, &manager->budget, outcome);
+    policy_reconcile(&facts, &entry->history, &manager->limiter, outcome);
     if (shadow)
-        shadow_reconcile(shadow, &facts, &entry->history, &manager->budget, outcome);
+        shadow_reconcile(shadow, &facts, &entry->history, &manager->limiter, outcome);
 }

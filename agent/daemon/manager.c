@@ -233,7 +233,7 @@ Manager *manager_new(Config *config) {
     sources_start(manager);
     manager->upkeep = upkeep_new(manager);
     manager->log_expiry = log_expiry_new(manager);
-    manager->store = store_open(STATE_DIR, &manager->budget, &(StoreHandlers){on_loaded, on_written, manager});
+    manager->store = store_open(STATE_DIR, &manager->limiter, &(StoreHandlers){on_loaded, on_written, manager});
     FOREACH(source, manager->sources, N_SOURCES)
         source->since_usec = clock_now();
     pausing_check(manager);
@@ -261,7 +261,7 @@ Config *manager_finish(Manager *manager) {
 
     FOREACH(source, manager->sources, N_SOURCES)
         free(source->detail);
-    budget_done(&manager->budget);
+    limiter_done(&manager->limiter);
     node_free(manager->node);
     free(manager->config_hash);
     free(manager);

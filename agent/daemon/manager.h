@@ -85,14 +85,14 @@ struct Manager {
     bool paused_fully; /* requests and releases wait too */
     Pause pause;       /* the command's; zero without one */
     Timer pause_timer;
-    Budget budget;
+    DeleteLimiter limiter;
     Map entries_by_key;
     LIST_HEAD(, Entry) entries;
     LIST_HEAD(, Entry) unrecorded;
 
     Timer hold_timer;
     size_t n_at_risk;
-    bool any_mismatch; /* some pod is drifted or untolerated, so that others can change its fate */
+    bool any_mismatch; /* some pod is drifted or untolerated, so that others can change its forecast */
     bool started, node_listed, node_deleted;
 };
 

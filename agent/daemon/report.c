@@ -83,7 +83,7 @@ static void add_verdict(const Entry *entry, const Outcome *outcome, Notice *noti
     const ContainerHistory *past = history_container(&entry->history, notice->container);
     const PolicySection *rule = past ? rule_for_oom(&entry->policy, &entry->history, past) : NULL;
 
-    notice->rule = rule ? xstrdup(rule->origin) : NULL;
+    notice->origin = rule ? xstrdup(rule->origin) : NULL;
     outcome_verdict(outcome, &entry->policy, CAUSE_OOM, clock_now(), notice);
 }
 
@@ -116,7 +116,7 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
     if (outcome)
         add_verdict(entry, outcome, &notice);
     report_notice(entry, &notice, &more);
-    free(notice.rule);
+    free(notice.origin);
     free(notice.message);
 }
 

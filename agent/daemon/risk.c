@@ -41,20 +41,20 @@ static bool is_unfinished(const Entry *entry) {
     return entry->pod && !pod_phase_is_final(entry->pod);
 }
 
-/* The AffinityDrift event has said all there is to say of the other fates. */
-static void report_fate(Entry *entry) {
-    Fate fate = entry->fate;
-    bool news = !fate_survives(fate) && fate != FATE_HOLD_OFF && fate != FATE_ON_DRIFT_DELETE &&
-                fate != FATE_NOT_RUNNING && fate != FATE_TAINT;
+/* The AffinityDrift event has said all there is to say of the other forecasts. */
+static void report_forecast(Entry *entry) {
+    AdmissionForecast forecast = entry->forecast;
+    bool news = !forecast_survives(forecast) && forecast != FORECAST_HOLD_OFF && forecast != FORECAST_ON_DRIFT_DELETE &&
+                forecast != FORECAST_NOT_RUNNING && forecast != FORECAST_TAINT;
 
     if (news && !entry->history.risk_reported) {
-        _cleanup_free_ char *message =
-            xasprintf("A kubelet restart will kill the pod, and a label hold cannot save it: %s.", fate_phrases[fate]);
+        _cleanup_free_ char *message = xasprintf(
+            "A kubelet restart will kill the pod, and a label hold cannot save it: %s.", forecast_phrases[forecast]);
 
-        if (fate == FATE_SERVER_OUT_OF_REACH)
+        if (forecast == FORECAST_SERVER_OUT_OF_REACH)
             string_extend(&message, " ", "The last error: %s", entry->manager->risk->dry_runs.error.message);
-        report_notice(entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = fate_names[fate], .message = message},
-                      NULL);
+        report_notice(
+            entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = forecast_names[forecast], .message = message}, NULL);
     }
     if (news != entry->history.risk_reported) {
         entry->history.risk_reported = news;
@@ -72,7 +72,7 @@ static void on_dry_run(void *userdata) {
     timer_advance(&risk->timer, 0);
 }
 
-/* Returns whether the fates are known. If not, a dry run is under way or due. */
+/* Returns whether the forecasts are known. If not, a dry run is under way or due. */
 static bool plan(Risk *risk, HoldNode *planned, HoldPod *pods, size_t n_pods) {
     const Manager *manager = risk->manager;
     _cleanup_(labels_done) Labels labels = {0};
@@ -100,7 +100,7 @@ static bool plan(Risk *risk, HoldNode *planned, HoldPod *pods, size_t n_pods) {
     if (risk->n_failures < FAILURES_MAX)
         return false;
 
-    planned->obstacle = FATE_SERVER_OUT_OF_REACH;
+    planned->obstacle = FORECAST_SERVER_OUT_OF_REACH;
     labels_done(&labels);
     labels = hold_plan(planned, pods, n_pods);
     return true;
@@ -137,7 +137,7 @@ static void assess(void *userdata) {
         .labels = &judged->labels,
         .taints = &judged->taints,
         .hold_labels = manager->config->hold_labels,
-        .obstacle = anew ? FATE_NODE_MISSING : FATE_MATCHES,
+        .obstacle = anew ? FORECAST_NODE_MISSING : FORECAST_MATCHES,
         .kubelet_labels = &node->agent_labels,
     };
     if (!plan(risk, &planned, pods, n))
@@ -147,11 +147,11 @@ static void assess(void *userdata) {
     manager->n_at_risk = 0;
     manager->any_mismatch = false;
     LIST_FOREACH(entry, &manager->entries, link) {
-        entry->fate = next && is_unfinished(entry) ? next++->fate : FATE_MATCHES;
-        manager->n_at_risk += !fate_survives(entry->fate) && entry->fate != FATE_NOT_RUNNING;
-        manager->any_mismatch |= entry->fate > FATE_TERMINATING;
+        entry->forecast = next && is_unfinished(entry) ? next++->forecast : FORECAST_MATCHES;
+        manager->n_at_risk += !forecast_survives(entry->forecast) && entry->forecast != FORECAST_NOT_RUNNING;
+        manager->any_mismatch |= entry->forecast > FORECAST_TERMINATING;
         if (entry->pod)
-            report_fate(entry);
+            report_forecast(entry);
     }
     metrics_touch(manager->metrics);
     publisher_touch(manager->publisher);

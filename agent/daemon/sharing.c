@@ -153,12 +153,12 @@ Sharing *sharing_new(Manager *manager) {
     timer_init(&sharing->regroup_timer, on_regroup_timer, sharing);
     timer_init(&sharing->sweep_timer, on_sweep_timer, sharing);
     timer_set(&sharing->sweep_timer, jitter(SWEEP_INTERVAL_USEC));
-    manager->budget.shared = &sharing->shared;
+    manager->limiter.shared = &sharing->shared;
     return sharing;
 }
 
 void sharing_free(Sharing *sharing) {
-    sharing->manager->budget.shared = NULL;
+    sharing->manager->limiter.shared = NULL;
     sweep_stop(&sharing->sweep);
     timer_done(&sharing->sweep_timer);
     timer_done(&sharing->regroup_timer);

@@ -23,7 +23,7 @@ static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
     };
 
     FOREACH(each, holder->survey.pods, holder->survey.n_pods) {
-        if (each->fate == FATE_HELD && each->running)
+        if (each->forecast == FORECAST_HELD && each->running)
             strv_push(&intent.saved, each->title);
         if (each->matches || (each->running && !each->intruder))
             strv_push(&intent.roll, each->pod->ref.uid);
@@ -113,7 +113,7 @@ int holder_hold(Holder *holder, Error *error) {
         probe_live_pods(discover_runtime_endpoint(holder->config), RUNTIME_TIMEOUT_USEC, &live, error) >= 0;
 
     if (runtime_answered && live.n == 0 && !is_worth_a_try_without_pods(holder)) {
-        holder_report_drifted(fate_names[FATE_NOT_RUNNING], fate_phrases[FATE_NOT_RUNNING]);
+        holder_report_drifted(forecast_names[FORECAST_NOT_RUNNING], forecast_phrases[FORECAST_NOT_RUNNING]);
         return 0;
     }
     if (kubelet_unit_read(holder->config, &holder->survey.kubelet, error) < 0)

@@ -16,13 +16,13 @@ static void report_pod(const PodRef *pod, const Loss *loss) {
 void holder_report_lost(Holder *holder) {
     const Survey *survey = &holder->survey;
 
-    for (Fate fate = FATE_HELD + 1; fate < N_FATES; fate++) {
-        _cleanup_free_ char *why = survey_explain(survey, fate);
+    for (AdmissionForecast forecast = FORECAST_HELD + 1; forecast < N_FORECASTS; forecast++) {
+        _cleanup_free_ char *why = survey_explain(survey, forecast);
         _cleanup_(strv_done) Strv lost = {0};
 
         FOREACH(each, survey->pods, survey->n_pods)
-            if (each->fate == fate) {
-                report_pod(&each->pod->ref, &(Loss){fate_names[fate], why});
+            if (each->forecast == forecast) {
+                report_pod(&each->pod->ref, &(Loss){forecast_names[forecast], why});
                 strv_push(&lost, each->title);
             }
         if (lost.n == 0)
@@ -31,7 +31,7 @@ void holder_report_lost(Holder *holder) {
         _cleanup_free_ char *pods = name_some_pods(&lost);
         _cleanup_free_ char *message =
             xasprintf("No hold saves %s: %s%s.", pods, lost.n > 1 ? "in each case " : "", why);
-        holder_add_event(holder, EVENT_HOLD_FAILED, fate_names[fate], message);
+        holder_add_event(holder, EVENT_HOLD_FAILED, forecast_names[forecast], message);
     }
 }
 

@@ -106,7 +106,7 @@ int survey_fetch_pods(Survey *survey, Api *api, usec_t deadline_usec, Error *err
 int survey_fetch(Survey *survey, Api *api, usec_t deadline_usec, Error *error) {
     int r = survey_fetch_node(survey, api, deadline_usec, error);
 
-    survey->obstacle = r == -ENOENT ? FATE_NODE_MISSING : FATE_MATCHES;
+    survey->obstacle = r == -ENOENT ? FORECAST_NODE_MISSING : FORECAST_MATCHES;
     if (r == -ENOENT) {
         node_free(survey->node);
         survey->node = node_new_unregistered(api_node_name(api), &survey->kubelet.node_labels);
@@ -130,12 +130,12 @@ void survey_note_intruders(Survey *survey, const HoldIntent *intent) {
 void survey_foresee_start(Survey *survey, const Api *api) {
     const KubeletUnit *kubelet = &survey->kubelet;
 
-    if (!kubelet->name || survey->obstacle == FATE_NODE_MISSING)
+    if (!kubelet->name || survey->obstacle == FORECAST_NODE_MISSING)
         return;
     if (!kubelet->runs_hold)
-        survey->obstacle = FATE_NO_HOLD_COMMAND;
+        survey->obstacle = FORECAST_NO_HOLD_COMMAND;
     else if (kubelet_unit_serves(kubelet, api_server_address(api)))
-        survey->obstacle = FATE_SERVER_OUT_OF_REACH;
+        survey->obstacle = FORECAST_SERVER_OUT_OF_REACH;
 }
 
 void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *intent) {
@@ -217,21 +217,21 @@ int survey_plan(Survey *survey, const Config *config, Api *api, usec_t deadline_
         SurveyPod *each = &survey->pods[i];
 
         each->matches = pods[i].matches;
-        each->fate = pods[i].fate;
-        each->fate_is_guessed = (each->fate == FATE_UNKNOWN_VALUE && each->history_unavailable) ||
-                                (each->fate == FATE_RESTRICTED_LABEL && !api && config->hold_kubeconfig) ||
-                                (each->fate == FATE_HELD && api && !survey->kubelet.name);
+        each->forecast = pods[i].forecast;
+        each->forecast_is_guessed = (each->forecast == FORECAST_UNKNOWN_VALUE && each->history_unavailable) ||
+                                    (each->forecast == FORECAST_RESTRICTED_LABEL && !api && config->hold_kubeconfig) ||
+                                    (each->forecast == FORECAST_HELD && api && !survey->kubelet.name);
         policy_done(&policies[i]);
     }
     return r;
 }
 
-char *survey_explain(const Survey *survey, Fate fate) {
+char *survey_explain(const Survey *survey, AdmissionForecast forecast) {
     const char *refusal = hold_trials_refusal(&survey->dry_runs.trials);
 
-    if (fate != FATE_PATCH_REFUSED || !refusal)
-        return xstrdup(fate_phrases[fate]);
+    if (forecast != FORECAST_PATCH_REFUSED || !refusal)
+        return xstrdup(forecast_phrases[forecast]);
 
     _cleanup_free_ char *shown = text_escape(refusal, REFUSAL_MAX);
-    return xasprintf("%s (%s)", fate_phrases[fate], shown);
+    return xasprintf("%s (%s)", forecast_phrases[forecast], shown);
 }

@@ -15,16 +15,16 @@ typedef struct SurveyPod {
 
     /* Set by survey_plan(). */
     bool matches;
-    Fate fate;
-    bool fate_is_guessed; /* it depends on the ledger, a dry run or the kubelet's unit, which was not at hand */
+    AdmissionForecast forecast;
+    bool forecast_is_guessed; /* it depends on the ledger, a dry run or the kubelet's unit, which was not at hand */
 } SurveyPod;
 
 typedef struct Survey {
     Node *node;
     SurveyPod *pods;
     size_t n_pods;
-    KubeletUnit kubelet; /* without a name where it is not known */
-    Fate obstacle;       /* as in HoldNode */
+    KubeletUnit kubelet;        /* without a name where it is not known */
+    AdmissionForecast obstacle; /* as in HoldNode */
     DryRuns dry_runs;
 } Survey;
 
@@ -47,8 +47,8 @@ void survey_note_machine(Survey *survey, const Strv *live, const HoldIntent *int
 /* Gives the labels that the kubelet should see, which the caller frees. Without an API to ask, the hold is taken to
  * have the rights of a node. */
 int survey_plan(Survey *survey, const Config *config, Api *api, usec_t deadline_usec, Labels *ret, Error *error);
-/* The fate's phrase, with the server's words where it has refused. The caller frees it. */
-char *survey_explain(const Survey *survey, Fate fate);
+/* The forecast's phrase, with the server's words where it has refused. The caller frees it. */
+char *survey_explain(const Survey *survey, AdmissionForecast forecast);
 
 /* Never 0, which would ask for a default time-out. */
 usec_t time_left(usec_t deadline_usec);

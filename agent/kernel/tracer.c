@@ -8,7 +8,7 @@
 
 #include "agent/base/journal.h"
 #include "agent/base/loop.h"
-#include "agent/kernel/sieve.h"
+#include "agent/kernel/oom-dedup.h"
 
 struct Tracer {
     const KernelHandlers *handlers;
@@ -16,7 +16,7 @@ struct Tracer {
     struct ring_buffer *ring;
     sd_event_source *source;
     uint64_t n_dropped, n_missed;
-    Sieve sieve;
+    OomDedup dedup;
     Witness witness;
 };
 
@@ -57,7 +57,7 @@ static int on_sighting(void *userdata, void *data, _unused_ size_t size) {
     OomKill kill;
 
     if (sighting->kind == SIGHTING_VICTIM) {
-        if (sieve_pass(&tracer->sieve, sighting, &kill))
+        if (oom_dedup_is_new(&tracer->dedup, sighting, &kill))
             handlers->killed(handlers->userdata, &kill);
         return 0;
     }

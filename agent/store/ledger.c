@@ -13,8 +13,8 @@ static const Field epoch_fields[] = {
     {0},
 };
 
-static const Field budget_fields[] = {
-    FIELD("charges_lost_usec", Budget, lost_usec),
+static const Field limiter_fields[] = {
+    FIELD("charges_lost_usec", DeleteLimiter, lost_usec),
     {0},
 };
 
@@ -66,8 +66,8 @@ static const Field container_fields[] = {
     FIELD("spec_known", ContainerHistory, spec.known),
     FIELD("image_hash", ContainerHistory, spec.image_hash),
     FIELD("size_hash", ContainerHistory, spec.size_hash),
-    WORD("edit", stop_names, ContainerHistory, spec.edit.stop),
-    FIELD("edit_usec", ContainerHistory, spec.edit.since_usec),
+    WORD("edit", stop_names, ContainerHistory, spec.change.stop),
+    FIELD("edit_usec", ContainerHistory, spec.change.since_usec),
     FIELD("resizing", ContainerHistory, spec.resizing),
     FIELD("deferred_usec", ContainerHistory, spec.deferred_usec),
     FIELD("oom_id", ContainerHistory, oom.id),
@@ -77,15 +77,15 @@ static const Field container_fields[] = {
     FIELD("oom_memory_limit", ContainerHistory, oom.shortage.memory.limit),
     FIELD("oom_is_new", ContainerHistory, oom.is_new),
     FIELD("oom_counted_usec", ContainerHistory, oom.counted_usec),
-    WORD("oom_telling", telling_names, ContainerHistory, oom.telling),
+    WORD("oom_telling", notification_names, ContainerHistory, oom.notification),
     FIELD("memory_over_id", ContainerHistory, memory.over_id),
     FIELD("memory_bar_permille", ContainerHistory, memory.bar_permille),
     FIELD("memory_streak", ContainerHistory, memory.streak),
     FIELD("memory_restarted_attempt", ContainerHistory, memory.restarted_attempt),
     FIELD("memory_leaks", ContainerHistory, memory.leaks),
-    WORD("restart_cause", cause_names, ContainerHistory, wish.cause),
-    FIELD("restart_id", ContainerHistory, wish.id),
-    FIELD("restart_due_usec", ContainerHistory, wish.due_usec),
+    WORD("restart_cause", cause_names, ContainerHistory, pending.cause),
+    FIELD("restart_id", ContainerHistory, pending.id),
+    FIELD("restart_due_usec", ContainerHistory, pending.due_usec),
     {0},
 };
 
@@ -112,9 +112,9 @@ static const Field exit_fields[] = {
     FIELD("seen_usec", Exit, seen_usec),
     FIELD("counted_usec", Exit, counted_usec),
     WORD("stop", stop_names, Exit, stop),
-    WORD("standing", standing_names, Exit, standing),
+    WORD("standing", certainty_names, Exit, certainty),
     WORD("reported", verdict_names, Exit, reported),
-    WORD("telling", telling_names, Exit, telling),
+    WORD("telling", notification_names, Exit, notification),
     FIELD("settled", Exit, settled),
     {0},
 };
@@ -155,8 +155,8 @@ static const Field history_fields[] = {
     FIELD("shown_stamp", History, health.shown_stamp),
     FIELD("shown_usec", History, health.shown_usec),
     FIELD("gate_reported", History, foreign_gate.reported),
-    FIELD("released_usec", History, evidence.released_usec),
-    FIELD("open_token_hash", History, evidence.open_token_hash),
+    FIELD("released_usec", History, saved_logs.released_usec),
+    FIELD("open_token_hash", History, saved_logs.open_token_hash),
     FIELD("admitted", History, admission.admitted),
     FIELD("admitted_labels_known", History, admission.labels_known),
     FIELD("admitted_labels", History, admission.labels),
@@ -177,17 +177,17 @@ static const Field history_fields[] = {
     FIELD("incident_heard_usec", History, member.heard_usec),
     WORD("restart_state", restart_state_names, History, restart.state),
     WORD("restart_cause", cause_names, History, restart.cause),
-    FIELD("restart_rule", History, restart.rule),
+    FIELD("restart_rule", History, restart.origin),
     FIELD("restart_token", History, restart.token),
     FIELD("restart_detail", History, restart.detail),
     FIELD("restart_began_usec", History, restart.began_usec),
     FIELD("restart_stopped_usec", History, restart.stopped_usec),
     FIELD("restart_streak", History, spacing.streak),
     FIELD("restarted_usec", History, spacing.last_usec),
-    FIELD("memory_restarted_usec", History, memory_turn.restarted_usec),
+    FIELD("memory_restarted_usec", History, memory_restart.restarted_usec),
     WORD("recycle_state", recycle_state_names, History, recycle.state),
     WORD("recycle_cause", cause_names, History, recycle.cause),
-    FIELD("recycle_rule", History, recycle.rule),
+    FIELD("recycle_rule", History, recycle.origin),
     FIELD("recycle_token", History, recycle.token),
     FIELD("recycle_began_usec", History, recycle.began_usec),
     FIELD("recycle_sandbox_id", History, recycle.sandbox_id),
@@ -196,10 +196,10 @@ static const Field history_fields[] = {
     FIELD("doubt_token", History, doubt.token),
     FIELD("doubt", History, doubt.why),
     WORD("rule_doubt_cause", cause_names, History, doubt.cause),
-    FIELD("rule_doubt_rule", History, doubt.rule),
+    FIELD("rule_doubt_rule", History, doubt.origin),
     FIELD("rule_doubt", History, doubt.rule_why),
     WORD("eviction_cause", cause_names, History, eviction.cause),
-    FIELD("eviction_rule", History, eviction.rule),
+    FIELD("eviction_rule", History, eviction.origin),
     FIELD("eviction_detail", History, eviction.detail),
     FIELD("eviction_recorded_usec", History, eviction.recorded_usec),
     FIELD("deleted", History, deletion.accepted),
@@ -215,30 +215,30 @@ static const Field history_fields[] = {
     {0},
 };
 
-cJSON *ledger_encode_node(const Epoch *epoch, const Budget *budget) {
-    cJSON *json = fields_encode(fields_encode(cJSON_CreateObject(), epoch_fields, epoch), budget_fields, budget);
+cJSON *ledger_encode_node(const Epoch *epoch, const DeleteLimiter *limiter) {
+    cJSON *json = fields_encode(fields_encode(cJSON_CreateObject(), epoch_fields, epoch), limiter_fields, limiter);
     cJSON *charges = cJSON_AddArrayToObject(json, "charges");
     cJSON *replacements = cJSON_AddArrayToObject(json, "replacements");
 
-    FOREACH(replacement, budget->replacements.items, budget->replacements.n)
+    FOREACH(replacement, limiter->replacements.items, limiter->replacements.n)
         fields_encode(json_append_object(replacements), replacement_fields, replacement);
-    FOREACH(charge, budget->charges, budget->n_charges)
+    FOREACH(charge, limiter->charges, limiter->n_charges)
         fields_encode(json_append_object(charges), charge_fields, charge);
     return json;
 }
 
-int ledger_decode_node(const cJSON *json, Epoch *epoch, Budget *budget, Error *error) {
-    if (fields_decode(json, epoch_fields, epoch, error) < 0 || fields_decode(json, budget_fields, budget, error) < 0)
+int ledger_decode_node(const cJSON *json, Epoch *epoch, DeleteLimiter *limiter, Error *error) {
+    if (fields_decode(json, epoch_fields, epoch, error) < 0 || fields_decode(json, limiter_fields, limiter, error) < 0)
         return -EBADMSG;
     JSON_FOREACH(item, json_get(json, "charges")) {
-        Charge *charge = APPEND(budget->charges, budget->n_charges);
+        Charge *charge = APPEND(limiter->charges, limiter->n_charges);
 
         if (fields_decode(item, charge_fields, charge, error) < 0)
             return -EBADMSG;
     }
     JSON_FOREACH(item, json_get(json, "replacements"))
-        if (fields_decode(item, replacement_fields, APPEND(budget->replacements.items, budget->replacements.n), error) <
-            0)
+        if (fields_decode(item, replacement_fields, APPEND(limiter->replacements.items, limiter->replacements.n),
+                          error) < 0)
             return -EBADMSG;
     return epoch->born_usec != 0 ? 0 : error_set(error, -EBADMSG, "the field born_usec is missing");
 }

@@ -17,10 +17,10 @@ typedef struct Epoch {
     usec_t born_usec; /* when the ledger was begun */
 } Epoch;
 
-cJSON *ledger_encode_node(const Epoch *epoch, const Budget *budget);
+cJSON *ledger_encode_node(const Epoch *epoch, const DeleteLimiter *limiter);
 cJSON *ledger_encode_pod(const PodRef *ref, const History *history);
 /* These fill zeroed structs, which the caller frees whatever the result. */
-int ledger_decode_node(const cJSON *json, Epoch *epoch, Budget *budget, Error *error);
+int ledger_decode_node(const cJSON *json, Epoch *epoch, DeleteLimiter *limiter, Error *error);
 int ledger_decode_pod(const cJSON *json, PodRef *ref, History *history, Error *error);
 /* The same for a history as it would be read back from its file. */
 int ledger_copy_history(const PodRef *ref, const History *history, History *copy, Error *error);

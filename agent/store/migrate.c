@@ -28,7 +28,7 @@ static void migrate_failures(cJSON *json) {
         add_number(exit, "code", EXIT_CODE_UNKNOWN);
         add_number(exit, "usec", json_int(time, "", 0));
         add_number(exit, "latest_usec", json_int(time, "", 0));
-        json_add_string(exit, "standing", standing_names[STANDING_CONFIRMED]);
+        json_add_string(exit, "standing", certainty_names[CERTAINTY_CONFIRMED]);
         json_add_string(exit, "reported", verdict_names[VERDICT_FAILURE]);
         cJSON_AddTrueToObject(exit, "settled");
         n_older -= n_older > 0;

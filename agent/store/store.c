@@ -19,8 +19,8 @@ struct Store {
     char *directory;
     StoreHandlers handlers;
     Epoch epoch;
-    Budget *budget;
-    uint64_t budget_revision;
+    DeleteLimiter *limiter;
+    uint64_t limiter_revision;
     char *newer_format; /* with this set, nothing is written */
 
     /* File name to text, which is empty for a removal. The node's file sorts first, so a pod's eviction is never on
@@ -102,14 +102,14 @@ static void put(Store *store, const char *file, cJSON *taken) {
 }
 
 void store_put_node(Store *store) {
-    store->budget_revision = store->budget->revision;
-    put(store, LEDGER_NODE_FILE, ledger_encode_node(&store->epoch, store->budget));
+    store->limiter_revision = store->limiter->revision;
+    put(store, LEDGER_NODE_FILE, ledger_encode_node(&store->epoch, store->limiter));
 }
 
 uint64_t store_put_pod(Store *store, const PodRef *ref, cJSON *json) {
     _cleanup_free_ char *file = ledger_pod_file(ref);
 
-    if (store->budget_revision != store->budget->revision)
+    if (store->limiter_revision != store->limiter->revision)
         store_put_node(store);
     put(store, file, json);
     return store->batch + 1;
@@ -221,9 +221,9 @@ static bool load_node(Loading *loading) {
 
     int r = record_read(path, &json, &error);
     if (r >= 0)
-        r = ledger_decode_node(json, &store->epoch, store->budget, &error);
+        r = ledger_decode_node(json, &store->epoch, store->limiter, &error);
     if (r < 0)
-        budget_done(store->budget);
+        limiter_done(store->limiter);
     return note_result(loading, path, json, r, &error);
 }
 
@@ -266,12 +266,12 @@ static void set_aside(const Label *damaged) {
                   damaged->value, rename(damaged->key, aside) < 0 ? "could not be moved to" : "is kept as", aside);
 }
 
-Store *store_open(const char *directory, Budget *budget, const StoreHandlers *handlers) {
+Store *store_open(const char *directory, DeleteLimiter *limiter, const StoreHandlers *handlers) {
     Store *store = NEW(Store);
     Loading loading = {.store = store, .latest_usec = TIMELINE_START_USEC};
     Epoch *epoch = &store->epoch;
 
-    *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .budget = budget, .folder_fd = -1};
+    *store = (Store){.directory = xstrdup(directory), .handlers = *handlers, .limiter = limiter, .folder_fd = -1};
     hold_folder(store);
     store->writer = writer_new(on_written, store);
     timer_init(&store->timer, on_timer, store);
@@ -290,7 +290,7 @@ Store *store_open(const char *directory, Budget *budget, const StoreHandlers *ha
     if (!has_node || loading.damaged.n > 0)
         epoch->born_usec = clock_now();
     if (!has_node && (loading.damaged.n > 0 || loading.n_pods > 0))
-        budget->lost_usec = clock_now();
+        limiter->lost_usec = clock_now();
     store_put_node(store);
 
     FOREACH(damaged, loading.damaged.items, store->newer_format ? 0 : loading.damaged.n)

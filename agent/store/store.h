@@ -21,7 +21,7 @@ typedef enum StoreLoss {
 
 /* Never fails: damage is set aside and reported, and the rest shows in written(). It sets the timeline's offset. The
  * budget is filled, and stays borrowed. */
-Store *store_open(const char *directory, Budget *budget, const StoreHandlers *handlers);
+Store *store_open(const char *directory, DeleteLimiter *limiter, const StoreHandlers *handlers);
 /* Writes what is outstanding. */
 void store_free(Store *store);
 

@@ -68,7 +68,7 @@ static void entry_remove(SimPod *pod) {
     _cleanup_(outcome_done) Outcome outcome = {0};
     Node *node = pod->node;
 
-    policy_pod_gone(&pod->entry->pod->ref, &pod->entry->history, &node->agent->budget, node_limit,
+    policy_pod_gone(&pod->entry->pod->ref, &pod->entry->history, &node->agent->limiter, node_limit,
                     node_time(node, world.now), &outcome);
     note_outcome(pod, &outcome);
     entry_free(TAKE_PTR(pod->entry));
@@ -88,7 +88,7 @@ static void reconcile(SimPod *pod) {
     }
 
     Facts facts = entry_facts(pod);
-    policy_reconcile(&facts, &entry->history, &pod->node->agent->budget, &outcome);
+    policy_reconcile(&facts, &entry->history, &pod->node->agent->limiter, &outcome);
     entry->wants_deletion = outcome.deletion.cause != CAUSE_NONE;
     if (outcome.wake_usec != 0)
         entry_wake_at(pod, world_time(pod->node, outcome.wake_usec));
@@ -130,7 +130,7 @@ void entry_step_finished(SimPod *pod, const Step *step, StepResult result) {
     _cleanup_(outcome_done) Outcome outcome = {0};
     Facts facts = entry_facts(pod);
 
-    policy_step_finished(&facts, &pod->entry->history, &pod->node->agent->budget, step, result, "simulated", &outcome);
+    policy_step_finished(&facts, &pod->entry->history, &pod->node->agent->limiter, step, result, "simulated", &outcome);
     note_outcome(pod, &outcome);
     entry_save(pod);
     entry_wake_at(pod, world.now);
@@ -205,9 +205,9 @@ void agent_start(Node *node) {
 
     trace(node->name, "the agent starts");
     if (json)
-        require(ledger_decode_node(json, &epoch, &agent->budget, &error) >= 0, node->name, error.message);
+        require(ledger_decode_node(json, &epoch, &agent->limiter, &error) >= 0, node->name, error.message);
     free(epoch.boot_id);
-    agent->budget.shared = &agent->shared;
+    agent->limiter.shared = &agent->shared;
     agent->shared.random = below(USEC_PER_DAY);
     watches_repair(node);
 }
@@ -219,7 +219,7 @@ void agent_free(Node *node) {
         return;
     FOREACH(pod, node->pods, node->n_pods)
         entry_free(TAKE_PTR((*pod)->entry));
-    budget_done(&agent->budget);
+    limiter_done(&agent->limiter);
     shared_done(&agent->shared);
     strv_done(&agent->groups);
     free(agent->requests);
@@ -246,7 +246,7 @@ void agent_doom(Node *node) {
     if (!node->agent || node->agent->is_dying)
         return;
     node->agent->is_dying = true;
-    write_file(&node->file, ledger_encode_node(&(Epoch){.boot_id = boot_id, .born_usec = 1}, &node->agent->budget));
+    write_file(&node->file, ledger_encode_node(&(Epoch){.boot_id = boot_id, .born_usec = 1}, &node->agent->limiter));
     FOREACH(pod, node->pods, node->n_pods)
         if ((*pod)->entry)
             write_file(&(*pod)->file, ledger_encode_pod(&(*pod)->entry->pod->ref, &(*pod)->entry->history));

@@ -121,7 +121,7 @@ void check_record_write(const Request *request, const Stored *old) {
     trace(group->name, "has incident %zu", group->n_outbreaks + 1);
     require(!request->was_braked, request->node->name, "a paused or dry-run node opens no incident");
     if (incident.deletes && group->kind == KIND_RESTART_GROUP) {
-        usec_t since = request->began_usec - EVIDENCE_MAX_AGE_USEC - group->failure_limit.span_usec;
+        usec_t since = request->began_usec - FRESH_READ_MAX_AGE_USEC - group->failure_limit.span_usec;
 
         require(group->failure_limit.count != 0 && count_restarts(group, since) + is_news >= group->failure_limit.count,
                 group->name, "a group is deleted only at its FailureLimit=");

@@ -57,7 +57,7 @@ struct Entry {
 };
 
 struct Agent {
-    Budget budget;
+    DeleteLimiter limiter;
     Shared shared;
     bool is_dying; /* its disk takes no more writes */
     bool is_blind, watches_pods, watches_records, is_listing;

@@ -76,10 +76,10 @@ static void on_dry_run(Request *request) {
     if (!is_awaited(request))
         return;
     request->pod->entry->dry_run = NULL;
-    entry_step_finished(request->pod, &(Step){.kind = STEP_CHECK_BUDGET}, eviction_result(request));
+    entry_step_finished(request->pod, &(Step){.kind = STEP_PROBE_EVICTION}, eviction_result(request));
 }
 
-static void check_budget(SimPod *pod) {
+static void probe_eviction(SimPod *pod) {
     if (!pod->entry->dry_run)
         pod->entry->dry_run = request_start((Request){VERB_DRY_RUN, pod->node, pod, .done = on_dry_run});
 }
@@ -164,8 +164,8 @@ void steps_sync(SimPod *pod, const Outcome *outcome) {
             confirm(pod);
         else if (step->kind == STEP_EVICT)
             evict(pod, step);
-        else if (step->kind == STEP_CHECK_BUDGET)
-            check_budget(pod);
+        else if (step->kind == STEP_PROBE_EVICTION)
+            probe_eviction(pod);
         else {
             require(step->kind == STEP_STOP || step->kind == STEP_REMOVE, pod->uid, "no other step is needed");
             call_runtime(find_run(pod, step->id), step->kind);

@@ -58,9 +58,15 @@ static bool occurred(const char *what, const char *name, uint64_t count) {
 }
 
 bool everything_occurred(void) {
-    static const Block blocks[] = {
-        BLOCK_CLUSTER_DELETE_LIMIT, BLOCK_OWNER_DELETE_LIMIT, BLOCK_SHARED_STATE, BLOCK_OWNER_BACKOFF, BLOCK_GAVE_UP,
-        BLOCK_DISRUPTION_BUDGET,    BLOCK_STALE_EVIDENCE,     BLOCK_PAUSED,       BLOCK_DRY_RUN};
+    static const Block blocks[] = {BLOCK_CLUSTER_DELETE_LIMIT,
+                                   BLOCK_OWNER_DELETE_LIMIT,
+                                   BLOCK_SHARED_STATE,
+                                   BLOCK_OWNER_BACKOFF,
+                                   BLOCK_GAVE_UP,
+                                   BLOCK_PDB,
+                                   BLOCK_STALE_EVIDENCE,
+                                   BLOCK_PAUSED,
+                                   BLOCK_DRY_RUN};
     static const Event events[] = {EVENT_GROUP_INCIDENT, EVENT_RESTARTED, EVENT_DELETED, EVENT_ACTION_BLOCKED};
     bool all = true;
 

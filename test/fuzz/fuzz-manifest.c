@@ -17,9 +17,9 @@ static int on_object(void *userdata, const char *kind, const cJSON *object, Erro
         return r;
 
     policy_resolve(config->sections, config->n_sections, pod, &policy);
-    _cleanup_(ruling_done) Ruling ruling =
-        simulation_run(config, &policy, pod, &(Mishap){.exits = true, .code = 1, .times = 2});
-    ENSURE(ruling.message && (ruling.rule || ruling.action == ACTION_NONE));
+    _cleanup_(simulation_result_done) SimulationResult result =
+        simulation_run(config, &policy, pod, &(InjectedFault){.exits = true, .code = 1, .times = 2});
+    ENSURE(result.message && (result.origin || result.action == ACTION_NONE));
     return 0;
 }
 

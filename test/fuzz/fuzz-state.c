@@ -18,10 +18,11 @@ static cJSON *rewrite_pod(const cJSON *json) {
 }
 
 static cJSON *rewrite_node(const cJSON *json) {
-    _cleanup_(budget_done) Budget budget = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
     Epoch epoch = {0};
     Error error;
-    cJSON *written = ledger_decode_node(json, &epoch, &budget, &error) < 0 ? NULL : ledger_encode_node(&epoch, &budget);
+    cJSON *written =
+        ledger_decode_node(json, &epoch, &limiter, &error) < 0 ? NULL : ledger_encode_node(&epoch, &limiter);
 
     free(epoch.boot_id);
     return written;

@@ -86,15 +86,15 @@ void agent_kill(void) {
         if (slot->entry)
             entry_close(slot);
     labels_done(&agent->node_labels);
-    budget_done(&agent->budget);
+    limiter_done(&agent->limiter);
     *agent = (Agent){.life = agent->life, .start_usec = sim.now + SECONDS(below(one_in(5) ? 90 : 4))};
 }
 
 static void agent_start(void) {
     trace(NULL, "the agent starts");
     sim.agent = (Agent){.up = true, .writable = true, .life = sim.agent.life + 1, .up_usec = sim.now};
-    disk_read_budget(&sim.agent.budget);
-    sim.agent.written_budget = sim.agent.budget.revision;
+    disk_read_limiter(&sim.agent.limiter);
+    sim.agent.written_limiter = sim.agent.limiter.revision;
 }
 
 void agent_note_oom(Slot *slot, const Box *box, Run *run) {
@@ -124,7 +124,7 @@ void agent_step_finished(Slot *slot, const Step *step, StepResult result) {
     SimEntry *entry = slot->entry;
     Facts facts = entry_facts(entry);
 
-    policy_step_finished(&facts, &entry->history, &sim.agent.budget, step, result, "simulated", &outcome);
+    policy_step_finished(&facts, &entry->history, &sim.agent.limiter, step, result, "simulated", &outcome);
     report(slot, &outcome);
     entry_wake_at(entry, sim.now);
 }
@@ -134,7 +134,7 @@ void entry_pod_gone(Slot *slot) {
     SimEntry *entry = slot->entry;
 
     operations_recall(slot);
-    policy_pod_gone(&entry->pod->ref, &entry->history, &sim.agent.budget, sim.delete_limit, sim.now, &outcome);
+    policy_pod_gone(&entry->pod->ref, &entry->history, &sim.agent.limiter, sim.delete_limit, sim.now, &outcome);
     report(slot, &outcome);
     entry_close(slot);
 }

@@ -14,10 +14,10 @@ static bool reached_failure_limit(const SimPod *pod, const Rules *rules) {
 }
 
 static bool is_charged_on_disk(const SimPod *pod) {
-    _cleanup_(budget_done) Budget budget = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
 
-    disk_read_budget(&budget);
-    FOREACH(charge, budget.charges, budget.n_charges)
+    disk_read_limiter(&limiter);
+    FOREACH(charge, limiter.charges, limiter.n_charges)
         if (streq(charge->pod_uid, pod->uid))
             return true;
     return false;
@@ -61,7 +61,7 @@ void check_doubt(const Slot *slot) {
     SimPod *pod = slot->pod;
     Witness *witness = &pod->witness;
 
-    if (!slot->entry->history.doubt.rule || witness->is_in_doubt)
+    if (!slot->entry->history.doubt.origin || witness->is_in_doubt)
         return;
     require(witness->recycles_by_rule || rulings_for_trouble(&pod->rules, pod) & RULING_RECYCLE, pod,
             "only a rule's recycle in this tenancy leaves a doubt");
@@ -76,7 +76,7 @@ void check_eviction_leaves(Slot *slot, const History *stored) {
             "an eviction is on disk before it starts");
 
     Rules rules = check_brakes(slot, cause);
-    check_evidence(pod, cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE);
+    check_fresh_read(pod, cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE);
     require(was_lately(pod->witness.deletable_usec[cause]), pod, "a pod is deleted only where its policy asks for it");
     require(rules_allow(&rules, cause), pod, "no eviction that a reload forbids leaves after it");
     /* An exit that is read after a step of the wall clock cannot be dated. */

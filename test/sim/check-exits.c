@@ -2,7 +2,7 @@
 #include "test/sim/sim.h"
 
 static bool is_confirmed_failure(const Exit *exit) {
-    return exit->stop == STOP_NONE && exit->standing == STANDING_CONFIRMED;
+    return exit->stop == STOP_NONE && exit->certainty == CERTAINTY_CONFIRMED;
 }
 
 uint64_t count_confirmed_failures(const History *history) {

@@ -32,7 +32,7 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
                 "a container that is flat over its threshold from the start is left alone");
         box->was_restarted_for_memory = true;
     }
-    require(!is_ready || pod->witness.budget_passed_usec + MANUAL_EVIDENCE_USEC >= sim.now, pod,
+    require(!is_ready || pod->witness.pdb_passed_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
             "a ready pod restarts for its memory only when its disruption budget allows");
     check_siblings(slot);
 }

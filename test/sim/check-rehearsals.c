@@ -2,7 +2,7 @@
 #include "test/sim/sim.h"
 
 static bool was_just_charged(const SimPod *pod) {
-    FOREACH(charge, sim.agent.budget.charges, sim.agent.budget.n_charges)
+    FOREACH(charge, sim.agent.limiter.charges, sim.agent.limiter.n_charges)
         if (streq(charge->pod_uid, pod->uid) && charge->at_usec == sim.now)
             return true;
     return false;

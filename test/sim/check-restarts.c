@@ -43,7 +43,7 @@ static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
     trace(pod->uid, "restart begins for %s", cause_names[cause]);
 
     Rules rules = check_brakes(slot, cause);
-    check_evidence(pod, !is_recycle);
+    check_fresh_read(pod, !is_recycle);
     require(was_lately(pod->witness.restartable_usec[cause]) && was_lately(pod->witness.undeleted_usec), pod,
             "a pod is restarted only where its policy asks for it");
     check_tenancy(pod, cause, slot->entry->history.restart.token);

@@ -1,14 +1,14 @@
 /* The state folder. Writes take time and come in batches, the node's file first; a kill can cut a batch short. */
 #include "test/sim/sim.h"
 
-static cJSON *encode_node(const Budget *budget) {
+static cJSON *encode_node(const DeleteLimiter *limiter) {
     char boot_id[] = "boot";
 
-    return ledger_encode_node(&(Epoch){.boot_id = boot_id, .born_usec = sim.born_usec}, budget);
+    return ledger_encode_node(&(Epoch){.boot_id = boot_id, .born_usec = sim.born_usec}, limiter);
 }
 
 void disk_format(void) {
-    sim.node_file = encode_node(&(Budget){0});
+    sim.node_file = encode_node(&(DeleteLimiter){0});
 }
 
 /* Few files are ever read, so they become text only then. */
@@ -21,12 +21,12 @@ static cJSON *read_file(const cJSON *file) {
     return json;
 }
 
-void disk_read_budget(Budget *budget) {
+void disk_read_limiter(DeleteLimiter *limiter) {
     _cleanup_json_ cJSON *json = read_file(sim.node_file);
     Epoch epoch = {0};
     Error error;
 
-    require(ledger_decode_node(json, &epoch, budget, &error) >= 0, NULL, error.message);
+    require(ledger_decode_node(json, &epoch, limiter, &error) >= 0, NULL, error.message);
     free(epoch.boot_id);
 }
 
@@ -78,9 +78,9 @@ void disk_interrupt(void) {
 static void begin_batch(void) {
     Agent *agent = &sim.agent;
 
-    if (agent->written_budget != agent->budget.revision) {
-        agent->writing_node = encode_node(&agent->budget);
-        agent->written_budget = agent->budget.revision;
+    if (agent->written_limiter != agent->limiter.revision) {
+        agent->writing_node = encode_node(&agent->limiter);
+        agent->written_limiter = agent->limiter.revision;
     }
     FOREACH(slot, sim.slots + 0, N_SLOTS) {
         SimEntry *entry = slot->entry;

@@ -6,11 +6,11 @@
 #define RETRY_DOUBLINGS_MAX 6
 
 static bool only_reads(StepKind kind) {
-    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_CHECK_BUDGET || kind == STEP_SAVE_LOG;
+    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_PROBE_EVICTION || kind == STEP_SAVE_LOG;
 }
 
 static bool uses_api(StepKind kind) {
-    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_CHECK_BUDGET || kind == STEP_EVICT;
+    return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_PROBE_EVICTION || kind == STEP_EVICT;
 }
 
 static bool changes_runtime(StepKind kind) {

@@ -60,7 +60,7 @@ static bool an_effect_is_queued(void) {
         if (slot->entry)
             FOREACH(operation, slot->entry->operations, slot->entry->n_operations)
                 if (operation->state == OPERATION_QUEUED && operation->step.kind != STEP_CONFIRM &&
-                    operation->step.kind != STEP_CHECK_ORDER && operation->step.kind != STEP_CHECK_BUDGET &&
+                    operation->step.kind != STEP_CHECK_ORDER && operation->step.kind != STEP_PROBE_EVICTION &&
                     operation->step.kind != STEP_REMOVE)
                     return true;
     return false;

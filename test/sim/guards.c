@@ -117,7 +117,7 @@ void check_guards(const Slot *slot, const Rules *rules, Cause cause) {
     require(!must_be_mass_failure(rules), pod, "no pod is deleted in a mass failure");
     /* Another pod's deletion may have come to light while this eviction was in the queue. */
     require(cause == CAUSE_DRIFT || rules->replace_limit == 0 || replaced->least < rules->replace_limit ||
-                replaced->changed_usec + MANUAL_EVIDENCE_USEC >= sim.now,
+                replaced->changed_usec + MANUAL_FRESH_READ_USEC >= sim.now,
             pod, "ReplaceLimit= holds");
 }
 

@@ -64,7 +64,7 @@ void entry_judge(Slot *slot, Outcome *outcome) {
         copy_history(entry);
     if (entry->policy.pause_when_failing != 0 || (shadow && shadow->policy.pause_when_failing != 0))
         facts.node.workloads = count_workloads();
-    policy_reconcile(&facts, &entry->history, &sim.agent.budget, outcome);
+    policy_reconcile(&facts, &entry->history, &sim.agent.limiter, outcome);
     if (shadow)
-        shadow_reconcile(shadow, &facts, &entry->history, &sim.agent.budget, outcome);
+        shadow_reconcile(shadow, &facts, &entry->history, &sim.agent.limiter, outcome);
 }

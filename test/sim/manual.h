@@ -4,7 +4,7 @@
 #include "test/sim/world.h"
 
 #define MANUAL_SETTLE_USEC SECONDS(10)
-#define MANUAL_EVIDENCE_USEC SECONDS(5)
+#define MANUAL_FRESH_READ_USEC SECONDS(5)
 /* After this long without the kubelet's word, an exit may be reported provisionally. */
 #define MANUAL_STATUS_USEC SECONDS(15)
 #define MANUAL_OOM_USEC SECONDS(5)

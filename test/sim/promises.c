@@ -19,8 +19,8 @@ Rules check_brakes(const Slot *slot, Cause cause) {
     return rules;
 }
 
-void check_evidence(const SimPod *pod, bool needs_status) {
-    require(pod->witness.read_usec + MANUAL_EVIDENCE_USEC >= sim.now, pod,
+void check_fresh_read(const SimPod *pod, bool needs_status) {
+    require(pod->witness.read_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
             "no action rests on evidence older than 5 s");
     FOREACH_BOX(box, pod)
         require(!needs_status || was_lately(box->status_true_usec), pod,

@@ -10,7 +10,7 @@
 /* The longest that a call, a watch event or a write takes while nothing is broken. */
 #define LATENCY_MAX_USEC SECONDS(2)
 /* How far the agent may trail the truth without breaking a promise. */
-#define SLACK_USEC (MANUAL_EVIDENCE_USEC + 2 * LATENCY_MAX_USEC)
+#define SLACK_USEC (MANUAL_FRESH_READ_USEC + 2 * LATENCY_MAX_USEC)
 
 #define N_WORKLOADS 4
 #define N_SLOTS 7
@@ -81,8 +81,8 @@ typedef struct Agent {
     bool up, listed, blind, paused, paused_automatic, cordoned, writable, dies;
     unsigned life;
     Labels node_labels;
-    Budget budget;
-    uint64_t written_budget;
+    DeleteLimiter limiter;
+    uint64_t written_limiter;
     cJSON *writing_node;
     usec_t write_usec, start_usec, up_usec;
 } Agent;
@@ -299,7 +299,7 @@ void sources_read_anew(Slot *slot);
 void disk_format(void);
 void disk_tick(void);
 void disk_interrupt(void);
-void disk_read_budget(Budget *budget);
+void disk_read_limiter(DeleteLimiter *limiter);
 /* Leaves the history alone, and gives false, if the pod has no file. */
 bool disk_read_history(const Slot *slot, const char *uid, History *history);
 
@@ -364,7 +364,7 @@ void check_patch(SimPod *pod, const StatusPatch *patch);
 void check_deadline_is_met(const Slot *slot);
 /* Gives the rules that the agent knows to be in force. */
 Rules check_brakes(const Slot *slot, Cause cause);
-void check_evidence(const SimPod *pod, bool needs_status);
+void check_fresh_read(const SimPod *pod, bool needs_status);
 
 uint64_t count_confirmed_failures(const History *history);
 void check_verdicts(SimPod *pod, const History *history);

@@ -36,7 +36,7 @@ static StepResult evict(SimPod *pod) {
     return goes_wrong() ? STEP_FAILED : STEP_DONE;
 }
 
-static StepResult check_budget(SimPod *pod) {
+static StepResult probe_eviction(SimPod *pod) {
     if (fault(FAULT_API_DOWN) || goes_wrong())
         return STEP_FAILED;
     if (!pod)
@@ -44,7 +44,7 @@ static StepResult check_budget(SimPod *pod) {
     if (!sim.calm && sim.now < pod->workload->refuses_until_usec)
         return STEP_REFUSED;
 
-    pod->witness.budget_passed_usec = sim.now;
+    pod->witness.pdb_passed_usec = sim.now;
     return STEP_DONE;
 }
 
@@ -140,8 +140,8 @@ bool step_take_effect(Slot *slot, Operation *operation) {
 
     if (kind == STEP_EVICT)
         operation->result = evict(pod);
-    else if (kind == STEP_CHECK_BUDGET)
-        operation->result = check_budget(pod);
+    else if (kind == STEP_PROBE_EVICTION)
+        operation->result = probe_eviction(pod);
     else if (kind == STEP_CHECK_ORDER)
         return check_order(slot, operation);
     else if (kind == STEP_WIPE && pod)

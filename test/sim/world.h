@@ -209,7 +209,7 @@ typedef struct Witness {
     bool recycles_by_rule, is_in_doubt, is_half_wiped; /* each until the pod is called clean */
     bool was_rehearsed;
     usec_t in_trouble_since_usec; /* as PauseWhenFailing= must count it */
-    usec_t budget_passed_usec;
+    usec_t pdb_passed_usec;
     usec_t away_usec; /* when it was stopped for its memory, until it is back */
     size_t away_box, away_run;
 } Witness;

@@ -11,7 +11,7 @@ static void crash_under_recovery_delete(void) {
 static void charge(const char *uid, const char *owner, usec_t at) {
     _cleanup_(pod_ref_done) PodRef ref = {.uid = xstrdup(uid), .owner_uid = xstrdup(owner)};
 
-    budget_charge(&scene.budget, scene.facts.node.delete_limit, &ref, at);
+    limiter_charge(&scene.limiter, scene.facts.node.delete_limit, &ref, at);
 }
 
 START_TEST(eviction_waits_for_evidence_and_for_the_disk) {
@@ -21,7 +21,7 @@ START_TEST(eviction_waits_for_evidence_and_for_the_disk) {
     scene.facts.confirmed_usec = scene.facts.now;
     look();
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
-    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.limiter.n_charges, 1);
 
     decide();
     complete(STEP_EVICT, STEP_DONE);
@@ -49,7 +49,7 @@ START_TEST(bar_is_reported_once_and_costs_nothing) {
     ck_assert_int_eq(scene.outcome.deletion.block, bar);
     ck_assert_uint_eq(scene.said[bar == BLOCK_DRY_RUN ? EVENT_DELETED : EVENT_ACTION_BLOCKED], 1);
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
-    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_uint_eq(scene.limiter.n_charges, 0);
 }
 
 START_TEST(mirror_and_finished_pods_are_kept) {
@@ -80,8 +80,8 @@ START_TEST(refusal_is_refunded_and_retried) {
     crash_under_recovery_delete();
     decide();
     complete(STEP_EVICT, STEP_REFUSED);
-    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DISRUPTION_BUDGET);
-    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_PDB);
+    ck_assert_uint_eq(scene.limiter.n_charges, 0);
     elapse(SECONDS(2));
     complete(STEP_EVICT, STEP_REFUSED);
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
@@ -91,7 +91,7 @@ START_TEST(denial_is_reported_and_costs_nothing) {
     crash_under_recovery_delete();
     decide();
     complete(STEP_EVICT, STEP_DENIED);
-    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_uint_eq(scene.limiter.n_charges, 0);
     elapse(SECONDS(2));
     complete(STEP_EVICT, STEP_DENIED);
     ck_assert_uint_eq(scene.said[EVENT_ACTION_FAILED], 1);
@@ -115,7 +115,7 @@ START_TEST(eviction_whose_reply_was_lost_stays_charged) {
     look();
     scene.pod->terminating = true;
     look();
-    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.limiter.n_charges, 1);
     ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
 }
 
@@ -125,8 +125,8 @@ START_TEST(slow_eviction_is_charged_when_the_watch_shows_it) {
     scene.facts.now += SECONDS(3);
     scene.pod->terminating = true;
     look();
-    ck_assert_uint_eq(scene.budget.n_charges, 1);
-    ck_assert_uint_eq(scene.budget.charges[0].at_usec, scene.facts.now);
+    ck_assert_uint_eq(scene.limiter.n_charges, 1);
+    ck_assert_uint_eq(scene.limiter.charges[0].at_usec, scene.facts.now);
 }
 
 START_TEST(eviction_that_was_never_sent_is_not_claimed) {
@@ -137,18 +137,18 @@ START_TEST(eviction_that_was_never_sent_is_not_claimed) {
     decide();
     scene.pod->terminating = true;
     look();
-    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_uint_eq(scene.limiter.n_charges, 0);
     ck_assert_uint_eq(scene.said[EVENT_DELETED], 0);
 }
 
 START_TEST(eviction_is_charged_again_if_a_crash_lost_the_charge) {
     crash_under_recovery_delete();
     decide();
-    budget_done(&scene.budget);
+    limiter_done(&scene.limiter);
     restart_agent();
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
-    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.limiter.n_charges, 1);
 }
 
 START_TEST(owner_spacing_doubles_and_resets) {
@@ -161,11 +161,11 @@ START_TEST(owner_spacing_doubles_and_resets) {
         charge(uid, "owner", now);
         restart_agent();
         now += SECONDS(*gap);
-        ck_assert_uint_eq(budget_owner_turn(&scene.budget, &scene.pod->ref, now).usec, now);
+        ck_assert_uint_eq(limiter_owner_wait(&scene.limiter, &scene.pod->ref, now).usec, now);
     }
     now += SECONDS(300);
     charge("after-ten-quiet-minutes", "owner", now);
-    ck_assert_uint_eq(budget_owner_turn(&scene.budget, &scene.pod->ref, now).usec, now + SECONDS(10));
+    ck_assert_uint_eq(limiter_owner_wait(&scene.limiter, &scene.pod->ref, now).usec, now + SECONDS(10));
 }
 
 START_TEST(limit_holds_across_owners_restarts_and_steps_of_the_wall_clock) {
@@ -186,15 +186,15 @@ START_TEST(longest_waiter_goes_first) {
     _cleanup_(pod_ref_done) PodRef earlier = {.uid = xstrdup("waiting")};
 
     scene.facts.node.delete_limit.count = 1;
-    budget_join_queue(&scene.budget, &earlier, scene.facts.now - 1);
+    limiter_join_queue(&scene.limiter, &earlier, scene.facts.now - 1);
     crash_under_recovery_delete();
     decide();
     ck_assert_ptr_null(wanted(STEP_EVICT));
     ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_NONE);
     usec_t now = scene.facts.now;
-    ck_assert_uint_eq(budget_limit_turn(&scene.budget, scene.facts.node.delete_limit, &earlier, now - 1, now).usec, 0);
+    ck_assert_uint_eq(limiter_node_wait(&scene.limiter, scene.facts.node.delete_limit, &earlier, now - 1, now).usec, 0);
 
-    budget_leave_queue(&scene.budget, &earlier);
+    limiter_leave_queue(&scene.limiter, &earlier);
     elapse(SECONDS(1));
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
@@ -205,7 +205,7 @@ static Block crash_behind(PodRef *other, bool same_owner) {
     scene.facts.node.delete_limit.count = same_owner ? 5 : 1;
     if (same_owner) /* so that the spacing is 20 s */
         charge("earlier", "owner", scene.facts.now - SECONDS(30));
-    budget_reserve(&scene.budget, scene.facts.node.delete_limit, other, scene.facts.now);
+    limiter_reserve(&scene.limiter, scene.facts.node.delete_limit, other, scene.facts.now);
     crash_under_recovery_delete();
     elapse(SECONDS(3));
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
@@ -217,7 +217,7 @@ START_TEST(refused_eviction_of_another_pod_is_no_obstacle) {
     _cleanup_(pod_ref_done) PodRef other = {0};
 
     crash_behind(&other, _i);
-    budget_refund(&scene.budget, &other);
+    limiter_refund(&scene.limiter, &other);
     ck_assert_uint_eq(scene.outcome.wake_usec, scene.facts.now + SECONDS(1));
     elapse(SECONDS(1));
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
@@ -228,11 +228,11 @@ START_TEST(accepted_eviction_of_another_pod_is_an_obstacle) {
     _cleanup_(pod_ref_done) PodRef other = {0};
     Block block = crash_behind(&other, _i);
 
-    budget_charge(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    limiter_charge(&scene.limiter, scene.facts.node.delete_limit, &other, scene.facts.now);
     elapse(SECONDS(1));
     ck_assert_int_eq(scene.outcome.deletion.block, block);
 
-    budget_reserve(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    limiter_reserve(&scene.limiter, scene.facts.node.delete_limit, &other, scene.facts.now);
     decide();
     ck_assert_int_eq(scene.outcome.deletion.block, block);
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
@@ -251,19 +251,19 @@ START_TEST(refusal_is_not_reported_again_after_another_pods_try) {
 
     crash_under_recovery_delete();
     decide();
-    ck_assert(scene.budget.charges[0].unanswered);
+    ck_assert(scene.limiter.charges[0].unanswered);
     complete(STEP_EVICT, STEP_REFUSED);
-    budget_reserve(&scene.budget, scene.facts.node.delete_limit, &other, scene.facts.now);
+    limiter_reserve(&scene.limiter, scene.facts.node.delete_limit, &other, scene.facts.now);
     elapse(SECONDS(2));
-    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DISRUPTION_BUDGET);
-    budget_refund(&scene.budget, &other);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_PDB);
+    limiter_refund(&scene.limiter, &other);
     elapse(SECONDS(1));
     complete(STEP_EVICT, STEP_REFUSED);
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
 }
 
 START_TEST(lost_budget_counts_as_used_up) {
-    scene.budget.lost_usec = scene.facts.now;
+    scene.limiter.lost_usec = scene.facts.now;
     crash_under_recovery_delete();
     elapse(SECONDS(59));
     ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DELETE_LIMIT);
@@ -292,13 +292,13 @@ START_TEST(queued_eviction_is_unlisted_by_a_brake_and_refunded_if_it_was_dropped
     scene.facts.node.paused = true;
     look();
     ck_assert_ptr_null(wanted(STEP_EVICT));
-    ck_assert_uint_eq(scene.budget.n_charges, 1);
+    ck_assert_uint_eq(scene.limiter.n_charges, 1);
 
-    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &(Step){.kind = STEP_EVICT},
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, &(Step){.kind = STEP_EVICT},
                          dropped ? STEP_DROPPED : STEP_FAILED, "", &scene.outcome);
     scene.pod->terminating = true;
     look();
-    ck_assert_uint_eq(scene.budget.n_charges, !dropped);
+    ck_assert_uint_eq(scene.limiter.n_charges, !dropped);
     ck_assert_uint_eq(scene.said[EVENT_DELETED], !dropped);
 }
 
@@ -306,7 +306,7 @@ START_TEST(eviction_that_a_webhook_denies_stays_charged) {
     crash_under_recovery_delete();
     decide();
     complete(STEP_EVICT, STEP_DEFERRED);
-    ck_assert(scene.budget.n_charges == 1 && !scene.budget.charges[0].unanswered);
+    ck_assert(scene.limiter.n_charges == 1 && !scene.limiter.charges[0].unanswered);
     scene.pod->terminating = true;
     look();
     ck_assert_uint_eq(scene.said[EVENT_DELETED], 1);
@@ -324,7 +324,7 @@ START_TEST(statefulset_pod_waits_for_evidence_that_it_comes_back) {
     for (unsigned wait = 2; wait <= 8; wait *= 2) {
         complete(STEP_CHECK_ORDER, STEP_REFUSED);
         ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_ORDERED_START);
-        ck_assert_uint_eq(scene.outcome.n_steps + scene.budget.n_charges + scene.budget.n_waiters, 0);
+        ck_assert_uint_eq(scene.outcome.n_steps + scene.limiter.n_charges + scene.limiter.n_waiters, 0);
         elapse(SECONDS(wait));
     }
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
@@ -350,7 +350,7 @@ START_TEST(late_answer_on_the_order_is_no_evidence_and_is_reported) {
     scene.facts.now += SECONDS(5);
     complete(STEP_CHECK_ORDER, STEP_DONE);
     ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_ORDERED_START);
-    ck_assert_uint_eq(scene.outcome.n_steps + scene.budget.n_waiters, 0);
+    ck_assert_uint_eq(scene.outcome.n_steps + scene.limiter.n_waiters, 0);
 }
 
 int main(void) {

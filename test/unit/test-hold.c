@@ -67,21 +67,21 @@ static void plan(void) {
 
 static const struct {
     const char *today, *term, *ledger, *held;
-    Fate fate;
+    AdmissionForecast forecast;
 } lone_pods[] = {
-    {"a=2,b=2", "a=1", "a=1,b=1", "a=1,b=2", FATE_HELD},
-    {"a=2", "a=1", NULL, "a=1", FATE_HELD},
-    {"", "a in (1,3)", "a=3", "a=3", FATE_HELD},
-    {"", "a in (1,3)", NULL, "", FATE_UNKNOWN_VALUE},
-    {"", "a in (1,3),a!=1", NULL, "a=3", FATE_HELD},
-    {"", "a", NULL, "", FATE_UNKNOWN_VALUE},
-    {"a=9", "a<5", NULL, "a=9", FATE_UNKNOWN_VALUE},
-    {"a=2", "a!=2", "a=1", "a=1", FATE_HELD},
-    {"a=2", "a!=2", NULL, "", FATE_HELD},
-    {"a=2", "!a", "", "", FATE_HELD},
-    {"a=1", "a=1", NULL, "a=1", FATE_MATCHES},
-    {"", "a=1,node-role.kubernetes.io/x=1", NULL, "", FATE_RESTRICTED_LABEL},
-    {"kubernetes.io/os=b", "kubernetes.io/os=a", NULL, "kubernetes.io/os=b", FATE_KUBELET_LABEL},
+    {"a=2,b=2", "a=1", "a=1,b=1", "a=1,b=2", FORECAST_HELD},
+    {"a=2", "a=1", NULL, "a=1", FORECAST_HELD},
+    {"", "a in (1,3)", "a=3", "a=3", FORECAST_HELD},
+    {"", "a in (1,3)", NULL, "", FORECAST_UNKNOWN_VALUE},
+    {"", "a in (1,3),a!=1", NULL, "a=3", FORECAST_HELD},
+    {"", "a", NULL, "", FORECAST_UNKNOWN_VALUE},
+    {"a=9", "a<5", NULL, "a=9", FORECAST_UNKNOWN_VALUE},
+    {"a=2", "a!=2", "a=1", "a=1", FORECAST_HELD},
+    {"a=2", "a!=2", NULL, "", FORECAST_HELD},
+    {"a=2", "!a", "", "", FORECAST_HELD},
+    {"a=1", "a=1", NULL, "a=1", FORECAST_MATCHES},
+    {"", "a=1,node-role.kubernetes.io/x=1", NULL, "", FORECAST_RESTRICTED_LABEL},
+    {"kubernetes.io/os=b", "kubernetes.io/os=a", NULL, "kubernetes.io/os=b", FORECAST_KUBELET_LABEL},
 };
 
 START_TEST(values_come_from_the_ledger_or_the_only_choice) {
@@ -90,46 +90,46 @@ START_TEST(values_come_from_the_ledger_or_the_only_choice) {
     today = parse_labels(lone_pods[_i].today);
     add_pod(lone_pods[_i].term, lone_pods[_i].ledger);
     plan();
-    ck_assert_str_eq(fate_names[candidates[0].fate], fate_names[lone_pods[_i].fate]);
+    ck_assert_str_eq(forecast_names[candidates[0].forecast], forecast_names[lone_pods[_i].forecast]);
     ck_assert(labels_equal(&held, &expected));
 }
 
-static void expect_fate(Fate fate) {
+static void expect_forecast(AdmissionForecast forecast) {
     plan();
-    ck_assert_str_eq(fate_names[candidates[0].fate], fate_names[fate]);
-    ck_assert_int_eq(labels_equal(&held, &today), fate != FATE_HELD);
+    ck_assert_str_eq(forecast_names[candidates[0].forecast], forecast_names[forecast]);
+    ck_assert_int_eq(labels_equal(&held, &today), forecast != FORECAST_HELD);
 }
 
 START_TEST(some_pods_get_no_hold) {
     add_pod("a=1", NULL);
     candidates[0].admitted_during_hold = true;
-    expect_fate(FATE_ADMITTED_DURING_HOLD);
+    expect_forecast(FORECAST_ADMITTED_DURING_HOLD);
     ledgers[0] = parse_labels("a=1");
     candidates[0].admitted_labels = &ledgers[0];
-    expect_fate(FATE_HELD);
+    expect_forecast(FORECAST_HELD);
     policy = (Policy){.on_drift = ON_DRIFT_DELETE, .dry_run = true};
-    expect_fate(FATE_HELD);
+    expect_forecast(FORECAST_HELD);
     policy = (Policy){.on_drift = ON_DRIFT_DELETE, .recovery = RECOVERY_NONE};
-    expect_fate(FATE_HELD);
-    node.obstacle = FATE_SERVER_OUT_OF_REACH;
-    expect_fate(FATE_SERVER_OUT_OF_REACH);
+    expect_forecast(FORECAST_HELD);
+    node.obstacle = FORECAST_SERVER_OUT_OF_REACH;
+    expect_forecast(FORECAST_SERVER_OUT_OF_REACH);
     node.hold_labels = false;
-    expect_fate(FATE_HOLD_OFF);
+    expect_forecast(FORECAST_HOLD_OFF);
     policy.recovery = RECOVERY_KUBELET;
-    expect_fate(FATE_ON_DRIFT_DELETE);
+    expect_forecast(FORECAST_ON_DRIFT_DELETE);
     candidates[0].running = false;
-    expect_fate(FATE_NOT_RUNNING);
+    expect_forecast(FORECAST_NOT_RUNNING);
     taints = parse_labels("t=1");
-    expect_fate(FATE_TAINT);
+    expect_forecast(FORECAST_TAINT);
     pods[0].terminating = true;
-    expect_fate(FATE_TERMINATING);
+    expect_forecast(FORECAST_TERMINATING);
 }
 
 START_TEST(a_restricted_term_is_final_only_where_no_other_could_help) {
     add_term(add_pod("k8s.io/a=1", NULL), "b");
-    expect_fate(FATE_UNKNOWN_VALUE);
+    expect_forecast(FORECAST_UNKNOWN_VALUE);
     candidates[0].admitted_labels = &ledgers[0];
-    expect_fate(FATE_RESTRICTED_LABEL);
+    expect_forecast(FORECAST_RESTRICTED_LABEL);
 }
 
 START_TEST(a_node_may_set_only_some_labels) {
@@ -229,12 +229,12 @@ static int merit(const Labels *labels) {
     return points;
 }
 
-static void check_fates(void) {
+static void check_forecasts(void) {
     FOREACH(each, candidates, n_pods) {
         bool matches = affinity_matches(&each->pod->affinity, "n1", &held);
 
-        if (fate_survives(each->fate) != matches || (each->matches && !matches))
-            ck_abort_msg("pod %s is %s", each->pod->ref.uid, fate_names[each->fate]);
+        if (forecast_survives(each->forecast) != matches || (each->matches && !matches))
+            ck_abort_msg("pod %s is %s", each->pod->ref.uid, forecast_names[each->forecast]);
     }
 }
 
@@ -257,7 +257,7 @@ START_TEST(the_plan_is_as_good_as_brute_force) {
 
         plan();
         ck_assert_msg(merit(&held) == best, "seed %u: %d, not %d", round, merit(&held), best);
-        check_fates();
+        check_forecasts();
         n_holds += !labels_equal(&held, &today);
     }
     ck_assert_uint_gt(n_holds, n_rounds / 2);
@@ -300,10 +300,10 @@ START_TEST(hostile_pods_neither_stall_the_search_nor_cost_a_plain_pod_its_hold) 
     add_term(huge_and_matching, "!k0");
 
     plan();
-    check_fates();
-    ck_assert_int_eq(candidates[huge].fate, FATE_TOO_COMPLEX);
-    ck_assert_int_eq(candidates[huge_and_matching].fate, FATE_MATCHES);
-    ck_assert_int_eq(candidates[plain].fate, FATE_HELD);
+    check_forecasts();
+    ck_assert_int_eq(candidates[huge].forecast, FORECAST_TOO_COMPLEX);
+    ck_assert_int_eq(candidates[huge_and_matching].forecast, FORECAST_MATCHES);
+    ck_assert_int_eq(candidates[plain].forecast, FORECAST_HELD);
 }
 
 START_TEST(a_hold_changes_at_most_64_labels) {
@@ -313,9 +313,9 @@ START_TEST(a_hold_changes_at_most_64_labels) {
         add_pod(term, NULL);
     }
     plan();
-    check_fates();
+    check_forecasts();
     ck_assert_uint_eq(held.n, 64);
-    ck_assert_int_eq(candidates[65].fate, FATE_TOO_COMPLEX);
+    ck_assert_int_eq(candidates[65].forecast, FORECAST_TOO_COMPLEX);
 }
 
 START_TEST(another_term_is_no_reason_for_a_value_that_the_node_never_had) {
@@ -326,18 +326,18 @@ START_TEST(another_term_is_no_reason_for_a_value_that_the_node_never_had) {
     ck_assert_ptr_null(labels_get(&held, "tier"));
 
     add_pod("pool=red", NULL);
-    expect_fate(FATE_CONFLICT);
+    expect_forecast(FORECAST_CONFLICT);
 }
 
 START_TEST(a_label_that_the_kubelet_sets_is_held_only_at_its_value) {
     today = parse_labels("zone=b");
     add_pod("zone=a", "zone=a");
     kubelet_labels = parse_labels("zone=a");
-    expect_fate(FATE_HELD);
+    expect_forecast(FORECAST_HELD);
     labels_set(&kubelet_labels, "zone", "b");
-    expect_fate(FATE_KUBELET_LABEL);
+    expect_forecast(FORECAST_KUBELET_LABEL);
     labels_set(&today, "zone", "a");
-    expect_fate(FATE_KUBELET_LABEL);
+    expect_forecast(FORECAST_KUBELET_LABEL);
 }
 
 /* Against a server that refuses each patch that changes a key of that pattern. Returns the number of dry runs. */
@@ -355,7 +355,7 @@ static size_t plan_with_server(const char *pattern, bool refuses_all) {
             refused |= strv_glob(&closed, *key);
         hold_trials_note(&trials, &today, &held, refused ? "forbidden" : NULL);
     }
-    check_fates();
+    check_forecasts();
     return trials.verdicts.n;
 }
 
@@ -364,13 +364,13 @@ START_TEST(the_server_decides_which_labels_can_be_held) {
     add_pod("pool=old", NULL);
 
     ck_assert_uint_eq(plan_with_server("none", false), 1);
-    ck_assert(candidates[0].fate == FATE_HELD && candidates[1].fate == FATE_HELD);
+    ck_assert(candidates[0].forecast == FORECAST_HELD && candidates[1].forecast == FORECAST_HELD);
     plan_with_server("node-role*", false);
-    ck_assert(candidates[0].fate == FATE_RESTRICTED_LABEL && candidates[1].fate == FATE_HELD);
+    ck_assert(candidates[0].forecast == FORECAST_RESTRICTED_LABEL && candidates[1].forecast == FORECAST_HELD);
     plan_with_server("pool", false);
-    ck_assert(candidates[0].fate == FATE_HELD && candidates[1].fate == FATE_RESTRICTED_LABEL);
+    ck_assert(candidates[0].forecast == FORECAST_HELD && candidates[1].forecast == FORECAST_RESTRICTED_LABEL);
     ck_assert_uint_eq(plan_with_server("none", true), 2);
-    ck_assert(candidates[0].fate == FATE_PATCH_REFUSED && candidates[1].fate == FATE_PATCH_REFUSED);
+    ck_assert(candidates[0].forecast == FORECAST_PATCH_REFUSED && candidates[1].forecast == FORECAST_PATCH_REFUSED);
 }
 
 START_TEST(a_pod_that_matches_costs_no_dry_run) {
@@ -387,7 +387,7 @@ START_TEST(a_pod_with_many_closed_labels_costs_no_other_its_hold) {
         add_pod(term, NULL);
     }
     ck_assert_uint_le(plan_with_server("k8s.io/*", false), 100);
-    ck_assert_int_eq(candidates[plain].fate, FATE_HELD);
+    ck_assert_int_eq(candidates[plain].forecast, FORECAST_HELD);
 }
 
 int main(void) {

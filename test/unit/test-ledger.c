@@ -65,17 +65,17 @@ static void open_pod(const char *path, History *history) {
 
 START_TEST(version_1_node_opens_whole) {
     _cleanup_json_ cJSON *json = read_json(FIXTURE "/" LEDGER_NODE_FILE);
-    _cleanup_(budget_done) Budget budget = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
     Epoch epoch = {0};
 
-    ck_assert_int_eq(ledger_decode_node(json, &epoch, &budget, &error), 0);
+    ck_assert_int_eq(ledger_decode_node(json, &epoch, &limiter, &error), 0);
     ck_assert_int_eq(epoch.offset_usec, -5000000);
     ck_assert_uint_eq(epoch.born_usec, AT(0));
-    ck_assert_uint_eq(budget.n_charges, 1);
-    ck_assert_str_eq(budget.charges[0].pod_uid, EVICTED_UID);
-    ck_assert_uint_eq(budget.charges[0].at_usec, AT(600));
-    ck_assert_uint_eq(budget.charges[0].streak, 2);
-    assert_written_back_whole(json, ledger_encode_node(&epoch, &budget));
+    ck_assert_uint_eq(limiter.n_charges, 1);
+    ck_assert_str_eq(limiter.charges[0].pod_uid, EVICTED_UID);
+    ck_assert_uint_eq(limiter.charges[0].at_usec, AT(600));
+    ck_assert_uint_eq(limiter.charges[0].streak, 2);
+    assert_written_back_whole(json, ledger_encode_node(&epoch, &limiter));
     free(epoch.boot_id);
 }
 
@@ -86,17 +86,17 @@ START_TEST(version_1_pod_with_an_eviction_opens_whole) {
     ck_assert_int_eq(history.eviction.cause, CAUSE_FAILURE_LIMIT);
     ck_assert_uint_eq(history.eviction.recorded_usec, AT(600));
     ck_assert_int_eq(history.eviction.state, EVICTION_OPEN);
-    ck_assert_int_eq(history.gate.deletion.block, BLOCK_DISRUPTION_BUDGET);
+    ck_assert_int_eq(history.gate.deletion.block, BLOCK_PDB);
     ck_assert_str_eq(labels_get(&history.admission.labels, "pool"), "blue");
     ck_assert_int_eq(history_container(&history, "app")->run.exit_code, 137);
-    ck_assert_str_eq(history_container(&history, "proxy")->wish.id, history_container(&history, "proxy")->run.id);
+    ck_assert_str_eq(history_container(&history, "proxy")->pending.id, history_container(&history, "proxy")->run.id);
 
     ck_assert_uint_eq(exits_count_failures(&history.exits), 3);
     ck_assert_uint_eq(history.exits.items[2].usec, AT(590));
     ck_assert_int_eq(history_trouble(&history).cause, CAUSE_OOM);
     ck_assert_uint_eq(history_trouble(&history).usec, AT(590));
-    ck_assert_uint_eq(exits_failing_since(&history.exits, STANDING_CONFIRMED), AT(500));
-    ck_assert_uint_eq(exits_limit_since(&history.exits, (Rate){3, 5 * USEC_PER_MINUTE}, STANDING_CONFIRMED), AT(591));
+    ck_assert_uint_eq(exits_failing_since(&history.exits, CERTAINTY_CONFIRMED), AT(500));
+    ck_assert_uint_eq(exits_limit_since(&history.exits, (Rate){3, 5 * USEC_PER_MINUTE}, CERTAINTY_CONFIRMED), AT(591));
 }
 
 START_TEST(version_1_pod_with_a_recycle_opens_whole) {
@@ -106,7 +106,7 @@ START_TEST(version_1_pod_with_a_recycle_opens_whole) {
     ck_assert_int_eq(history.restart.state, RESTART_IDLE);
     ck_assert_int_eq(history.recycle.state, RECYCLE_STOPPING_SANDBOX);
     ck_assert_str_eq(history.recycle.token, "tenant-2");
-    ck_assert_str_eq(history.recycle.rule, "/etc/podmend/podmend.conf:4");
+    ck_assert_str_eq(history.recycle.origin, "/etc/podmend/podmend.conf:4");
     ck_assert_uint_eq(history.recycle.began_usec, AT(598));
     ck_assert_ptr_nonnull(startswith(history.recycle.sandbox_id, "043a7187"));
     ck_assert(strv_contains(&history.recycle.runs, history_container(&history, "app")->run.id));
@@ -181,18 +181,18 @@ START_TEST(busy_node_keeps_its_counts_and_its_actions) {
     _cleanup_free_ char *path = xasprintf(SOURCE_DIR "/test/fixtures/%s/" LEDGER_NODE_FILE, busy_nodes[_i]);
     _cleanup_json_ cJSON *node = read_json(path);
     _cleanup_(history_done) History history = {0};
-    _cleanup_(budget_done) Budget budget = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
     Epoch epoch = {0};
 
-    ck_assert_int_eq(ledger_decode_node(node, &epoch, &budget, &error), 0);
-    assert_written_back_whole(node, ledger_encode_node(&epoch, &budget));
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &limiter, &error), 0);
+    assert_written_back_whole(node, ledger_encode_node(&epoch, &limiter));
     free(epoch.boot_id);
-    ck_assert_uint_eq(budget.n_charges, 1);
+    ck_assert_uint_eq(limiter.n_charges, 1);
 
     open_named(busy_nodes[_i], "counted", &history);
     ck_assert_uint_eq(exits_count_failures(&history.exits), 2);
     ck_assert_int_eq(history_trouble(&history).cause, CAUSE_FAILURE);
-    ck_assert_uint_ne(exits_failing_since(&history.exits, STANDING_CONFIRMED), 0);
+    ck_assert_uint_ne(exits_failing_since(&history.exits, CERTAINTY_CONFIRMED), 0);
 
     open_named(busy_nodes[_i], "stopping", &history);
     ck_assert_int_eq(history.restart.state, RESTART_STOPPING);
@@ -225,13 +225,13 @@ START_TEST(version_2_keeps_what_explains_an_exit) {
 START_TEST(version_3_keeps_what_rules_and_guards_know) {
     _cleanup_json_ cJSON *node = read_json(SOURCE_DIR "/test/fixtures/state-v3/" LEDGER_NODE_FILE);
     _cleanup_(history_done) History history = {0};
-    _cleanup_(budget_done) Budget budget = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
     Epoch epoch = {0};
 
-    ck_assert_int_eq(ledger_decode_node(node, &epoch, &budget, &error), 0);
-    assert_written_back_whole(node, ledger_encode_node(&epoch, &budget));
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &limiter, &error), 0);
+    assert_written_back_whole(node, ledger_encode_node(&epoch, &limiter));
     free(epoch.boot_id);
-    ck_assert_uint_eq(budget.replacements.items[0].count, 1);
+    ck_assert_uint_eq(limiter.replacements.items[0].count, 1);
 
     open_named("state-v3", "replaced", &history);
     ck_assert_int_eq(history.gate.deletion.block, BLOCK_GAVE_UP);
@@ -247,8 +247,8 @@ START_TEST(version_3_keeps_what_a_member_knows_of_its_group) {
     _cleanup_(history_done) History history = {0};
 
     open_named("state-v3", "member", &history);
-    ck_assert_int_eq(history.exits.items[0].telling, TELLING_DONE);
-    ck_assert_int_eq(history.containers[0].oom.telling, TELLING_AWAITED);
+    ck_assert_int_eq(history.exits.items[0].notification, NOTIFICATION_DONE);
+    ck_assert_int_eq(history.containers[0].oom.notification, NOTIFICATION_AWAITED);
     ck_assert_uint_eq(history.member.group_hash, string_hash("group.shop.17770828b753"));
     ck_assert_uint_eq(history.member.incident, 20000 * USEC_PER_DAY + AT(60));
     ck_assert_uint_eq(history.member.from_usec, AT(59));

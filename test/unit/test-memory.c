@@ -90,16 +90,16 @@ START_TEST(a_ready_pod_waits_for_its_siblings_and_its_budget) {
     configure("RestartAtMemory=80%");
     date_readiness(true);
     run_for(USEC_PER_MINUTE);
-    budget_set_restarting(&scene.budget, &sibling, true);
+    limiter_set_restarting(&scene.limiter, &sibling, true);
     use(80);
     ck_assert_int_eq(scene.outcome.restart.block, BLOCK_SIBLING_RESTARTING);
 
-    budget_set_restarting(&scene.budget, &sibling, false);
+    limiter_set_restarting(&scene.limiter, &sibling, false);
     elapse(SECONDS(1));
-    complete(STEP_CHECK_BUDGET, STEP_REFUSED);
-    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_DISRUPTION_BUDGET);
+    complete(STEP_PROBE_EVICTION, STEP_REFUSED);
+    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_PDB);
     elapse(SECONDS(2));
-    complete(STEP_CHECK_BUDGET, STEP_DONE);
+    complete(STEP_PROBE_EVICTION, STEP_DONE);
     ck_assert(grow_to(80));
 
     /* It keeps the turn until it is ready again. */
@@ -108,10 +108,10 @@ START_TEST(a_ready_pod_waits_for_its_siblings_and_its_budget) {
     decide();
     restart_agent();
     decide();
-    ck_assert(budget_sibling_is_restarting(&scene.budget, &sibling));
+    ck_assert(limiter_sibling_is_restarting(&scene.limiter, &sibling));
     container_named("app")->ready = true;
     decide();
-    ck_assert(!budget_sibling_is_restarting(&scene.budget, &sibling));
+    ck_assert(!limiter_sibling_is_restarting(&scene.limiter, &sibling));
 }
 
 START_TEST(hands_off_and_a_job_are_not_restarted) {

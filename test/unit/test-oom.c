@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/kernel/counters.h"
-#include "agent/kernel/sieve.h"
+#include "agent/kernel/oom-dedup.h"
 #include "agent/kernel/tracer.h"
 #include "test/unit/support/scratch.h"
 
@@ -13,7 +13,7 @@
 #define ID_B EIGHT("bbbbbbbb")
 #define POD "kubepods/poduid"
 
-static Sieve sieve;
+static OomDedup dedup;
 static OomKill passed;
 
 typedef struct Victim {
@@ -30,7 +30,7 @@ static bool pass(const char *id, Victim victim) {
     };
 
     (void)snprintf(sighting.cgroups[0].name, SIGHTING_NAME_SIZE, "%s", id);
-    return sieve_pass(&sieve, &sighting, &passed);
+    return oom_dedup_is_new(&dedup, &sighting, &passed);
 }
 
 START_TEST(outermost_names_come_first) {
@@ -43,7 +43,7 @@ START_TEST(outermost_names_come_first) {
     };
 
     memset(sighting.cgroups[2].name, 'a', SIGHTING_NAME_SIZE);
-    ck_assert(sieve_pass(&sieve, &sighting, &passed));
+    ck_assert(oom_dedup_is_new(&dedup, &sighting, &passed));
     ck_assert_uint_eq(passed.n_ids, 2);
     ck_assert_str_eq(passed.ids[0], ID_A);
     ck_assert_str_eq(passed.ids[1], ID_B);
@@ -74,7 +74,7 @@ START_TEST(whose_limit_was_hit) {
         .cgroups = {{.name = ID_A, .depth = 1, .is_full = scopes[_i].container_is_full}},
     };
 
-    ck_assert(sieve_pass(&sieve, &sighting, &passed));
+    ck_assert(oom_dedup_is_new(&dedup, &sighting, &passed));
     ck_assert_int_eq(passed.shortages[0].scope, scopes[_i].scope);
 }
 
@@ -93,7 +93,7 @@ START_TEST(marks_that_are_no_new_kill) {
 }
 
 START_TEST(a_group_kill_is_one_per_container) {
-    for (uint32_t i = 1; i <= 3 * SIEVE_SIZE; i++) {
+    for (uint32_t i = 1; i <= 3 * OOM_DEDUP_SIZE; i++) {
         ck_assert(pass(ID_A, (Victim){.cgroup = 1, .kills = i, .tgid = i, .in_group = 1}) == (i == 1));
         ck_assert(pass(ID_B, (Victim){.cgroup = 2, .kills = i, .tgid = 1000 + i, .in_group = 1}) == (i == 1));
     }

@@ -131,10 +131,10 @@ START_TEST(noop_answer_that_the_ledger_missed_stays_on_the_pod) {
 }
 
 START_TEST(deletion_on_release_is_exempt_from_the_budget) {
-    scene.budget.lost_usec = scene.facts.now;
+    scene.limiter.lost_usec = scene.facts.now;
     release("Recovery=None");
     assert_ends_in_deletion();
-    ck_assert_uint_eq(scene.budget.n_charges, 0);
+    ck_assert_uint_eq(scene.limiter.n_charges, 0);
 }
 
 START_TEST(token_in_the_template_causes_no_loop) {

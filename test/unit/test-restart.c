@@ -52,7 +52,7 @@ START_TEST(no_restart_begins_while_an_eviction_is_under_way) {
     annotate(ANNOTATION_RESTART, "1");
     decide();
     ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
-    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &(Step){.kind = STEP_EVICT}, STEP_REFUSED, "no",
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, &(Step){.kind = STEP_EVICT}, STEP_REFUSED, "no",
                          &scene.outcome);
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
@@ -130,7 +130,7 @@ START_TEST(brake_calls_off_a_first_stop_only_if_it_was_not_sent) {
     set_brake(0, true);
     look();
     ck_assert_uint_eq(scene.outcome.n_steps, 0);
-    policy_step_finished(&scene.facts, &scene.history, &scene.budget, &stop, sent ? STEP_FAILED : STEP_DROPPED, "",
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, &stop, sent ? STEP_FAILED : STEP_DROPPED, "",
                          &scene.outcome);
     look();
     ck_assert_int_eq(wanted(STEP_STOP) != NULL, sent);

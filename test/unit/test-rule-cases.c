@@ -129,11 +129,11 @@ START_TEST(a_pod_keeps_its_memory_turn_while_its_version_is_old) {
     char uid[] = "sibling";
     PodRef sibling = {.uid = uid, .owner_uid = scene.pod->ref.owner_uid};
 
-    scene.history.memory_turn.restarted_usec = scene.facts.now;
+    scene.history.memory_restart.restarted_usec = scene.facts.now;
     scene.history.versions.saved = scene.pod->version + 1;
     restart_agent();
     look();
-    ck_assert(budget_sibling_is_restarting(&scene.budget, &sibling));
+    ck_assert(limiter_sibling_is_restarting(&scene.limiter, &sibling));
 }
 
 START_TEST(a_restart_that_is_impossible_does_not_hide_a_leak) {

@@ -67,7 +67,7 @@ START_TEST(the_last_rule_decides_in_place_of_recovery) {
     add_rule("ExitCodes=64-78 Action=Delete");
     add_rule("ExitCodes=75 Action=Kubelet");
     crash("app", decisions[_i].code);
-    ck_assert_pstr_eq(scene.outcome.deletion.rule, decisions[_i].deleted_by);
+    ck_assert_pstr_eq(scene.outcome.deletion.origin, decisions[_i].deleted_by);
     ck_assert_int_eq(wanted(STEP_EVICT) != NULL, decisions[_i].deleted_by != NULL);
 }
 
@@ -77,7 +77,7 @@ START_TEST(a_guessed_signal_is_called_one) {
     look();
     finish("app", 139);
     look();
-    ck_assert_str_eq(notice_of(EVENT_CONTAINER_FAILED)->rule, "Signals=SEGV Action=Kubelet");
+    ck_assert_str_eq(notice_of(EVENT_CONTAINER_FAILED)->origin, "Signals=SEGV Action=Kubelet");
     ck_assert_ptr_nonnull(strstr(notice_of(EVENT_CONTAINER_FAILED)->message, "goes by the exit code"));
 }
 
@@ -143,7 +143,7 @@ START_TEST(restart_now_cuts_the_back_off_of_its_own_exits) {
     ck_assert_ptr_null(wanted(STEP_REMOVE));
     elapse(SECONDS(1));
     ck_assert_ptr_nonnull(wanted(STEP_REMOVE));
-    ck_assert_str_eq(scene.history.restart.rule, "ExitCodes=75 Action=RestartNow");
+    ck_assert_str_eq(scene.history.restart.origin, "ExitCodes=75 Action=RestartNow");
 
     scene.n_sections = 1;
     look();
@@ -193,7 +193,7 @@ START_TEST(a_failed_wipe_ends_in_deletion_even_if_the_pod_comes_up) {
     scene.facts.node.paused = false;
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
-    ck_assert_str_eq(scene.outcome.deletion.rule, "Action=Recycle");
+    ck_assert_str_eq(scene.outcome.deletion.origin, "Action=Recycle");
 }
 
 START_TEST(a_pod_that_has_recovered_is_not_wiped) {
@@ -210,7 +210,7 @@ START_TEST(a_pod_that_has_recovered_is_not_wiped) {
 
 static void look_with(Shadow *shadow) {
     look();
-    shadow_reconcile(shadow, &scene.facts, &scene.history, &scene.budget, &scene.outcome);
+    shadow_reconcile(shadow, &scene.facts, &scene.history, &scene.limiter, &scene.outcome);
 }
 
 static const struct {
@@ -238,7 +238,7 @@ START_TEST(a_shadow_says_once_where_it_differs) {
         FOREACH(notice, scene.outcome.notices, scene.outcome.n_notices)
             if (notice->shadow) {
                 ck_assert_int_eq(notice->event, shadows[_i].event);
-                ck_assert_str_eq(notice->rule, shadows[_i].rule);
+                ck_assert_str_eq(notice->origin, shadows[_i].rule);
                 n_said++;
             }
     }

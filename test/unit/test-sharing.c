@@ -8,7 +8,7 @@ static Shared shared;
 static StepResult dry_run;
 
 static void setup(void) {
-    scene.budget.shared = &shared;
+    scene.limiter.shared = &shared;
     dry_run = STEP_DONE;
     labels_set(&scene.pod->labels, "group", "a");
     start("app");
@@ -37,8 +37,8 @@ static SharedCopy *answer(CopyState kind, SharedReply reply) {
     shared_finish(&shared, copy, &reply, scene.facts.now);
     scene.facts.group = shared_find(&shared, scene.policy.group);
     decide();
-    if (wanted(STEP_CHECK_BUDGET))
-        complete(STEP_CHECK_BUDGET, dry_run);
+    if (wanted(STEP_PROBE_EVICTION))
+        complete(STEP_PROBE_EVICTION, dry_run);
     return copy;
 }
 
@@ -107,11 +107,11 @@ START_TEST(a_pod_that_a_budget_keeps_takes_no_place) {
     dry_run = STEP_REFUSED;
     fail_under_a_limit();
     answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
-    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_DISRUPTION_BUDGET);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_PDB);
 
     elapse(SECONDS(2));
     ck_assert_ptr_null(next_request());
-    complete(STEP_CHECK_BUDGET, STEP_DONE);
+    complete(STEP_PROBE_EVICTION, STEP_DONE);
     answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
     answer(COPY_WRITING, (SharedReply){SHARED_DONE, .version = "1"});
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
@@ -124,7 +124,7 @@ START_TEST(an_oom_kill_that_is_survived_is_told_once) {
     history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){.scope = OOM_SCOPE_CONTAINER}, scene.facts.now);
     elapse(SECONDS(3));
     restart_agent();
-    ck_assert_int_eq(scene.history.containers[0].oom.telling, TELLING_AWAITED);
+    ck_assert_int_eq(scene.history.containers[0].oom.notification, NOTIFICATION_AWAITED);
 
     answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
     ck_assert_ptr_null(wanted(STEP_STOP));
@@ -133,7 +133,7 @@ START_TEST(an_oom_kill_that_is_survived_is_told_once) {
 
     restart_agent();
     decide();
-    ck_assert_int_eq(scene.history.containers[0].oom.telling, TELLING_DONE);
+    ck_assert_int_eq(scene.history.containers[0].oom.notification, NOTIFICATION_DONE);
     ck_assert_uint_eq(scene.said[EVENT_GROUP_INCIDENT], 1);
     ck_assert_ptr_null(next_request());
 }
@@ -193,7 +193,7 @@ START_TEST(a_kill_that_a_peer_has_told_of_first_opens_no_second_incident) {
     finish("app", 137);
     decide();
     hear_of_incident(0);
-    ck_assert_int_eq(scene.history.exits.items[1].telling, TELLING_DONE);
+    ck_assert_int_eq(scene.history.exits.items[1].notification, NOTIFICATION_DONE);
     ck_assert_ptr_null(next_request());
 }
 

@@ -42,7 +42,7 @@ static void scene_teardown(void) {
     labels_done(&scene.node_labels);
     strv_done(&scene.protected_namespaces);
     history_done(&scene.history);
-    budget_done(&scene.budget);
+    limiter_done(&scene.limiter);
     outcome_done(&scene.outcome);
 }
 
@@ -188,7 +188,7 @@ void look(void) {
     outcome_done(&scene.outcome);
     policy_done(&scene.policy);
     policy_resolve(scene.sections, scene.n_sections, scene.pod, &scene.policy);
-    policy_reconcile(&scene.facts, &scene.history, &scene.budget, &scene.outcome);
+    policy_reconcile(&scene.facts, &scene.history, &scene.limiter, &scene.outcome);
     count_notices(&scene.outcome);
 }
 
@@ -226,7 +226,7 @@ void complete(StepKind kind, StepResult result) {
     const Step *step = wanted(kind);
 
     ck_assert_msg(step, "step %d is not wanted", kind);
-    policy_step_finished(&scene.facts, &scene.history, &scene.budget, step, result, "it failed", &outcome);
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, step, result, "it failed", &outcome);
     count_notices(&outcome);
     decide();
 }
@@ -254,14 +254,14 @@ static cJSON *through_file(cJSON *json) {
 
 void restart_agent(void) {
     Epoch epoch = {.born_usec = 1};
-    _cleanup_json_ cJSON *node = through_file(ledger_encode_node(&epoch, &scene.budget));
+    _cleanup_json_ cJSON *node = through_file(ledger_encode_node(&epoch, &scene.limiter));
     _cleanup_json_ cJSON *pod = through_file(ledger_encode_pod(&scene.pod->ref, &scene.history));
     _cleanup_(pod_ref_done) PodRef ref = {0};
     Error error;
 
     history_done(&scene.history);
-    budget_done(&scene.budget);
-    ck_assert_int_eq(ledger_decode_node(node, &epoch, &scene.budget, &error), 0);
+    limiter_done(&scene.limiter);
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &scene.limiter, &error), 0);
     ck_assert_int_eq(ledger_decode_pod(pod, &ref, &scene.history, &error), 0);
     scene.facts.confirmed_usec = 0;
     scene.facts.recorded_revision = scene.history.revision;

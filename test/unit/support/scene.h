@@ -22,7 +22,7 @@ typedef struct Scene {
     uint64_t wall; /* dates new instances */
     uint64_t n_runs[SCENE_CONTAINERS_MAX];
     History history;
-    Budget budget;
+    DeleteLimiter limiter;
     Outcome outcome;         /* of the last pass */
     unsigned said[N_EVENTS]; /* over all passes */
 } Scene;

@@ -1,4 +1,4 @@
-#include "agent/daemon/forecast.h"
+#include "agent/daemon/next-steps.h"
 
 #include "basic/text.h"
 #include "policy/describe.h"
@@ -8,7 +8,7 @@
 typedef struct NextStep {
     const char *what;
     Cause cause;
-    const char *rule;
+    const char *origin;
     Block block;
     usec_t at_usec; /* USEC_INFINITY where it waits for something else than the clock */
 } NextStep;
@@ -24,7 +24,7 @@ static void add_next_step(cJSON *list, const NextStep *next, const char *format,
 
     json_add_string(item, "what", next->what);
     json_add_string(item, "reason", next->cause != CAUSE_NONE ? cause_names[next->cause] : NULL);
-    json_add_string(item, "rule", next->rule);
+    json_add_string(item, "rule", next->origin);
     json_add_string(item, "blocked", next->block != BLOCK_NONE ? block_names[next->block] : NULL);
     if (next->at_usec == USEC_INFINITY)
         cJSON_AddNullToObject(item, "inSeconds");
@@ -37,29 +37,29 @@ static void add_next_step(cJSON *list, const NextStep *next, const char *format,
 static usec_t next_try(const Entry *entry, const Intent *intent) {
     const Manager *manager = entry->manager;
     const PodRef *ref = &entry->pod->ref;
-    const Budget *budget =
-        entry->policy.dry_run && manager->budget.rehearsal ? manager->budget.rehearsal : &manager->budget;
+    const DeleteLimiter *limiter =
+        entry->policy.dry_run && manager->limiter.dry_runs ? manager->limiter.dry_runs : &manager->limiter;
     usec_t now = clock_now();
 
     switch (intent->block) {
     case BLOCK_NONE:
         return intent == &entry->deletion ? MAX(intent->due_usec, entry->history.deletion.retry_usec)
                                           : intent->due_usec;
-    case BLOCK_DISRUPTION_BUDGET:
+    case BLOCK_PDB:
         return intent == &entry->deletion ? entry->history.deletion.retry_usec : intent->retry_usec;
     case BLOCK_ORDERED_START:
         return entry->history.order.retry_usec;
     case BLOCK_OWNER_BACKOFF:
-        return MAX(budget_owner_turn(budget, ref, now).usec, intent->retry_usec);
+        return MAX(limiter_owner_wait(limiter, ref, now).usec, intent->retry_usec);
     case BLOCK_DELETE_LIMIT:
-        return budget_limit_turn(budget, manager->config->delete_limit, ref, intent->due_usec, now).usec;
+        return limiter_node_wait(limiter, manager->config->delete_limit, ref, intent->due_usec, now).usec;
     default:
         return intent->retry_usec != 0 ? intent->retry_usec : USEC_INFINITY;
     }
 }
 
 static void add_intent(cJSON *list, const Entry *entry, Action action, const Intent *intent) {
-    NextStep next = {action_names[action], intent->cause, intent->rule, intent->block, next_try(entry, intent)};
+    NextStep next = {action_names[action], intent->cause, intent->origin, intent->block, next_try(entry, intent)};
     const char *verb = action == ACTION_DELETE ? "Delete the pod" : "Restart in place";
 
     if (intent->cause == CAUSE_NONE)
@@ -82,7 +82,7 @@ static void add_deadline(cJSON *list, const Entry *entry) {
     NextStep next = {
         .what = "deadline",
         .cause = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE,
-        .rule = policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE],
+        .origin = policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE],
         .at_usec = usec_add(since, starting ? policy->start_deadline_usec : policy->unready_deadline_usec),
     };
 
@@ -91,12 +91,12 @@ static void add_deadline(cJSON *list, const Entry *entry) {
                       starting ? "start" : "unready");
 }
 
-static void add_under_way(cJSON *list, const char *what, Cause cause, const char *rule) {
-    add_next_step(list, &(NextStep){.what = action_names[ACTION_RESTART], .cause = cause, .rule = rule},
+static void add_under_way(cJSON *list, const char *what, Cause cause, const char *origin) {
+    add_next_step(list, &(NextStep){.what = action_names[ACTION_RESTART], .cause = cause, .origin = origin},
                   "A %s is under way, because %s.", what, cause_phrases[cause]);
 }
 
-cJSON *forecast_pod(const Entry *entry) {
+cJSON *next_steps_of_pod(const Entry *entry) {
     const History *history = &entry->history;
     cJSON *list = cJSON_CreateArray();
 
@@ -105,9 +105,9 @@ cJSON *forecast_pod(const Entry *entry) {
 
     add_intent(list, entry, ACTION_DELETE, &entry->deletion);
     if (history->recycle.state != RECYCLE_IDLE)
-        add_under_way(list, "recycle", recycle_cause(&history->recycle), history->recycle.rule);
+        add_under_way(list, "recycle", recycle_cause(&history->recycle), history->recycle.origin);
     else if (history->restart.state != RESTART_IDLE)
-        add_under_way(list, "restart", history->restart.cause, history->restart.rule);
+        add_under_way(list, "restart", history->restart.cause, history->restart.origin);
     else
         add_intent(list, entry, ACTION_RESTART, &entry->restart);
 

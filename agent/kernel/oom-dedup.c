@@ -1,4 +1,4 @@
-#include "agent/kernel/sieve.h"
+#include "agent/kernel/oom-dedup.h"
 
 #include "agent/kernel/sighted-cgroup.h"
 
@@ -34,7 +34,7 @@ static bool is_same_kill(const Mark *earlier, const Mark *mark) {
            (mark->tgid == earlier->tgid || (mark->group != 0 && mark->group == earlier->group));
 }
 
-bool sieve_pass(Sieve *sieve, const Sighting *sighting, OomKill *ret) {
+bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret) {
     const SightedVictim *victim = &sighting->victim;
     OomKill kill = {.count = 1, .pid = sighting->pid};
 
@@ -50,13 +50,13 @@ bool sieve_pass(Sieve *sieve, const Sighting *sighting, OomKill *ret) {
         .tgid = sighting->pid,
         .group = victim->in_group ? string_hash(kill.ids[kill.n_ids - 1]) : 0,
     };
-    FOREACH(earlier, sieve->recent, MIN(sieve->n_marks, SIEVE_SIZE))
+    FOREACH(earlier, dedup->recent, MIN(dedup->n_marks, OOM_DEDUP_SIZE))
         if (is_same_kill(earlier, &mark)) {
             if (earlier->cgroup == mark.cgroup)
                 earlier->kills = mark.kills;
             return false;
         }
-    sieve->recent[sieve->n_marks++ % SIEVE_SIZE] = mark;
+    dedup->recent[dedup->n_marks++ % OOM_DEDUP_SIZE] = mark;
 
     memcpy(kill.comm, sighting->comm, strnlen(sighting->comm, sizeof(sighting->comm)));
     *ret = kill;

@@ -4,4 +4,4 @@
 #include "agent/daemon/manager.h"
 
 /* The array "next" of `status` and `explain`, actions first. The entry must have a pod. The caller frees it. */
-cJSON *forecast_pod(const Entry *entry);
+cJSON *next_steps_of_pod(const Entry *entry);

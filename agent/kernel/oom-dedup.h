@@ -5,7 +5,7 @@
 #include "agent/kernel/oom.h"
 #include "agent/kernel/sighting.h"
 
-#define SIEVE_SIZE 64
+#define OOM_DEDUP_SIZE 64
 
 typedef struct Mark {
     uint64_t time_nsec, cgroup, kills;
@@ -14,10 +14,10 @@ typedef struct Mark {
 } Mark;
 
 /* Starts zeroed. */
-typedef struct Sieve {
-    Mark recent[SIEVE_SIZE];
+typedef struct OomDedup {
+    Mark recent[OOM_DEDUP_SIZE];
     size_t n_marks;
-} Sieve;
+} OomDedup;
 
 /* Whether the mark is a new kill within a container. */
-bool sieve_pass(Sieve *sieve, const Sighting *sighting, OomKill *ret);
+bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret);
