@@ -32,7 +32,7 @@ if(PORTABLE_SYSROOT)
   include(cmake/portable.cmake)
 endif()
 
-file(GLOB POLICY_SOURCES CONFIGURE_DEPENDS basic/*.c policy/*.c)
+file(GLOB_RECURSE POLICY_SOURCES CONFIGURE_DEPENDS basic/*.c policy/*.c)
 add_library(podmend-policy STATIC ${POLICY_SOURCES})
 
 include(cmake/cri.cmake)

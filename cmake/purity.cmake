@@ -6,7 +6,7 @@ set(POLICY_MAY_CALL
   strtoull __isoc23_strtoll __isoc23_strtoull vasprintf vsnprintf)
 list(TRANSFORM POLICY_MAY_CALL REPLACE ".+" "-Wl,--defsym=\\0=0")
 
-file(GLOB POLICY_HEADERS CONFIGURE_DEPENDS basic/*.h policy/*.h)
+file(GLOB_RECURSE POLICY_HEADERS CONFIGURE_DEPENDS basic/*.h policy/*.h)
 add_custom_command(
   OUTPUT policy-purity.so
   COMMAND ${CMAKE_C_COMPILER} -std=gnu11 -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} -O0 -fno-builtin -fno-stack-protector

@@ -1,6 +1,17 @@
 /* When a pod is deleted. The question is asked afresh on each look, so an eviction goes out only while it is wanted. */
-#include "policy/describe.h"
-#include "policy/pass.h"
+#include "policy/delete.h"
+
+#include "policy/actions/eviction.h"
+#include "policy/actions/save-logs.h"
+#include "policy/checks/checks.h"
+#include "policy/checks/guards.h"
+#include "policy/checks/shared-limits.h"
+#include "policy/observe/health.h"
+#include "policy/observe/rule-causes.h"
+#include "policy/pass/progress.h"
+#include "policy/state/describe.h"
+#include "policy/triggers/doubts.h"
+#include "policy/triggers/group.h"
 
 #define ORDER_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define ORDER_RETRY_MAX_USEC (30 * USEC_PER_SEC)

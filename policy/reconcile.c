@@ -1,4 +1,29 @@
-#include "policy/pass.h"
+#include "policy/reconcile.h"
+
+#include "policy/actions/eviction.h"
+#include "policy/actions/recycle.h"
+#include "policy/actions/recycled.h"
+#include "policy/actions/restart.h"
+#include "policy/actions/save-logs.h"
+#include "policy/checks/checks.h"
+#include "policy/checks/shared-limits.h"
+#include "policy/delete.h"
+#include "policy/observe/drift.h"
+#include "policy/observe/failed-create.h"
+#include "policy/observe/foreign-gate.h"
+#include "policy/observe/health.h"
+#include "policy/observe/oom.h"
+#include "policy/observe/rule-causes.h"
+#include "policy/observe/runs.h"
+#include "policy/observe/spec-changes.h"
+#include "policy/observe/verdict-reports.h"
+#include "policy/observe/verdicts.h"
+#include "policy/restart-intent.h"
+#include "policy/triggers/group.h"
+#include "policy/triggers/membership.h"
+#include "policy/triggers/memory.h"
+#include "policy/triggers/release.h"
+#include "policy/triggers/requests.h"
 
 static Pass pass_make(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
     return (Pass){
@@ -51,6 +76,13 @@ static void wait_for_current_version(Pass *pass) {
         pass_read_anew(pass);
 }
 
+/* A new pod has become healthy, so replacing has helped. */
+static void forgive_replacements(Pass *pass) {
+    if (replacements_reset(&pass->limiter->replacements, &pass->pod->ref))
+        pass->limiter->revision++;
+    shared_limits_forgive(pass);
+}
+
 void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
     Pass pass = pass_make(facts, history, limiter, outcome);
     uint64_t revision = history->revision, stamp = history->health.shown_stamp;
@@ -80,6 +112,8 @@ void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limit
     health_observe(&pass);
     foreign_gate_observe(&pass);
     drift_observe(&pass);
+    if (pass.is_first_healthy)
+        forgive_replacements(&pass);
 
     delete_decide(&pass);
     restart_decide(&pass);

@@ -1,6 +1,20 @@
 /* When a restart in place or a recycle is wanted, and when it may begin. */
-#include "policy/describe.h"
-#include "policy/pass.h"
+#include "policy/restart-intent.h"
+
+#include "policy/actions/recycle.h"
+#include "policy/actions/restart.h"
+#include "policy/checks/checks.h"
+#include "policy/observe/health.h"
+#include "policy/observe/oom.h"
+#include "policy/observe/rule-causes.h"
+#include "policy/pass/progress.h"
+#include "policy/state/describe.h"
+#include "policy/state/rule-lookup.h"
+#include "policy/triggers/doubts.h"
+#include "policy/triggers/group.h"
+#include "policy/triggers/memory.h"
+#include "policy/triggers/release.h"
+#include "policy/triggers/requests.h"
 
 /* The kubelet does not back off after a first crash, so it is left to act. */
 #define FIRST_CRASH_USEC (3 * USEC_PER_SEC)

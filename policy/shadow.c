@@ -1,7 +1,7 @@
 #include "policy/shadow.h"
 
-#include "policy/describe.h"
-#include "policy/pass.h"
+#include "policy/state/describe.h"
+#include "policy/state/rule-lookup.h"
 
 void shadow_free(Shadow *shadow) {
     if (!shadow)

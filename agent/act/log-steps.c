@@ -5,7 +5,7 @@
 #include "agent/kube/events.h"
 #include "agent/runtime/log-tail.h"
 #include "agent/store/saved-logs.h"
-#include "policy/describe.h"
+#include "policy/state/describe.h"
 
 #define SAVE_TIMEOUT_USEC (30 * USEC_PER_SEC)
 

@@ -7,7 +7,7 @@
 #include "agent/daemon/protocol.h"
 #include "basic/text.h"
 #include "basic/timespan.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 #define PATIENCE_SEC 20
 #define CHUNK (64 * KIB)

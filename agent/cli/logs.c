@@ -8,7 +8,7 @@
 #include "agent/store/record.h"
 #include "agent/store/saved-logs.h"
 #include "basic/text.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 /* Escaping makes a byte four. */
 #define ESCAPED_LINE_MAX (5 * LOG_LINE_MAX)

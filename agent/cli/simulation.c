@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "policy/rulings.h"
+#include "policy/state/rule-lookup.h"
 
 #define START_USEC USEC_PER_DAY
 #define RUN_USEC USEC_PER_SEC

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "policy/budget.h"
+#include "policy/state/delete-limiter.h"
 
 #define ORIGIN_MAX (4 * KIB)
 #define KEY(name, kind, field) .key = (name), .type = &(kind), .offset = offsetof(Config, field)

@@ -4,7 +4,7 @@
 #include "agent/config/flaws.h"
 #include "agent/config/kubelet-facts.h"
 #include "basic/text.h"
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 
 #define CONFIG_FILE_MAX (256 * KIB)
 #define CONFIG_FILES_MAX 256

@@ -1,7 +1,7 @@
 /* How the pods of two sections relate, judged from the sections alone. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 
 /* True only where it is certain that each name that inner selects is selected by outer. */
 bool globs_include(const Strv *outer, const Strv *inner);

@@ -9,7 +9,7 @@
 #include "agent/base/loop.h"
 #include "agent/kernel/gauges.h"
 #include "agent/kernel/kernel.h"
-#include "policy/hold.h"
+#include "policy/hold/hold.h"
 #include "policy/shadow.h"
 
 typedef struct Manager Manager;

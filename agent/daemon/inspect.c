@@ -2,8 +2,8 @@
 
 #include "agent/daemon/next-steps.h"
 #include "basic/text.h"
-#include "policy/describe.h"
-#include "policy/rulings.h"
+#include "policy/state/describe.h"
+#include "policy/state/rule-lookup.h"
 
 #define TEXT_MAX (4 * KIB)
 #define FAILURES_SHOWN 5

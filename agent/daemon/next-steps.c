@@ -1,7 +1,7 @@
 #include "agent/daemon/next-steps.h"
 
 #include "basic/text.h"
-#include "policy/describe.h"
+#include "policy/state/describe.h"
 
 #define FACTS_MAX KIB
 

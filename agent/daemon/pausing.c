@@ -5,7 +5,7 @@
 #include "agent/daemon/report.h"
 #include "agent/daemon/upkeep.h"
 #include "basic/timespan.h"
-#include "policy/describe.h"
+#include "policy/state/describe.h"
 
 /* The end of a pause is a time on the wall clock, which may step. */
 #define RECHECK_USEC USEC_PER_MINUTE

@@ -4,7 +4,7 @@
 #include "agent/base/pace.h"
 #include "agent/daemon/manager.h"
 #include "agent/daemon/metrics.h"
-#include "policy/rulings.h"
+#include "policy/state/rule-lookup.h"
 
 #define OOM_PACE_USEC USEC_PER_SEC
 #define OOM_PACE_BURST 20

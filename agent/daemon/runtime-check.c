@@ -2,7 +2,7 @@
 
 #include "agent/daemon/discovery.h"
 #include "agent/runtime/runtime.h"
-#include "policy/runtime-match.h"
+#include "policy/model/runtime-match.h"
 
 #define RECHECK_USEC USEC_PER_SEC
 /* A status can be ahead of the runtime's list, or behind it. A runtime that has passed gets longer to agree again. */

@@ -4,7 +4,7 @@
 #include "agent/base/loop.h"
 #include "agent/kube/api.h"
 #include "agent/kube/node.h"
-#include "policy/hold-trials.h"
+#include "policy/hold/hold-trials.h"
 
 typedef struct DryRuns {
     HoldTrials trials;

@@ -4,6 +4,7 @@
 
 #include "agent/hold/survey.h"
 #include "agent/kube/events.h"
+#include "policy/model/event.h"
 
 /* Why a hold ended. */
 typedef enum Ending {

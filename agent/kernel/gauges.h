@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 typedef struct Gauges Gauges;
 typedef struct PodGauge PodGauge;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/cgroup.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 #define OOM_CANDIDATES_MAX 4
 

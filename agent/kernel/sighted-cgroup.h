@@ -3,7 +3,7 @@
 
 #include "agent/base/cgroup.h"
 #include "agent/kernel/sighting.h"
-#include "policy/death.h"
+#include "policy/model/death.h"
 
 /* Rank 0 is the outermost. NULL past the innermost. */
 const SightedCgroup *sighting_cgroup(const Sighting *sighting, uint32_t rank);

@@ -5,7 +5,7 @@
 
 #include "agent/base/map.h"
 #include "agent/kernel/sighting.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 #define WITNESS_CONTAINERS_MAX 1024
 

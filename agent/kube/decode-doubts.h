@@ -2,6 +2,6 @@
 #pragma once
 
 #include "agent/base/json.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 void pod_decode_doubts(const cJSON *spec, Pod *pod);

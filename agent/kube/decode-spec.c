@@ -2,7 +2,7 @@
 
 #include "agent/kube/decode-doubts.h"
 #include "basic/text.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 #define CONTAINERS_MAX 256
 #define VOLUMES_MAX 1024

@@ -5,7 +5,7 @@
 #include "agent/base/loop.h"
 #include "agent/kube/decode-spec.h"
 #include "basic/text.h"
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 
 /* Of our own annotations. A value is cut just past the limit, so that the policy refuses it by name. */
 #define ANNOTATIONS_MAX 64

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/base/json.h"
-#include "policy/names.h"
-#include "policy/pod.h"
+#include "policy/model/names.h"
+#include "policy/model/pod.h"
 
 /* Names and UIDs are checked, so they are safe in paths and URLs. */
 int pod_decode(const cJSON *json, Pod **ret, Error *error);

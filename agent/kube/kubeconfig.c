@@ -3,7 +3,7 @@
 #include "agent/base/yaml-json.h"
 #include "agent/kube/pem.h"
 #include "basic/text.h"
-#include "policy/setting.h"
+#include "policy/config/setting.h"
 
 static void material_done(Material *material) {
     free(material->text);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/kube/api.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 typedef struct PeersCheck PeersCheck;
 

@@ -2,7 +2,7 @@
 #include "agent/kube/shared-codec.h"
 
 #include "agent/base/fields.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 static const Field record_fields[] = {
     FIELD("keep_usec", SharedRecord, keep_usec),

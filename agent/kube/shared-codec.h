@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/json.h"
-#include "policy/shared.h"
+#include "policy/shared/shared.h"
 
 #define SHARED_FORMAT 1
 #define SHARED_RECORD_MAX (256 * KIB)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/kube/api.h"
-#include "policy/shared.h"
+#include "policy/shared/shared.h"
 
 typedef struct SharedLink SharedLink;
 

@@ -2,7 +2,7 @@
 
 #include "agent/kube/shared-codec.h"
 #include "basic/text.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 /* So many records of the largest size fit into one reply. */
 #define PAGE_SIZE 20

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/json.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 /* A Pod, or the first pod of a workload under the workload's name, as the node would get it before it starts: with an
  * owner and without a status. Its rules for placement are left out. *ret is NULL for other kinds. */

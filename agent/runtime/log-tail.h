@@ -2,7 +2,7 @@
 #pragma once
 
 #include "basic/strv.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 #define LOG_READ_MAX MIB
 #define LOG_LINE_MAX (2 * KIB)

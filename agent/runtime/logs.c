@@ -5,7 +5,7 @@
 
 #include "agent/base/file.h"
 #include "basic/text.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 /* The N of "N.log", and of the files that rotation makes of it; else -1. */
 static int64_t log_number(const char *name) {

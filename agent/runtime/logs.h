@@ -1,7 +1,7 @@
 /* The log files of containers. The kubelet removes a run's log only when it removes the run's record itself. */
 #pragma once
 
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 #define LOG_LINKS_DIR "/var/log/containers"
 

@@ -1,7 +1,7 @@
 #include "agent/runtime/table.h"
 
 #include "agent/base/loop.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 #define INSTANCES_MAX 1024
 

@@ -5,7 +5,7 @@
 
 #include "agent/base/map.h"
 #include "cri/cri.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 typedef struct RuntimePod {
     char *key, *namespace, *name, *uid;

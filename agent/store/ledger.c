@@ -4,7 +4,7 @@
 #include "agent/base/fields.h"
 #include "agent/base/file.h"
 #include "agent/base/loop.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 static const Field epoch_fields[] = {
     FIELD("boot_id", Epoch, boot_id),

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/store/record.h"
-#include "policy/budget.h"
-#include "policy/history.h"
+#include "policy/state/delete-limiter.h"
+#include "policy/state/history.h"
 
 #define LEDGER_NODE_FILE "node"
 #define LEDGER_PODS_DIR "pods"

@@ -1,6 +1,6 @@
 #include "agent/store/migrate.h"
 
-#include "policy/history.h"
+#include "policy/state/history.h"
 
 /* json_add_int() makes items that can only be printed, and these are read again. */
 static void add_number(cJSON *json, const char *key, int64_t value) {

@@ -3,7 +3,7 @@
 
 #include "agent/base/file.h"
 #include "agent/base/json.h"
-#include "policy/pod.h"
+#include "policy/model/pod.h"
 
 #define SAVED_LOGS_DIR STATE_DIR "/logs"
 #define SAVED_LOG_MAX (256 * KIB) /* of text; also at most a quarter of max_use */

@@ -2,7 +2,7 @@
  * or in a virtual machine, they need not: the containers' cgroups are then missing or empty. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 
 /* Takes the path of the pod's cgroup, which must be frozen. The error says what is out of reach. */
 int enclosure_check(const char *path, const RuntimeView *view, Error *error);

@@ -13,7 +13,7 @@
 #include "agent/wipe/enclosure.h"
 #include "agent/wipe/freezer.h"
 #include "agent/wipe/tree.h"
-#include "policy/names.h"
+#include "policy/model/names.h"
 
 #define HUGETLBFS_MODE 0755
 /* What the kubelet adds for an fsGroup. */

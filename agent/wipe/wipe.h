@@ -1,7 +1,7 @@
 /* The part of a recycle that touches the node. The tenant is taken to be hostile. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 
 /* Blocks, so it is run in a child: freezes the pod, empties its emptyDirs except those that the policy keeps, kills its
  * containers and its sandbox, and thaws it. An error says what left a doubt; they are killed then too. */

@@ -52,7 +52,7 @@ def check_config(root, text):
 
 
 def keys():
-    return set(found(r'\{KEY\("(\w+)"', read("policy/policy.c", "agent/config/config.c")))
+    return set(found(r'\{KEY\("(\w+)"', read("policy/config/policy.c", "agent/config/config.c")))
 
 
 def metrics():
@@ -64,7 +64,7 @@ def verbs():
 
 
 def test_every_key_is_in_the_man_page_and_the_commented_file():
-    rule_keys = set(found(r'\{KEY\("(\w+)"', read("policy/rule.c")))
+    rule_keys = set(found(r'\{KEY\("(\w+)"', read("policy/config/rule.c")))
     definitions = man("podmend.conf.5").split("\nEXAMPLE")[0]
     assert set(found(r"^ {7}(\w+)=", definitions)) == keys() | rule_keys | {"Namespaces", "Selector", "Shadow"}
     assert set(found(r"^#(\w+)=", read("systemd/podmend.conf"))) == keys()
@@ -73,15 +73,15 @@ def test_every_key_is_in_the_man_page_and_the_commented_file():
 def test_the_commented_file_shows_the_true_defaults(tmp_path):
     shown = dict(found(r"^#(\w+)=(.*)$", read("systemd/podmend.conf")))
     defaults = dict(found(r"^#(\w+)=(.*)$", check_config(tmp_path, "").stdout))
-    defaults.update(found(r'\{KEY\("(\w+)",[^"]*"(.*?)"', read("policy/policy.c")))
+    defaults.update(found(r'\{KEY\("(\w+)",[^"]*"(.*?)"', read("policy/config/policy.c")))
     assert shown == defaults
 
 
 def test_every_annotation_is_in_the_manual():
-    for name in found(r'OR_ANNOTATION\("(.*?)"\)', read("policy/policy.c")):
+    for name in found(r'OR_ANNOTATION\("(.*?)"\)', read("policy/config/policy.c")):
         assert f"Annotation: podmend.io/{name}." in re.sub(" +", " ", man("podmend.conf.5"))
     names = found(r'^#define (?:ANNOTATION|CONDITION)_\w+ (?:ANNOTATION_PREFIX "|"podmend.io/)([\w-]+)"',
-                  read("policy/pod.h", "agent/kube/node.h"))
+                  read("policy/model/pod.h", "agent/kube/node.h"))
     assert rows("docs/reference.md", "Annotations and conditions") == {f"podmend.io/{name}" for name in names}
 
 

@@ -1,5 +1,5 @@
 /* A value that a key of [Rule] accepts reads back as it is printed, and covers the same exits then. */
-#include "policy/rule.h"
+#include "policy/config/rule.h"
 #include "test/fuzz/fuzz.h"
 
 static void rule_done(Rule *rule) {

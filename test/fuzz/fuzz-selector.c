@@ -1,5 +1,5 @@
 /* A selector that is accepted is one that Kubernetes accepts, and never selects by nothing. */
-#include "policy/selector.h"
+#include "policy/model/selector.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,7 +2,7 @@
 #include "agent/kube/decode.h"
 #include "agent/kube/node.h"
 #include "agent/kube/splitter.h"
-#include "policy/policy.h"
+#include "policy/config/policy.h"
 #include "test/fuzz/fuzz.h"
 
 /* Small, so that the fuzzer gets past it. */

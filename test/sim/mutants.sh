@@ -24,13 +24,14 @@ die() {
 # mutant FILE OLD NEW PROMISE [SEED]
 # The search begins at SEED. That only saves time, for as long as that seed still catches the mutant.
 mutant() {
-    local file=policy/$1 text output seed=$((${5:-1} - 1))
+    local file=policy/$1 object text output seed=$((${5:-1} - 1))
+    object=$(basename "$1" .c).o
     text=$(<"$file")
     [[ $text == *"$2"* ]] || die "$file no longer holds: $2"
     [[ $text != *"$2"*"$2"* ]] || die "$file holds more than once: $2"
 
     printf '%s\n' "${text/"$2"/"$3"}" >"$file"
-    cp "${1%.c}.o" original
+    cp "$object" original
     compile "$file"
     link_simulation
 
@@ -46,7 +47,7 @@ mutant() {
     echo "caught in $1: ${output%%$'\n'*}"
 
     printf '%s\n' "$text" >"$file"
-    mv original "${1%.c}.o"
+    mv original "$object"
 }
 
 # build_simulation DIRECTORY
@@ -54,7 +55,7 @@ build_simulation() {
     mkdir agent sim
     (cd agent && compile "$root"/agent/{store/{ledger,record,migrate},base/{fields,json},kube/shared-codec}.c)
     (cd sim && compile "$root/$1"/*.c)
-    compile "$root"/basic/*.c policy/*.c
+    compile "$root"/basic/*.c policy/*.c policy/*/*.c
     link_simulation
     ./simulation 1 20
 }

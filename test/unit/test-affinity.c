@@ -1,5 +1,5 @@
 /* The corners in which the matcher has to agree with the kubelet. */
-#include "policy/affinity.h"
+#include "policy/model/affinity.h"
 #include "test/unit/support/scratch.h"
 
 typedef struct Corner {

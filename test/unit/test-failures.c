@@ -1,5 +1,5 @@
 /* What counts as a failure, and that it counts once. */
-#include "policy/runtime-match.h"
+#include "policy/model/runtime-match.h"
 #include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
 

@@ -1,5 +1,5 @@
 /* The search for a hold: its rules, its result against brute force, and its bounds. */
-#include "policy/hold-trials.h"
+#include "policy/hold/hold-trials.h"
 #include "test/unit/support/scratch.h"
 
 #define PODS_MAX 128

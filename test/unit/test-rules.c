@@ -1,8 +1,8 @@
 /* Which rule covers an exit, and what each action does. */
 #include <signal.h>
 
-#include "policy/rulings.h"
 #include "policy/shadow.h"
+#include "policy/state/rule-lookup.h"
 #include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "policy/selector.h"
+#include "policy/model/selector.h"
 #include "test/unit/support/scratch.h"
 
 /* Against the labels app=web, example.com/size=10 and blank="". */

@@ -1,0 +1,239 @@
+/* One eviction, from its record to its result. Its UID precondition keeps a repeated try from deleting twice. */
+#include "policy/actions/eviction.h"
+
+#include "policy/checks/shared-limits.h"
+#include "policy/state/describe.h"
+
+#define RETRY_UNSENT_USEC USEC_PER_SEC
+#define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
+#define RETRY_MAX_USEC (30 * USEC_PER_SEC)
+/* A pod that is still in place this long after a try was not evicted by it. */
+#define FORGET_USEC (2 * USEC_PER_MINUTE)
+/* Longer than a silent watch can hide it. */
+#define DELETION_SHOWS_USEC (5 * USEC_PER_MINUTE)
+
+static void eviction_set_state(Pass *pass, EvictionState state) {
+    Eviction *eviction = &pass->history->eviction;
+
+    pass_debug(pass, "Eviction: %s -> %s.", eviction_state_names[eviction->state], eviction_state_names[state]);
+    eviction->state = state;
+    if (state == EVICTION_IDLE)
+        eviction_done(eviction);
+    else if (state == EVICTION_RECORDING)
+        pass->history->revision++;
+}
+
+static bool may_have_taken_effect(const Eviction *eviction) {
+    return eviction->state == EVICTION_SENDING || eviction->open_usec != 0;
+}
+
+/* The charge is dated anew, since the eviction took effect at some time up to now. */
+static void charge_accepted(const PodRef *pod, Cause cause, DeleteLimiter *limiter, Rate limit, usec_t now) {
+    limiter_charge(limiter, limit, pod, now);
+    if (limiter->dry_runs)
+        limiter_charge(limiter->dry_runs, limit, pod, now);
+    if (cause != CAUSE_DRIFT)
+        replacements_add(&limiter->replacements, pod, now);
+}
+
+static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                   Outcome *outcome) {
+    Eviction *eviction = &history->eviction;
+    _cleanup_free_ char *why = cause_explain(eviction->cause, eviction->detail);
+    const char *what = eviction->denied
+                           ? "A webhook denied the eviction, and the pod was then deleted by someone else. "
+                             "That counts as a deletion, which was wanted"
+                           : "Deleted the pod";
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s.", what, why);
+
+    notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
+    notice_set_exit(notice, history_culprit(history, eviction->cause));
+    if (eviction->cause != CAUSE_RELEASE)
+        charge_accepted(pod, eviction->cause, limiter, limit, now);
+    shared_leave_places(limiter->shared, pod->uid, PLACE_USED, now);
+    history->deletion.accepted = true;
+    eviction_done(eviction);
+}
+
+static void eviction_accept(Pass *pass) {
+    accept(&pass->pod->ref, pass->history, pass->limiter, pass->facts->node.delete_limit, pass->now, pass->outcome);
+}
+
+/* This try has had no effect. The charge stays if an earlier one may have. */
+static void withdraw_try(Pass *pass) {
+    if (pass->history->eviction.open_usec != 0) {
+        eviction_set_state(pass, EVICTION_OPEN);
+        return;
+    }
+    eviction_set_state(pass, EVICTION_IDLE);
+    limiter_refund(pass->limiter, &pass->pod->ref);
+}
+
+/* A pod that was missing from a stale list can be taken for deleted. It must not be ignored for ever. */
+static void doubt_deletion(Pass *pass) {
+    Deletion *deletion = &pass->history->deletion;
+
+    if (!deletion->accepted || pass->pod->terminating || pass->facts->node.blind) {
+        deletion->unseen_since_usec = 0;
+        return;
+    }
+    if (deletion->unseen_since_usec == 0)
+        deletion->unseen_since_usec = pass->now;
+
+    usec_t overdue = deletion->unseen_since_usec + DELETION_SHOWS_USEC;
+    pass_wake_at(pass, overdue);
+    if (pass->now >= overdue)
+        deletion->accepted = false;
+}
+
+void eviction_observe(Pass *pass) {
+    const Eviction *eviction = &pass->history->eviction;
+
+    if (pass->pod->terminating && may_have_taken_effect(eviction))
+        eviction_accept(pass);
+    else if (eviction->state == EVICTION_OPEN && !pass->facts->node.blind) {
+        pass_wake_at(pass, eviction->open_usec + FORGET_USEC);
+        if (pass->now >= eviction->open_usec + FORGET_USEC)
+            eviction_set_state(pass, EVICTION_IDLE); /* the charge stays, in case the view is wrong */
+    }
+    doubt_deletion(pass);
+}
+
+/* Each try is recorded and charged anew, so that the charge has the time of the eviction. */
+static void record_try(Pass *pass, const Intent *intent, const char *detail) {
+    Eviction *eviction = &pass->history->eviction;
+
+    eviction->cause = intent->cause;
+    string_set(&eviction->origin, intent->origin);
+    string_set(&eviction->detail, detail);
+    eviction->recorded_usec = pass->now;
+    if (intent->cause != CAUSE_RELEASE)
+        limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+    else if (eviction->open_usec == 0)
+        limiter_refund(pass->limiter, &pass->pod->ref);
+    eviction_set_state(pass, EVICTION_RECORDING);
+}
+
+void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t send_by_usec) {
+    Eviction *eviction = &pass->history->eviction;
+
+    if (eviction->state != EVICTION_SENDING) {
+        if (eviction->state != EVICTION_RECORDING || eviction->cause != intent->cause)
+            record_try(pass, intent, detail);
+        if (!pass_is_recorded(pass))
+            return;
+        eviction->send_by_usec = send_by_usec;
+        eviction->denied = false;
+        eviction_set_state(pass, EVICTION_SENDING);
+    }
+    pass_step(pass, STEP_EVICT, NULL)->send_by_usec = eviction->send_by_usec;
+}
+
+/* The node's own charge stays for as long as a try may have taken effect. */
+void eviction_leave_places(const PodRef *pod, DeleteLimiter *limiter, usec_t now) {
+    shared_leave_places(limiter->shared, pod->uid, limiter_has_charged(limiter, pod) ? PLACE_IN_DOUBT : PLACE_UNUSED,
+                        now);
+}
+
+void eviction_hold_back(Pass *pass) {
+    if (pass->history->eviction.state == EVICTION_RECORDING)
+        withdraw_try(pass);
+    eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
+}
+
+void eviction_forget_tries(Pass *pass) {
+    Deletion *deletion = &pass->history->deletion;
+
+    deletion->refused = deletion->is_probing = false;
+    deletion->probe = PROBE_UNKNOWN;
+    deletion->n_tries = deletion->retry_usec = 0;
+}
+
+static void schedule_retry(Pass *pass, StepResult result, const char *message) {
+    Deletion *deletion = &pass->history->deletion;
+    const Eviction *eviction = &pass->history->eviction;
+    bool is_news = result != STEP_REFUSED && result != STEP_GONE && (deletion->n_tries == 0 || deletion->refused);
+
+    if (is_news)
+        notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED,
+                                         "The eviction failed, and will be tried again: %s", message),
+                          ACTION_DELETE, eviction->cause, eviction->origin);
+    deletion->refused = result == STEP_REFUSED;
+    if (result == STEP_REFUSED || result == STEP_DEFERRED)
+        deletion->probe = PROBE_TURNED_DOWN;
+    deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
+}
+
+/* Pods that cannot be evicted must not compete for places, or keep their group's incident open. */
+bool eviction_may_pass(Pass *pass, Intent *intent) {
+    Deletion *deletion = &pass->history->deletion;
+    bool concerns_others =
+        intent->cause == CAUSE_GROUP || (shared_limits_apply(pass) && cause_is_automatic(intent->cause));
+
+    if (deletion->probe == PROBE_PASSED || !concerns_others)
+        return true;
+    deletion->is_probing = true;
+    intent->block = deletion->refused ? BLOCK_PDB : BLOCK_NONE;
+    pass_step(pass, STEP_PROBE_EVICTION, NULL);
+    return false;
+}
+
+/* A webhook gets one real try, which may be its cue. Any other trouble is for the eviction to meet, and to report. */
+void eviction_probe_finished(Pass *pass, StepResult result) {
+    Deletion *deletion = &pass->history->deletion;
+    bool webhook_has_denied = deletion->probe == PROBE_TURNED_DOWN && !deletion->refused;
+
+    if (!deletion->is_probing)
+        return;
+    deletion->is_probing = false;
+    if (result == STEP_REFUSED || (result == STEP_DEFERRED && webhook_has_denied)) {
+        deletion->probe = PROBE_TURNED_DOWN;
+        deletion->refused = result == STEP_REFUSED;
+        deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
+    } else if (result == STEP_DROPPED)
+        deletion->retry_usec = pass->now + RETRY_UNSENT_USEC;
+    else
+        deletion->probe = PROBE_PASSED;
+}
+
+/* A refusal shows that no earlier try has taken effect so far. One that is still on its way needs its shared places. */
+static bool earlier_try_may_follow(const Pass *pass) {
+    const Eviction *eviction = &pass->history->eviction;
+
+    return shared_limits_apply(pass) && eviction->recorded_usec < eviction->open_usec + PLACE_PENDING_USEC;
+}
+
+void eviction_finished(Pass *pass, StepResult result, const char *message) {
+    Eviction *eviction = &pass->history->eviction;
+
+    /* The watch can bring the news before the reply does. */
+    if (eviction->state != EVICTION_SENDING)
+        return;
+    if (result == STEP_DONE || (result == STEP_GONE && eviction->open_usec != 0)) {
+        eviction_accept(pass);
+        return;
+    }
+
+    if (result == STEP_DROPPED)
+        pass->history->deletion.retry_usec = pass->now + RETRY_UNSENT_USEC;
+    else
+        schedule_retry(pass, result, message);
+    if (result == STEP_FAILED || result == STEP_DEFERRED)
+        eviction->open_usec = pass->now;
+    else if (result == STEP_REFUSED && !earlier_try_may_follow(pass))
+        eviction->open_usec = 0;
+    eviction->denied = result == STEP_DEFERRED;
+    if (eviction->denied && eviction->cause != CAUSE_RELEASE)
+        limiter_charge(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+    withdraw_try(pass);
+}
+
+void eviction_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
+                       Outcome *outcome) {
+    if (may_have_taken_effect(&history->eviction))
+        accept(pod, history, limiter, limit, now, outcome);
+    else if (history->eviction.state != EVICTION_IDLE) {
+        eviction_done(&history->eviction);
+        limiter_refund(limiter, pod);
+    }
+}

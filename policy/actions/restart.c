@@ -1,0 +1,370 @@
+/* Sees a restart in place through. It stops containers as the kubelet stops a pod: all preStop hooks at once, then the
+ * main containers, then the sidecars from last to first, all within one grace period. */
+#include "policy/actions/restart.h"
+
+#include "policy/actions/backoff.h"
+#include "policy/actions/save-logs.h"
+#include "policy/checks/checks.h"
+#include "policy/observe/health.h"
+#include "policy/observe/rule-causes.h"
+#include "policy/observe/runs.h"
+#include "policy/pass/progress.h"
+#include "policy/state/describe.h"
+#include "policy/triggers/group.h"
+#include "policy/triggers/memory.h"
+#include "policy/triggers/requests.h"
+
+/* Like the kubelet, leave time for SIGTERM even after a hook that used up the grace period. */
+#define GRACE_MIN_USEC (2 * USEC_PER_SEC)
+/* How long after the grace period a sidecar still waits for a container that does not die. */
+#define KILL_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define KUBELET_PATIENCE_USEC (2 * USEC_PER_MINUTE)
+
+static void restart_set_state(Pass *pass, RestartState state) {
+    Restart *restart = &pass->history->restart;
+
+    pass_debug(pass, "Restart: %s -> %s.", restart_state_names[restart->state], restart_state_names[state]);
+    restart->state = state;
+    if (state == RESTART_IDLE)
+        restart_done(restart);
+    else if (state == RESTART_RECORDING)
+        pass->history->revision++;
+    else if (state == RESTART_STARTING)
+        restart->stopped_usec = pass->now;
+}
+
+static void target_set_state(Pass *pass, Target *target, TargetState state) {
+    pass_debug(pass, "Container %s: %s -> %s.", target->name, target_state_names[target->state],
+               target_state_names[state]);
+    target->state = state;
+    if (state < TARGET_SIGNALLING)
+        target->kill_usec = 0;
+}
+
+void restart_begin(Pass *pass, const Intent *intent) {
+    pass->history->restart = (Restart){
+        .cause = intent->cause,
+        .origin = xstrdup(intent->origin),
+        .token = intent->cause == CAUSE_REQUEST ? xstrdup(pass->policy->restart_token) : NULL,
+        .detail = intent->cause == CAUSE_MEMORY ? memory_describe(pass, true) : NULL,
+        .began_usec = pass->now,
+    };
+    if (intent->cause == CAUSE_GROUP)
+        pass->history->restart.detail = group_describe(pass, ACTION_RESTART);
+    restart_set_state(pass, RESTART_RECORDING);
+}
+
+void restart_add_target(Pass *pass, const Container *container) {
+    Restart *restart = &pass->history->restart;
+
+    *APPEND(restart->targets, restart->n_targets) =
+        (Target){.name = xstrdup(container->name), .id = xstrdup(container_last_run(pass, container)->id)};
+}
+
+static bool target_is_alive(const Pass *pass, const Target *target) {
+    const ContainerHistory *past = history_container(pass->history, target->name);
+
+    return pod_container(pass->pod, target->name) && streq(past->run.id, target->id) && !past->run.exited &&
+           runtime_view_newest(pass->runtime, target->name);
+}
+
+/* The reason for the report, or NULL. A source that is down and a full disk call nothing off: they pass. */
+static const char *reason_to_call_off(const Pass *pass) {
+    if (!restart_is_asked_by(pass, pass->history->restart.cause))
+        return "NotWanted";
+
+    Block block = gate_check(pass, pass->history->restart.cause, BLOCK_NONE);
+    if (block == BLOCK_STALE_EVIDENCE)
+        block = pass->policy->dry_run ? BLOCK_DRY_RUN : BLOCK_NONE;
+    if (block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
+        return block_names[block];
+    /* The kubelet is stopping the containers itself, and runs their hooks. */
+    if (!pass->runtime->sandbox_id || pass->pod->all_restarting)
+        return "NotWanted";
+    return NULL;
+}
+
+/* A container that has had its signal, or has quit after its hook, is seen through. */
+static bool target_can_be_spared(const Pass *pass, const Target *target) {
+    if (pass->history->restart.cause == CAUSE_MAX_RESTART_DELAY) /* it was dead to begin with */
+        return true;
+    return target->state == TARGET_UNTOUCHED || (target->state < TARGET_SIGNALLING && target_is_alive(pass, target));
+}
+
+static void call_off(Pass *pass, const char *reason) {
+    Restart *restart = &pass->history->restart;
+    _cleanup_free_ char *names = NULL;
+    bool any_hook = false;
+
+    for (size_t i = 0; i < restart->n_targets;) {
+        Target *target = &restart->targets[i];
+
+        if (!target_can_be_spared(pass, target)) {
+            i++;
+            continue;
+        }
+        /* Its hook may yet make it quit. */
+        if (target->state != TARGET_UNTOUCHED && target_is_alive(pass, target) &&
+            pod_container(pass->pod, target->name)->pre_stop.kind != HOOK_NONE) {
+            runs_expect_stop(pass, target->name, STOP_PODMEND);
+            any_hook = true;
+        }
+        string_extend(&names, ", ", "%s", target->name);
+        target_done(target);
+        REMOVE(restart->targets, restart->n_targets, target);
+    }
+    if (!names)
+        return;
+
+    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "Called off the restart of %s (%s).%s",
+                                    names, reason, any_hook ? " A preStop hook that has begun is not undone." : "");
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
+    notice->reason = reason;
+
+    string_set(&restart->token, NULL); /* the request is not met */
+    if (restart->n_targets == 0)
+        restart_set_state(pass, RESTART_IDLE);
+}
+
+static bool sidecar_is_still_needed(const Pass *pass, const Container *sidecar) {
+    const Restart *restart = &pass->history->restart;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Container *other = pod_container(pass->pod, target->name);
+
+        if (target_is_alive(pass, target) && (other->kind == CONTAINER_MAIN || other > sidecar))
+            return true;
+    }
+    return false;
+}
+
+/* When a container whose hook has run may have its signal. */
+static usec_t signal_due(const Pass *pass, const Container *container) {
+    usec_t began = pass->history->restart.grace_began_usec, grace = pass->pod->grace_usec;
+
+    if (container->kind == CONTAINER_SIDECAR && sidecar_is_still_needed(pass, container))
+        return began + grace + KILL_PATIENCE_USEC;
+    if (container->pre_stop.kind == HOOK_SLEEP)
+        return began + MIN(container->pre_stop.sleep_usec, grace);
+    return began;
+}
+
+/* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
+static void list_stop(Pass *pass, const Target *target) {
+    pass_step(pass, STEP_STOP, target->id)->timeout_usec = MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC);
+}
+
+static void stop_target(Pass *pass, Target *target) {
+    const Container *container = pod_container(pass->pod, target->name);
+    HookKind hook = container->pre_stop.kind;
+    usec_t grace = pass->pod->grace_usec;
+
+    if (target->state == TARGET_UNTOUCHED) {
+        bool has_call = (hook == HOOK_EXEC || hook == HOOK_HTTP) && grace > 0;
+
+        target_set_state(pass, target, has_call ? TARGET_HOOK : TARGET_HOOKED);
+    }
+    if (target->state == TARGET_HOOK) {
+        pass_step(pass, STEP_HOOK, target->id)->timeout_usec = grace;
+        return;
+    }
+    if (target->state == TARGET_HOOKED) {
+        usec_t due = signal_due(pass, container);
+
+        pass_wake_at(pass, due);
+        if (pass->now < due) {
+            pass_debug(pass, "Container %s waits for its turn to be stopped.", target->name);
+            return;
+        }
+        target_set_state(pass, target, TARGET_SIGNALLING);
+        target->kill_usec = MAX(pass->history->restart.grace_began_usec + grace, pass->now + GRACE_MIN_USEC);
+    }
+    list_stop(pass, target);
+}
+
+/* Time in which podmend cannot see the pod, or is down, does not come out of a container's grace period. */
+void restart_suspend(Pass *pass) {
+    pass->history->restart.grace_began_usec = 0;
+}
+
+static void advance_stopping(Pass *pass, bool braked) {
+    Restart *restart = &pass->history->restart;
+    bool any_alive = false;
+
+    if (pass->facts->node.blind)
+        restart_suspend(pass);
+    else if (restart->grace_began_usec == 0)
+        restart->grace_began_usec = pass->now;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        if (!target_is_alive(pass, target))
+            continue;
+        any_alive = true;
+        if (target->state == TARGET_SIGNALLED)
+            list_stop(pass, target);
+        else if (!braked && !pass->facts->node.blind)
+            stop_target(pass, target);
+    }
+    if (!any_alive)
+        restart_set_state(pass, RESTART_STARTING);
+}
+
+static void restart_finish(Pass *pass, bool replaced) {
+    Restart *restart = &pass->history->restart;
+    RestartSpacing *spacing = &pass->history->spacing;
+    _cleanup_free_ char *names = NULL;
+
+    FOREACH(target, restart->targets, restart->n_targets)
+        string_extend(&names, ", ", "%s", target->name);
+
+    _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, restart->cause);
+    _cleanup_free_ char *why = cause_explain(restart->cause, restart->detail ? restart->detail : facts);
+    Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.",
+                                    string_or(names, "nothing"), why,
+                                    replaced ? "" : "; the kubelet has yet to start the new container");
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
+    if (restart->n_targets == 1) {
+        notice->container = xstrdup(restart->targets[0].name);
+        notice->container_id = xstrdup(restart->targets[0].id);
+    }
+
+    if (restart->cause == CAUSE_REQUEST) {
+        if (restart->token)
+            requests_note_restarted(pass, restart->token);
+        health_forgive_downtime(pass);
+    } else if (restart->cause == CAUSE_MEMORY) {
+        FOREACH(target, restart->targets, restart->n_targets)
+            memory_note_restart(pass, target);
+        health_forgive_downtime(pass);
+    } else if (restart->cause != CAUSE_MAX_RESTART_DELAY) {
+        bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= restart->began_usec;
+
+        spacing->streak = quiet ? 0 : spacing->streak + 1;
+        spacing->last_usec = restart->began_usec;
+    }
+    restart_set_state(pass, RESTART_IDLE);
+}
+
+/* A kubelet that stops between creating a container and starting it leaves a record that never exits. */
+static void remove_records(Pass *pass, const Target *target) {
+    const Instance *own = runtime_view_find(pass->runtime, target->id);
+    bool all_saved = true;
+
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        bool abandoned = instance->state == INSTANCE_CREATED && own && instance < own;
+
+        if (!streq(instance->name, target->name) || (instance->state != INSTANCE_EXITED && !abandoned))
+            continue;
+        all_saved &= save_logs_of_run(pass, instance);
+        if (all_saved)
+            backoff_remove_record(pass, instance);
+    }
+}
+
+static void advance_starting(Pass *pass) {
+    Restart *restart = &pass->history->restart;
+    usec_t gives_up = restart->stopped_usec + KUBELET_PATIENCE_USEC;
+    bool replaced = true, awaits_kubelet = false;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Container *container = pod_container(pass->pod, target->name);
+        const Instance *newest = runtime_view_newest(pass->runtime, target->name);
+
+        if (!container)
+            continue;
+
+        bool has_successor = !streq(container_last_run(pass, container)->id, target->id);
+        if (has_successor && !(newest && newest->state == INSTANCE_CREATED))
+            continue;
+        replaced = false;
+        if (has_successor || !newest)
+            awaits_kubelet = true;
+        else
+            remove_records(pass, target);
+    }
+
+    if (replaced || pass->now >= gives_up) {
+        restart_finish(pass, replaced);
+        return;
+    }
+    pass_wake_at(pass, gives_up);
+    if (awaits_kubelet)
+        backoff_nudge_kubelet(pass, &restart->nudges);
+}
+
+/* The kubelet takes over, but an exit that is yet to be seen may still answer our hook or signal. */
+static void abandon(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    FOREACH(target, restart->targets, restart->n_targets)
+        if (target->state != TARGET_UNTOUCHED && target_is_alive(pass, target))
+            runs_expect_stop(pass, target->name, STOP_PODMEND);
+    restart_set_state(pass, RESTART_IDLE);
+}
+
+void restart_advance(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    if (restart->state != RESTART_IDLE && pod_is_ending(pass))
+        abandon(pass);
+    if (restart->state == RESTART_IDLE)
+        return;
+
+    const char *reason = reason_to_call_off(pass);
+    if (restart->state == RESTART_RECORDING) {
+        /* Nothing has been done yet, so there is nothing to report if it is called off. */
+        if (reason || gate_check(pass, restart->cause, BLOCK_NONE) != BLOCK_NONE)
+            restart_set_state(pass, RESTART_IDLE);
+        else if (pass_is_recorded(pass))
+            restart_set_state(pass, RESTART_STOPPING);
+    } else if (reason)
+        call_off(pass, reason);
+
+    if (restart->state == RESTART_STOPPING)
+        advance_stopping(pass, reason != NULL);
+    if (restart->state == RESTART_STARTING)
+        advance_starting(pass);
+}
+
+void restart_give_way(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    if (restart->state == RESTART_IDLE)
+        return;
+
+    Notice *notice =
+        outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "A recycle has taken over from the restart.");
+    notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
+    notice->reason = cause_names[recycle_cause(&pass->history->recycle)];
+    if (restart->token)
+        requests_note_restarted(pass, restart->token);
+    restart_set_state(pass, RESTART_IDLE);
+}
+
+void restart_forgive(History *history) {
+    history->spacing = (RestartSpacing){0};
+}
+
+void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
+    Restart *restart = &pass->history->restart;
+    Target *target = restart_target(restart, step->id);
+    bool dropped = result == STEP_DROPPED;
+
+    /* A step can outlive the restart that it was for. */
+    if (!target)
+        return;
+    if (step->kind == STEP_HOOK && target->state == TARGET_HOOK)
+        target_set_state(pass, target, dropped ? TARGET_UNTOUCHED : TARGET_HOOKED);
+    if (step->kind == STEP_STOP && target->state == TARGET_SIGNALLING)
+        target_set_state(pass, target, dropped ? TARGET_HOOKED : TARGET_SIGNALLED);
+    if (result != STEP_FAILED || restart->failure_reported)
+        return;
+
+    const char *what = "A step of the restart failed";
+    if (step->kind == STEP_HOOK)
+        what = "The preStop hook failed, and the restart goes on";
+    else
+        restart->failure_reported = true;
+    notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "%s: %s", what, message), ACTION_RESTART,
+                      restart->cause, restart->origin);
+}

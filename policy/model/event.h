@@ -1,0 +1,44 @@
+/* The kinds of report. The spellings are public interface, and are stored. */
+#pragma once
+
+#include "basic/base.h"
+
+typedef enum Event {
+    EVENT_CONTAINER_FAILED,
+    EVENT_CONTAINER_STOPPED,
+    EVENT_EXIT_IGNORED,
+    EVENT_SANDBOX_LOST,
+    EVENT_OOM_KILLED,
+    EVENT_RECOVERED,
+    EVENT_RESTARTED,
+    EVENT_DELETED,
+    EVENT_ACTION_BLOCKED,
+    EVENT_ACTION_FAILED,
+    EVENT_ACTION_CANCELLED,
+    EVENT_GROUP_INCIDENT,
+    EVENT_SHADOW_DIFFERS,
+    EVENT_START_DEADLINE_EXCEEDED,
+    EVENT_UNREADY_DEADLINE_EXCEEDED,
+    EVENT_READINESS_GATE_UNMET,
+    EVENT_RECYCLED,
+    EVENT_AFFINITY_DRIFT,
+    EVENT_AFFINITY_RESTORED,
+    EVENT_POD_AT_RISK,
+    EVENT_LABELS_HELD,
+    EVENT_LABELS_RELEASED,
+    EVENT_HOLD_FAILED,
+    EVENT_INVALID_POLICY,
+    EVENT_DEGRADED,
+    EVENT_RESTORED,
+    EVENT_STARTED,
+    EVENT_RELOADED,
+    EVENT_RELOAD_FAILED,
+    EVENT_CONFIG_WARNING,
+    EVENT_PAUSED,
+    EVENT_RESUMED,
+    N_EVENTS,
+} Event;
+
+/* Whether it tells of an action that was taken, or would have been. */
+bool event_is_action(Event event);
+extern const char *const event_names[N_EVENTS];

@@ -1,0 +1,247 @@
+/* Whether a pod is healthy, its two deadlines, and the condition that says so. */
+#include "policy/observe/health.h"
+
+#include "basic/timespan.h"
+#include "policy/observe/oom.h"
+#include "policy/pass/progress.h"
+
+static void settle_trouble(Pass *pass, usec_t before_usec) {
+    exits_settle(&pass->history->exits, before_usec);
+    ooms_settle(pass->history, before_usec);
+}
+
+static void stop_deadlines(Health *health) {
+    health->overdue = CAUSE_NONE;
+    health->waited_for_image = false;
+    health->unhealthy_since_usec = health->covered_since_usec = 0;
+}
+
+static void become_healthy(Pass *pass) {
+    Health *health = &pass->history->health;
+    bool was_in_trouble = history_trouble(pass->history).cause != CAUSE_NONE || health->overdue != CAUSE_NONE;
+
+    if (was_in_trouble || (!health->healthy && pass->pod->healthy.status == TRUTH_FALSE))
+        outcome_notice(pass->outcome, EVENT_RECOVERED, "The pod is healthy again.")->reason = "Recovered";
+
+    pass->is_first_healthy |= !health->was_healthy;
+    health->healthy = health->was_healthy = true;
+    settle_trouble(pass, USEC_INFINITY);
+    stop_deadlines(health);
+}
+
+void health_forgive_downtime(Pass *pass) {
+    pass->history->health.unhealthy_since_usec = 0;
+}
+
+void health_forgive_deadlines(Pass *pass) {
+    stop_deadlines(&pass->history->health);
+}
+
+/* A pod that is ready at its deadline still gets its settling time. So does one that turns out, after the agent was
+ * away, to have been quiet for that long, or to be ready again by the date of its failure. */
+bool health_may_settle(const Pass *pass, usec_t deadline) {
+    usec_t ready_since = pass->history->health.ready_since_usec;
+    Trouble trouble = history_trouble(pass->history);
+
+    if (ready_since == 0)
+        return false;
+    if (trouble.usec <= deadline || trouble.usec + SETTLE_USEC <= pass->now)
+        return true;
+    return trouble.cause == CAUSE_FAILURE && ready_since <= trouble.usec;
+}
+
+bool health_seems_recovered(const Pass *pass) {
+    usec_t quiet_since = MAX(pass->pod->readiness.since_usec, history_trouble(pass->history).usec);
+
+    return pod_containers_ready(pass) && quiet_since + SETTLE_USEC <= pass->now;
+}
+
+/* The pod was ready for some part of this span, unwatched. Unless it only flickered in a crash loop, it may have been
+ * healthy, so that what came before proves nothing. */
+static void allow_for_unseen_health(Pass *pass, usec_t from, usec_t until) {
+    Health *health = &pass->history->health;
+    bool may_have_flickered = false, may_have_run_long = false;
+
+    if (until < from + SETTLE_USEC)
+        return;
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        bool unknown = exit->code == EXIT_CODE_UNKNOWN, brief = exit->run_usec < SETTLE_USEC;
+
+        if (!exit->container || exit->latest_usec < from || exit->stop == STOP_COMPLETED)
+            continue;
+        may_have_flickered |= (unknown || brief) && exit->latest_usec + SETTLE_USEC > until;
+        may_have_run_long |= unknown || !brief;
+    }
+    if (may_have_flickered && !may_have_run_long)
+        return;
+
+    pass_debug(pass, "The pod may have been healthy while it was not watched, so its deadline starts again.");
+    health->was_healthy |= !may_have_flickered;
+    settle_trouble(pass, until - SETTLE_USEC);
+    stop_deadlines(health);
+}
+
+/* A kubelet that was away goes on showing a dead container as ready. Unless its successor has had the time to settle,
+ * the pod's health ended with that exit. A successor that was seen ready is not judged by its date, which a step of
+ * the wall clock can move up to the present. */
+static usec_t readiness_ended(const Pass *pass) {
+    const Health *health = &pass->history->health;
+    usec_t shown = pass->pod->readiness.since_usec, ended = shown;
+
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        const Instance *newest = exit->container ? runtime_view_newest(pass->runtime, exit->container) : NULL;
+
+        if (!newest || exit->stop != STOP_NONE)
+            continue;
+
+        bool seen_ready = health->shown_ready && health->shown_usec > exit->latest_usec;
+        if (streq(newest->id, exit->id) ||
+            (newest->attempt == exit->attempt + 1 && !seen_ready && newest->created_usec + SETTLE_USEC > shown))
+            ended = MIN(ended, exit->latest_usec);
+    }
+    return ended;
+}
+
+/* The kubelet dates each change of readiness, so a new date shows what was missed. */
+static void observe_readiness(Pass *pass) {
+    Health *health = &pass->history->health;
+    const Readiness *readiness = &pass->pod->readiness;
+    bool changed = readiness->stamp != health->shown_stamp || readiness->ready != health->shown_ready;
+    bool saw_it_ready = health->shown_ready && health->watched;
+    bool first_look = health->shown_usec == 0;
+
+    if (first_look && pass->pod->created_usec < pass->history->counts_from_usec && health->covered_since_usec == 0)
+        health->was_healthy |= readiness->ready || readiness->has_changed;
+    if (changed && !readiness->ready && readiness->has_changed && !saw_it_ready) {
+        usec_t from = health->shown_usec;
+
+        if (first_look) /* or the first with a state that has no such date */
+            from = MAX(pass->pod->created_usec, MAX(health->covered_since_usec, health->unhealthy_since_usec));
+        allow_for_unseen_health(pass, from, readiness_ended(pass));
+    }
+
+    if (changed || first_look) {
+        health->shown_ready = readiness->ready;
+        health->shown_stamp = readiness->stamp;
+        health->shown_usec = pass->now;
+    }
+    health->watched = !pass->facts->node.blind;
+}
+
+/* A pod that was kept because of its image gets its time when the image has come. */
+static void observe_image_wait(Pass *pass) {
+    Health *health = &pass->history->health;
+
+    if (health->overdue != CAUSE_NONE && image_blocks_deletion(pass))
+        health->waited_for_image = true;
+    else if (health->waited_for_image && !pod_waiting_for_image(pass))
+        stop_deadlines(health);
+}
+
+/* The pod is not to blame for a restart that was asked for, unless it never ends. A recycle has its own time-out. */
+static usec_t excused_until(const History *history) {
+    if (history->recycle.state != RECYCLE_IDLE)
+        return USEC_INFINITY;
+    bool is_planned = history->restart.cause == CAUSE_REQUEST || history->restart.cause == CAUSE_MEMORY;
+    return is_planned ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
+}
+
+static void report_overdue(Pass *pass, bool starting, usec_t span) {
+    const Policy *policy = pass->policy;
+    _cleanup_free_ char *wait = pod_describe_wait(pass);
+    Notice *notice = outcome_notice(
+        pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED, "The pod %s %s: %s.",
+        starting ? "has not become healthy within" : "has not been healthy for", FORMAT_SPAN(span), wait);
+
+    notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE,
+                      pass->history->health.overdue,
+                      policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE]);
+    notice->dry_run = policy->dry_run;
+}
+
+static void observe_deadline(Pass *pass) {
+    Health *health = &pass->history->health;
+    bool starting = !health->was_healthy;
+    usec_t span = starting ? pass->policy->start_deadline_usec : pass->policy->unready_deadline_usec;
+    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
+    usec_t deadline = since != 0 ? usec_add(since, span) : USEC_INFINITY;
+
+    pass_wake_at(pass, deadline);
+    if (pass->now < deadline) {
+        health->overdue = CAUSE_NONE;
+        health->waited_for_image = false;
+        return;
+    }
+    if (health->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline))
+        return;
+
+    usec_t excused = excused_until(pass->history);
+    pass_wake_at(pass, excused);
+    if (pass->now < excused)
+        return;
+
+    health->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;
+    health->waited_for_image = image_blocks_deletion(pass);
+    report_overdue(pass, starting, span);
+}
+
+static void start_deadlines(Pass *pass) {
+    Health *health = &pass->history->health;
+
+    if (health->was_healthy && health->unhealthy_since_usec == 0)
+        health->unhealthy_since_usec = pass->now;
+    if (health->was_healthy || pass->policy->start_deadline_usec == USEC_INFINITY)
+        health->covered_since_usec = 0;
+    else if (health->covered_since_usec == 0 && pass->pod->started)
+        health->covered_since_usec = pass->now;
+}
+
+/* A pod that the kubelet evicts also ends as Succeeded, if its containers exit with 0. */
+static bool pod_has_completed(const Pod *pod) {
+    return pod->phase == PHASE_SUCCEEDED && !pod->terminating && pod_can_finish(pod);
+}
+
+void health_observe(Pass *pass) {
+    Health *health = &pass->history->health;
+
+    if (pod_has_completed(pass->pod))
+        become_healthy(pass);
+    if (pod_is_ending(pass)) {
+        health->healthy &= history_trouble(pass->history).cause == CAUSE_NONE;
+        return;
+    }
+
+    observe_readiness(pass);
+    if (!pod_containers_ready(pass))
+        health->ready_since_usec = 0;
+    else if (health->ready_since_usec == 0 || pass->new_trouble)
+        health->ready_since_usec = pass->now;
+
+    usec_t settled = health->ready_since_usec != 0 ? health->ready_since_usec + SETTLE_USEC : USEC_INFINITY;
+    pass_wake_at(pass, settled);
+    if (pass->now >= settled) {
+        if (!pass->facts->node.blind)
+            become_healthy(pass);
+        return;
+    }
+
+    health->healthy = false;
+    observe_image_wait(pass);
+    start_deadlines(pass);
+    observe_deadline(pass);
+}
+
+void health_want_condition(Pass *pass) {
+    const Health *health = &pass->history->health;
+    const Condition *current = &pass->pod->healthy;
+    ConditionPatch *patch = &pass->outcome->patch.healthy;
+    Cause cause = health->overdue != CAUSE_NONE ? health->overdue : history_trouble(pass->history).cause;
+
+    if (cause != CAUSE_NONE) {
+        _cleanup_free_ char *message = xasprintf("Not healthy since %s.", cause_phrases[cause]);
+        condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : cause_names[cause], message);
+    } else if (health->healthy && current->status == TRUTH_FALSE)
+        condition_want(patch, current, TRUTH_TRUE, "Recovered", "The containers are running and ready again.");
+    else if (current->is_gate && current->status == TRUTH_ABSENT)
+        condition_want(patch, current, TRUTH_TRUE, "NoFailures", "No container has failed.");
+}

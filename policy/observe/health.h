@@ -1,0 +1,13 @@
+/* Whether a pod is healthy, and its two deadlines. */
+#pragma once
+
+#include "policy/pass/pass.h"
+
+void health_observe(Pass *pass);
+bool health_may_settle(const Pass *pass, usec_t deadline);
+/* By the kubelet's account the pod has recovered, though podmend has not watched it for long enough. */
+bool health_seems_recovered(const Pass *pass);
+/* The pod is not to blame for the time that a requested restart or a recycle took. */
+void health_forgive_downtime(Pass *pass);
+void health_forgive_deadlines(Pass *pass);
+void health_want_condition(Pass *pass);

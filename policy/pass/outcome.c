@@ -1,0 +1,143 @@
+#include "policy/pass/outcome.h"
+
+#include "basic/timespan.h"
+#include "policy/state/describe.h"
+#include "policy/state/rule-lookup.h"
+
+const char *const step_names[N_STEP_KINDS] = {
+    [STEP_CONFIRM] = "confirm",
+    [STEP_CHECK_ORDER] = "check-order",
+    [STEP_PROBE_EVICTION] = "probe-eviction",
+    [STEP_EVICT] = "evict",
+    [STEP_HOOK] = "hook",
+    [STEP_STOP] = "stop",
+    [STEP_REMOVE] = "remove",
+    [STEP_WIPE] = "wipe",
+    [STEP_THAW] = "thaw",
+    [STEP_STOP_SANDBOX] = "stop-sandbox",
+    [STEP_SAVE_LOG] = "save-log",
+};
+
+void outcome_done(Outcome *outcome) {
+    FOREACH(notice, outcome->notices, outcome->n_notices) {
+        free(notice->origin);
+        free(notice->container);
+        free(notice->container_id);
+        free(notice->log_path);
+        free(notice->killed_by);
+        free(notice->message);
+    }
+    free(outcome->notices);
+    FOREACH(step, outcome->steps, outcome->n_steps)
+        free(step->id);
+    free(outcome->steps);
+    free(outcome->patch.healthy.message);
+    free(outcome->patch.recycled.message);
+    free(outcome->patch.restarted);
+    free(outcome->patch.released);
+    free(outcome->debug);
+    *outcome = (Outcome){0};
+}
+
+bool status_patch_is_empty(const StatusPatch *patch) {
+    return patch->healthy.status == TRUTH_ABSENT && patch->recycled.status == TRUTH_ABSENT && !patch->restarted &&
+           !patch->released && !patch->remove_released && patch->sync == 0 && !patch->remove_sync;
+}
+
+/* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable. */
+bool status_patch_needs_version(const StatusPatch *patch) {
+    return patch->remove_released || patch->released || patch->recycled.status == TRUTH_TRUE;
+}
+
+Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {
+    Notice *notice = APPEND(outcome->notices, outcome->n_notices);
+    va_list arguments;
+
+    va_start(arguments, format);
+    notice->message = xvasprintf(format, arguments);
+    va_end(arguments);
+    notice->event = event;
+    return notice;
+}
+
+void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin) {
+    notice->action = action;
+    notice->cause = cause;
+    notice->reason = cause_names[cause];
+    string_set(&notice->origin, origin);
+}
+
+char *notice_format(const Notice *notice) {
+    if (notice->action == ACTION_NONE || !notice->origin)
+        return xstrdup(notice->message);
+    return xasprintf("%s [%s: %s]", notice->message, action_names[notice->action], notice->origin);
+}
+
+const char *notice_event_reason(const Notice *notice) {
+    if (!notice->dry_run || !event_is_action(notice->event))
+        return event_names[notice->event];
+    return notice->event == EVENT_DELETED ? "WouldDelete" : "WouldRestart";
+}
+
+void notice_set_exit(Notice *notice, const Exit *exit) {
+    if (!exit || !exit->container)
+        return;
+    string_set(&notice->container, exit->container);
+    string_set(&notice->container_id, exit->id);
+    string_set(&notice->killed_by, exit_killed_by(exit));
+    notice->has_exit_code = exit->code != EXIT_CODE_UNKNOWN;
+    notice->exit_code = (int32_t)exit->code;
+    notice->has_run_time = exit->ran;
+    notice->run_usec = exit->run_usec;
+    notice->signal = exit->signal;
+    notice->oom_scope = exit->oom_scope;
+    notice->memory = exit->memory;
+}
+
+void notice_set_rule(Notice *notice, const PolicySection *rule, const Exit *exit) {
+    if (!rule)
+        return;
+    string_set(&notice->origin, rule->origin);
+    if (rule_guesses_signal(rule, exit))
+        string_extend(&notice->message, " ", "The kernel has not told the signal, so the rule goes by the exit code.");
+}
+
+void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now) {
+    if (when > now && when != USEC_INFINITY)
+        string_extend(&notice->message, " ", "%s in %s.", what, FORMAT_SPAN(span_round(when - now)));
+}
+
+void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice) {
+    const Intent *deletion = &outcome->deletion, *restart = &outcome->restart;
+    bool by_oom_rule = cause == CAUSE_OOM && policy->recovery != RECOVERY_NONE;
+    const char *by_key = policy->origins[by_oom_rule ? KEY_ON_OOM : KEY_RECOVERY];
+    _cleanup_free_ char *by_rule = TAKE_PTR(notice->origin);
+    const char *rule = by_rule && policy->recovery != RECOVERY_NONE ? by_rule : by_key;
+
+    notice->action = ACTION_NONE;
+    if (deletion->cause != CAUSE_NONE && deletion->cause != CAUSE_RELEASE) {
+        notice->action = ACTION_DELETE;
+        rule = deletion->origin;
+        notice_add_time(notice, "Unless the pod recovers, its deletion is due", deletion->due_usec, now);
+    } else if (restart->cause != CAUSE_NONE && cause_is_automatic(restart->cause) && restart->cause != CAUSE_MEMORY) {
+        notice->action = ACTION_RESTART;
+        rule = restart->origin;
+        notice_add_time(notice, "A restart in place is due", restart->due_usec, now);
+    }
+    notice->dry_run = policy->dry_run;
+    string_set(&notice->origin, rule);
+}
+
+void intent_consider(Intent *intent, Cause cause, const char *origin, usec_t due) {
+    if (due != USEC_INFINITY && (intent->cause == CAUSE_NONE || due < intent->due_usec))
+        *intent = (Intent){.cause = cause, .origin = origin, .due_usec = due};
+}
+
+void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,
+                    const char *message) {
+    if (current->status == status && streq(current->reason, reason))
+        return;
+    patch->status = status;
+    patch->reason = reason;
+    string_set(&patch->message, message);
+}

@@ -1,0 +1,269 @@
+#include "policy/shared/shared-record.h"
+
+/* The API servers of one cluster may disagree by this much. */
+#define SKEW_MAX_USEC USEC_PER_MINUTE
+
+void shared_record_done(SharedRecord *record) {
+    FOREACH(place, record->places, record->n_places)
+        free(place->pod_uid);
+    free(record->places);
+    free(record->incident.opener);
+    free(record->restarts);
+    *record = (SharedRecord){0};
+}
+
+SharedRecord shared_record_copy(const SharedRecord *record) {
+    SharedRecord copy = {
+        .keep_usec = record->keep_usec,
+        .lost_stamp = record->lost_stamp,
+        .incident = record->incident,
+        .condemned_stamp = record->condemned_stamp,
+    };
+
+    copy.incident.opener = xstrdup(record->incident.opener);
+    FOREACH(place, record->places, record->n_places)
+        *APPEND(copy.places, copy.n_places) =
+            (Place){xstrdup(place->pod_uid), place->stamp, place->pending, place->streak, place->revision};
+    FOREACH(stamp, record->restarts, record->n_restarts)
+        *APPEND(copy.restarts, copy.n_restarts) = *stamp;
+    return copy;
+}
+
+/* The last of the stamps that tell of the past. */
+static usec_t newest_stamp(const SharedRecord *record) {
+    usec_t newest = MAX(record->lost_stamp, MAX(record->condemned_stamp, record->incident.began.latest));
+
+    FOREACH(place, record->places, record->n_places)
+        newest = MAX(newest, place->stamp);
+    FOREACH(stamp, record->restarts, record->n_restarts)
+        newest = MAX(newest, *stamp);
+    return newest;
+}
+
+bool shared_record_is_plausible(const SharedRecord *record, usec_t now_stamp) {
+    const Incident *incident = &record->incident;
+    usec_t present = now_stamp + SKEW_MAX_USEC;
+
+    if (record->keep_usec > SHARED_SPAN_MAX_USEC || newest_stamp(record) > present)
+        return false;
+    return incident->began.earliest <= incident->began.latest && incident->due_stamp <= present + BACKOFF_MAX_USEC &&
+           incident->quiet_stamp <= MAX(incident->due_stamp, present) + INCIDENT_QUIET_USEC;
+}
+
+usec_t shared_record_expiry(const SharedRecord *record) {
+    return MAX(newest_stamp(record), record->incident.due_stamp) + PLACE_PENDING_USEC + record->keep_usec;
+}
+
+/* The last moment at which its eviction can have taken effect. */
+static usec_t place_ends(const Place *place) {
+    return place->stamp + (place->pending ? PLACE_PENDING_USEC : 0);
+}
+
+static bool may_be_given_back(const Place *place, usec_t now_stamp) {
+    return place->pending && now_stamp < place->stamp + PLACE_VALID_USEC;
+}
+
+/* Of the places that count for a span, or only of those of one revision. */
+static Refusal refuse_by_count(const SharedRecord *record, const char *pod_uid, Rate limit, uint64_t revision,
+                               Block block, usec_t now_stamp) {
+    uint64_t n_firm = 0, n_open = 0;
+    usec_t next_free = USEC_INFINITY;
+
+    FOREACH(place, record->places, record->n_places) {
+        usec_t expires = usec_add(place_ends(place), limit.span_usec);
+
+        if (expires <= now_stamp || streq(place->pod_uid, pod_uid) || (revision != 0 && place->revision != revision))
+            continue;
+        if (may_be_given_back(place, now_stamp))
+            n_open++;
+        else {
+            n_firm++;
+            next_free = MIN(next_free, expires);
+        }
+    }
+    if (limit.count == 0 || n_firm + n_open < limit.count)
+        return (Refusal){0};
+    return n_firm >= limit.count ? (Refusal){block, next_free, false} : (Refusal){block, now_stamp, true};
+}
+
+static const Place *last_of_others(const SharedRecord *record, const char *pod_uid) {
+    const Place *last = NULL;
+
+    FOREACH(place, record->places, record->n_places)
+        if (!streq(place->pod_uid, pod_uid))
+            last = place;
+    return last;
+}
+
+static Refusal refuse_by_spacing(const SharedRecord *record, const char *pod_uid, usec_t now_stamp) {
+    const Place *last = last_of_others(record, pod_uid);
+
+    if (!last)
+        return (Refusal){0};
+    if (may_be_given_back(last, now_stamp))
+        return (Refusal){BLOCK_OWNER_BACKOFF, now_stamp, true};
+
+    usec_t until = place_ends(last) + usec_doubled(BACKOFF_FIRST_USEC, last->streak, BACKOFF_MAX_USEC);
+    return now_stamp < until ? (Refusal){BLOCK_OWNER_BACKOFF, until, false} : (Refusal){0};
+}
+
+Refusal shared_record_refusal(const SharedRecord *record, const char *pod_uid, const Claim *claim, usec_t now_stamp) {
+    usec_t restored = usec_add(record->lost_stamp + PLACE_PENDING_USEC, claim->limit.span_usec);
+    Rate replacements = {claim->revision != 0 ? claim->replace_limit : 0, REPLACEMENTS_FORGET_USEC};
+
+    if (claim->limit.count != 0 && record->lost_stamp != 0 && now_stamp < restored)
+        return (Refusal){claim->block, restored, false};
+
+    Refusal refusal = refuse_by_count(record, pod_uid, replacements, claim->revision, BLOCK_GAVE_UP, now_stamp);
+    if (refusal.block == BLOCK_NONE)
+        refusal = refuse_by_count(record, pod_uid, claim->limit, 0, claim->block, now_stamp);
+    if (refusal.block == BLOCK_NONE && claim->is_spaced)
+        refusal = refuse_by_spacing(record, pod_uid, now_stamp);
+    return refusal;
+}
+
+uint64_t shared_record_count_restarts(const SharedRecord *record, usec_t span, usec_t now_stamp) {
+    size_t n = 0;
+
+    while (n < record->n_restarts && usec_add(record->restarts[record->n_restarts - 1 - n], span) > now_stamp)
+        n++;
+    return n;
+}
+
+bool incident_is_quiet(const Incident *incident, Moment now) {
+    return now.latest + INCIDENT_QUIET_USEC / 2 < incident->quiet_stamp;
+}
+
+static Place *find_place(const SharedRecord *record, const char *pod_uid) {
+    FOREACH(place, record->places, record->n_places)
+        if (streq(place->pod_uid, pod_uid))
+            return place;
+    return NULL;
+}
+
+static void drop_place(SharedRecord *record, Place *place) {
+    free(place->pod_uid);
+    REMOVE(record->places, record->n_places, place);
+}
+
+static bool give_back(SharedRecord *record, const char *pod_uid) {
+    Place *place = find_place(record, pod_uid);
+
+    if (!place)
+        return false;
+    drop_place(record, place);
+    return true;
+}
+
+static void keep_for(SharedRecord *record, usec_t span) {
+    record->keep_usec = MAX(record->keep_usec, MIN(span, SHARED_SPAN_MAX_USEC));
+}
+
+/* No limit is above PLACES_MAX, so the places that are kept are enough to tell whether it is reached. */
+static void drop_old_places(SharedRecord *record, usec_t now_stamp) {
+    while (record->n_places >= PLACES_MAX ||
+           (record->n_places > 0 && place_ends(record->places) + record->keep_usec <= now_stamp))
+        drop_place(record, record->places);
+}
+
+static bool take(SharedRecord *record, const char *pod_uid, const Claim *claim, Moment now) {
+    if (shared_record_refusal(record, pod_uid, claim, now.earliest).block != BLOCK_NONE)
+        return false;
+
+    if (shared_record_expiry(record) <= now.earliest)
+        shared_record_done(record);
+    keep_for(record, BACKOFF_RESET_USEC);
+    keep_for(record, claim->limit.count != 0 ? claim->limit.span_usec : 0);
+    keep_for(record, claim->replace_limit != 0 ? REPLACEMENTS_FORGET_USEC : 0);
+    (void)give_back(record, pod_uid);
+    drop_old_places(record, now.earliest);
+
+    const Place *last = last_of_others(record, pod_uid);
+    uint64_t streak =
+        claim->is_spaced && last && now.earliest < place_ends(last) + BACKOFF_RESET_USEC ? last->streak + 1 : 0;
+
+    *APPEND(record->places, record->n_places) = (Place){xstrdup(pod_uid), now.latest, true, streak, claim->revision};
+    return true;
+}
+
+static bool settle(SharedRecord *record, const char *pod_uid, Moment now) {
+    Place *place = find_place(record, pod_uid);
+
+    if (!place || !place->pending)
+        return false;
+    place->pending = false;
+    place->stamp = now.latest;
+    return true;
+}
+
+static bool forgive(SharedRecord *record, uint64_t revision) {
+    bool changed = false;
+
+    FOREACH(place, record->places, record->n_places)
+        if (place->revision == revision) {
+            place->revision = 0;
+            changed = true;
+        }
+    return changed;
+}
+
+static void count_incident(SharedRecord *record, bool deletes, usec_t now_stamp) {
+    if (deletes) {
+        /* A pod is dated in whole seconds, and none that replaces a member may seem older than this. */
+        record->condemned_stamp = now_stamp - now_stamp % USEC_PER_SEC;
+        record->n_restarts = 0;
+        return;
+    }
+    if (record->n_restarts >= INCIDENTS_MAX)
+        REMOVE(record->restarts, record->n_restarts, record->restarts);
+    *APPEND(record->restarts, record->n_restarts) = now_stamp;
+}
+
+static bool open_incident(SharedRecord *record, const char *opener, const Opening *opening, Moment now, usec_t age) {
+    Incident *last = &record->incident;
+    Incident next = {.due_stamp = now.earliest, .deletes = opening->deletes};
+
+    if (last->began.earliest != opening->after_stamp || last->quiet_stamp != opening->after_quiet_stamp)
+        return false;
+
+    if (now.earliest < last->due_stamp + BACKOFF_RESET_USEC) {
+        usec_t spacing = usec_doubled(BACKOFF_FIRST_USEC, last->streak, opening->spacing_max_usec);
+
+        next.streak = last->streak + 1;
+        next.due_stamp = MAX(now.earliest, MIN(last->due_stamp, now.earliest) + spacing);
+    }
+    next.began.earliest = MAX(usec_sub(now.earliest, age), last->began.earliest + 1);
+    next.began.latest = MAX(usec_sub(now.latest, age), next.began.earliest);
+    next.quiet_stamp = MAX(next.due_stamp, now.latest) + INCIDENT_QUIET_USEC;
+    next.opener = xstrdup(opener);
+    free(last->opener);
+    *last = next;
+
+    keep_for(record, MAX(INCIDENT_LIFE_USEC, opening->keep_usec));
+    count_incident(record, opening->deletes, now.earliest);
+    return true;
+}
+
+static bool keep_quiet(Incident *incident, Moment now) {
+    if (incident->began.earliest == 0 || incident_is_quiet(incident, now))
+        return false;
+    incident->quiet_stamp = now.latest + INCIDENT_QUIET_USEC;
+    return true;
+}
+
+bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now, usec_t now_usec) {
+    switch (edit->kind) {
+    case EDIT_TAKE:
+        return take(record, edit->pod, &edit->claim, now);
+    case EDIT_SETTLE:
+        return settle(record, edit->pod, now);
+    case EDIT_GIVE_BACK:
+        return give_back(record, edit->pod);
+    case EDIT_FORGIVE:
+        return forgive(record, edit->claim.revision);
+    case EDIT_OPEN:
+        return open_incident(record, edit->pod, &edit->opening, now, usec_sub(now_usec, edit->opening.failed_usec));
+    default:
+        return keep_quiet(&record->incident, now);
+    }
+}

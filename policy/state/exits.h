@@ -1,0 +1,141 @@
+/* A pod's exits, kept as facts. Verdicts, counts and limits are derived from them on each look, so that later news
+ * corrects an earlier reading. The ring owns its strings. */
+#pragma once
+
+#include "policy/config/policy.h"
+#include "policy/model/cause.h"
+
+#define EXITS_MAX (FAILURE_LIMIT_MAX + 28)
+
+/* What explains an exit, other than a failure. */
+typedef enum Stop {
+    STOP_NONE,
+    STOP_COMPLETED, /* it succeeded, or it is a sidecar whose main containers have finished */
+    STOP_PODMEND,
+    STOP_DELETION,
+    STOP_UNWATCHED, /* it ended, or its spec was edited, before podmend knew the pod */
+    STOP_REBOOT,
+    STOP_RUNTIME,  /* a start that a restart of the runtime or the kubelet cut short */
+    STOP_SANDBOX,  /* the loss of the sandbox has a record of its own */
+    STOP_RELEASED, /* it was a failure, in a tenancy that has ended */
+    STOP_IGNORED,  /* it would be a failure, but for a rule */
+    /* The kubelet's own reasons, which are reported. */
+    STOP_POD_ENDED,
+    STOP_IMAGE_CHANGED,
+    STOP_RESIZED,
+    STOP_RESTART_ALL,
+    N_STOPS,
+} Stop;
+
+/* How far the kubelet has shown that it means to go on after an exit. */
+typedef enum ExitCertainty {
+    CERTAINTY_AWAITED,
+    CERTAINTY_PRESUMED, /* its word is out of reach or overdue; enough to report, not to act */
+    CERTAINTY_CONFIRMED,
+    N_CERTAINTIES,
+} ExitCertainty;
+
+typedef enum Verdict {
+    VERDICT_PENDING,
+    VERDICT_FAILURE,
+    VERDICT_STOPPED, /* by the kubelet, for a reason of its own */
+    VERDICT_IGNORED,
+    VERDICT_INTENDED, /* there is nothing to say */
+    N_VERDICTS,
+} Verdict;
+
+/* Whether the pod's group knows of a failure. */
+typedef enum GroupNotification {
+    NOTIFICATION_NONE, /* it is no matter for a group */
+    NOTIFICATION_AWAITED,
+    NOTIFICATION_DONE, /* an incident covers it */
+    NOTIFICATION_MOOT,
+    N_NOTIFICATIONS,
+} GroupNotification;
+
+/* The end of one run of a container, or of a sandbox. */
+typedef struct Exit {
+    char *container;    /* NULL for a sandbox, and "" where it is not known */
+    char *id;           /* NULL for a run that was never seen */
+    char *dead_sandbox; /* the ID of its sandbox, if the run may have ended with that */
+    char *create_error; /* why the run could not even be created */
+    uint64_t attempt;
+    int64_t code;
+    bool ran; /* it had started; for a sandbox, containers outlived it */
+    bool oom; /* the kernel killed in this run just before */
+
+    /* From the kernel; zero where it has not told. */
+    bool witnessed;
+    bool spontaneous; /* the kubelet cannot have caused it */
+    uint64_t signal;
+    Killer killer;
+    char *sender;
+    OomScope oom_scope;
+    MemoryUse memory;
+
+    usec_t usec, latest_usec; /* it ended between these two times */
+    usec_t run_usec;          /* how long it ran, if the code is known */
+    usec_t seen_usec, counted_usec;
+
+    Stop stop;
+    ExitCertainty certainty;
+    Verdict reported;
+    GroupNotification notification;
+    bool settled;        /* the pod has been healthy since */
+    bool just_confirmed; /* volatile: it became a confirmed failure in this pass */
+} Exit;
+
+/* Why a pod is not healthy, and when that last happened. */
+typedef struct Trouble {
+    Cause cause;
+    usec_t usec;
+} Trouble;
+
+/* What still matters of the exits that have left the ring. */
+typedef struct OlderExits {
+    uint64_t n_failures;
+    Trouble trouble;
+    usec_t failing_since_usec, limit_since_usec;
+    Rate limit;
+} OlderExits;
+
+typedef struct Exits {
+    Exit *items; /* in the order in which they were seen */
+    size_t n;
+    OlderExits older;
+} Exits;
+
+extern const char *const stop_names[N_STOPS];
+extern const char *const certainty_names[N_CERTAINTIES];
+extern const char *const verdict_names[N_VERDICTS];
+extern const char *const notification_names[N_NOTIFICATIONS];
+
+Verdict exit_verdict(const Exit *exit);
+/* Whether news from the kubelet can still change the verdict. */
+bool exit_is_open(const Exit *exit);
+/* A failure of at least this standing since the pod was last healthy. */
+bool exit_is_trouble(const Exit *exit, ExitCertainty least);
+/* Whether no reason of the kubelet's can explain it. */
+bool exit_is_its_own(const Exit *exit);
+/* Whether it certainly falls within the span that ends with the other. */
+bool exit_is_within(const Exit *exit, const Exit *last, usec_t span);
+/* Whether it may have set off one of the container's RestartAllContainers rules. */
+bool exit_restarts_all(const Exit *exit, const Container *container);
+
+void exits_done(Exits *exits);
+/* A new, zeroed record. Pointers to the others become invalid. The limit is the one in force. */
+Exit *exits_append(Exits *exits, Rate limit);
+/* The pod was healthy at some time after this one. */
+void exits_settle(Exits *exits, usec_t before_usec);
+/* The failures so far no longer count. */
+void exits_forgive(Exits *exits);
+
+Exit *exits_find(const Exits *exits, const char *id);
+/* The first whose verdict is open, or NULL. */
+const Exit *exits_first_open(const Exits *exits);
+uint64_t exits_count_failures(const Exits *exits);
+
+/* These three are about the failures since the pod was last healthy. The times are 0 for none. */
+Trouble exits_trouble(const Exits *exits);
+usec_t exits_failing_since(const Exits *exits, ExitCertainty least);
+usec_t exits_limit_since(const Exits *exits, Rate limit, ExitCertainty least);
