@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <sysexits.h>
 
-#include "agent/base/manifest.h"
 #include "agent/cli/client.h"
 #include "agent/cli/config-report.h"
 #include "agent/cli/simulate-report.h"
 #include "agent/cli/verbs.h"
 #include "agent/kube/template.h"
+#include "agent/manifest/manifest.h"
 
 #define OUTPUT_MAX (64 * MIB)
 

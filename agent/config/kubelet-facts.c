@@ -6,7 +6,7 @@
 
 #include "agent/base/file.h"
 #include "agent/base/loop.h"
-#include "agent/base/yaml-json.h"
+#include "agent/manifest/yaml-json.h"
 #include "basic/text.h"
 
 #define FACTS_PATH STATE_DIR "/kubelet"

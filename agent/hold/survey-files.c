@@ -1,8 +1,8 @@
 /* A mix-up of files must not read as "no pod is at risk". */
 #include "agent/hold/survey-files.h"
 
-#include "agent/base/manifest.h"
 #include "agent/kube/decode.h"
+#include "agent/manifest/manifest.h"
 
 void survey_files_done(SurveyFiles *files) {
     FOREACH(node, files->nodes, files->n_nodes)

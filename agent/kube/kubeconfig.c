@@ -1,7 +1,7 @@
 #include "agent/kube/kubeconfig.h"
 
-#include "agent/base/yaml-json.h"
 #include "agent/kube/pem.h"
+#include "agent/manifest/yaml-json.h"
 #include "basic/text.h"
 #include "policy/config/setting.h"
 

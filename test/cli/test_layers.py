@@ -63,6 +63,7 @@ def test_a_tree_in_layers_passes(tmp_path):
     ("util/x.c", "", ": the folder util is in no row"),
     ("agent/cli/x.c", '#include "agent/daemon/manager.h"', ":1: of the commands only run.c"),
     ("agent/cli/x.c", '#include "agent/daemon/metrics.h"', ":1: of the commands only run.c"),
+    ("agent/cli/doctor/x.c", '#include "agent/daemon/metrics.h"', ":1: of the commands only run.c"),
 ])
 def test_a_wrong_include_or_folder_is_named(tmp_path, name, text, complaint):
     make_tree(tmp_path, {name: text})

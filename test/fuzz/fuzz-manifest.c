@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 
 #include "agent/base/file.h"
-#include "agent/base/manifest.h"
 #include "agent/cli/simulation.h"
 #include "agent/kube/template.h"
+#include "agent/manifest/manifest.h"
 #include "test/fuzz/fuzz.h"
 
 static int on_object(void *userdata, const char *kind, const cJSON *object, Error *error) {

@@ -1,5 +1,5 @@
 /* The kubelet that was found, and whether the runtime is that kubelet's. */
-#include "agent/cli/doctor.h"
+#include "agent/cli/doctor/doctor.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "agent/base/yaml-scalar.h"
+#include "agent/manifest/yaml-scalar.h"
 
 #include "basic/text.h"
 

@@ -1,5 +1,5 @@
 /* Walks over the members of each document and the items of a list, and has cJSON parse one of them at a time. */
-#include "agent/base/manifest-stream.h"
+#include "agent/manifest/manifest-stream.h"
 
 #define END_OF_FILE (-1)
 

@@ -1,4 +1,4 @@
-#include "agent/base/yaml-json.h"
+#include "agent/manifest/yaml-json.h"
 
 #include <yaml.h>
 

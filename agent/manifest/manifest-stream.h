@@ -1,7 +1,7 @@
 /* Between manifest.c, which knows files and lists, and the readers of the two syntaxes. */
 #pragma once
 
-#include "agent/base/manifest.h"
+#include "agent/manifest/manifest.h"
 
 typedef struct ManifestStream {
     int fd;

@@ -1,4 +1,4 @@
-#include "agent/cli/doctor.h"
+#include "agent/cli/doctor/doctor.h"
 
 #include <libgen.h>
 #include <linux/capability.h>

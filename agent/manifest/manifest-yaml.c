@@ -1,8 +1,8 @@
 /* Builds each object from libyaml's events. Its loader would hold a whole list, and has no limits. */
 #include <yaml.h>
 
-#include "agent/base/manifest-stream.h"
-#include "agent/base/yaml-scalar.h"
+#include "agent/manifest/manifest-stream.h"
+#include "agent/manifest/yaml-scalar.h"
 
 #define MERGE_KEY "<<"
 

@@ -1,5 +1,5 @@
 /* The other checks run outside the unit's sandbox and environment, so only the daemon knows what works inside. */
-#include "agent/cli/doctor.h"
+#include "agent/cli/doctor/doctor.h"
 
 #include <unistd.h>
 

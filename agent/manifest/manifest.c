@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "agent/base/file.h"
-#include "agent/base/manifest-stream.h"
+#include "agent/manifest/manifest-stream.h"
 #include "basic/text.h"
 
 #define LIST_SUFFIX "List"

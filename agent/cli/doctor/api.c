@@ -1,4 +1,4 @@
-#include "agent/cli/doctor.h"
+#include "agent/cli/doctor/doctor.h"
 
 #include "agent/config/discover.h"
 #include "agent/config/review.h"
