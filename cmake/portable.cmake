@@ -5,7 +5,7 @@ list(JOIN linked "" linked)
 set_source_files_properties(agent/cli/version.c PROPERTIES COMPILE_DEFINITIONS "LINKED_LIBRARIES=\"${linked}\"")
 
 # What the static libraries need in turn. By path, so that replacing one links the program anew.
-foreach(name ssl crypto nghttp2 elf z)
+foreach(name ssl crypto elf z)
   target_link_libraries(PkgConfig::AGENT_LIBS
                         INTERFACE ${PORTABLE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/lib${name}.a)
 endforeach()

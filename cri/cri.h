@@ -21,7 +21,8 @@ typedef struct CriTransport {
 } CriTransport;
 
 void cri_call_receive(CriCall *call, const uint8_t *data, size_t size);
-/* grpc_status is -1 where none came, and CRI_UNSENT where the request never left the process. */
+/* grpc_status is -1 where none came, and CRI_UNSENT where the request never left the process, or the runtime
+ * refused it before it looked at it. */
 #define CRI_UNSENT (-2)
 void cri_call_finish(CriCall *call, int grpc_status, const char *message);
 

@@ -14,8 +14,6 @@ struct Http {
     char *buffer;
     size_t size;
     usec_t date_usec;
-    int grpc_status;
-    char *grpc_message;
     char failure[CURL_ERROR_SIZE];
     bool too_large, finished, ready, dispatching;
     CURLcode result;
@@ -41,7 +39,6 @@ static void http_free(Http *http) {
     curl_easy_cleanup(http->request.curl);
     curl_slist_free_all(http->request.headers);
     free(http->buffer);
-    free(http->grpc_message);
     free(http);
 }
 
@@ -78,8 +75,6 @@ static void finish(Http *http) {
         .size = http->size,
         .retry_after_usec = (usec_t)MIN(MAX(retry_after, 0), 300) * USEC_PER_SEC,
         .date_usec = http->date_usec,
-        .grpc_status = http->grpc_status,
-        .grpc_message = http->grpc_message,
     };
     if (http->result != CURLE_OK)
         reply.failure = http->too_large ? "the reply is larger than the limit"
@@ -204,20 +199,12 @@ static size_t on_body(const char *data, _unused_ size_t one, size_t size, void *
     return size;
 }
 
-/* gRPC's result comes in the trailers, or in the only header block. */
 static size_t on_header(const char *data, _unused_ size_t one, size_t size, void *userdata) {
     Http *http = userdata;
-    _cleanup_free_ char *line = xstrndup(data, MIN(size, KIB));
-    const char *value = NULL;
-    int64_t status = 0;
 
-    (void)text_strip(line);
-    if ((value = startswith(line, "grpc-status: ")) && text_to_int64(value, &status))
-        http->grpc_status = (int)MIN(MAX(status, -1), 100);
-    else if ((value = startswith(line, "grpc-message: ")))
-        string_set(&http->grpc_message, value);
-    else if (strncasecmp(line, "date: ", strlen("date: ")) == 0) {
-        time_t seconds = curl_getdate(line + strlen("date: "), NULL);
+    if (size > strlen("date: ") && strncasecmp(data, "date: ", strlen("date: ")) == 0) {
+        _cleanup_free_ char *line = xstrndup(data, MIN(size, KIB));
+        time_t seconds = curl_getdate(text_strip(line + strlen("date: ")), NULL);
 
         http->date_usec = seconds > 0 ? (usec_t)seconds * USEC_PER_SEC : 0;
     }
@@ -277,7 +264,7 @@ void http_start(Http **slot, const HttpRequest *request) {
     Http *http = *slot = NEW(Http);
     CURL *curl = request->curl;
 
-    *http = (Http){.slot = slot, .request = *request, .grpc_status = -1};
+    *http = (Http){.slot = slot, .request = *request};
     (void)curl_easy_setopt(curl, CURLOPT_PRIVATE, http);
     (void)curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->failure);
     (void)curl_easy_setopt(curl, CURLOPT_HTTPHEADER, request->headers);

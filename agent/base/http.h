@@ -16,8 +16,6 @@ typedef struct HttpReply {
     size_t size;
     usec_t retry_after_usec;
     usec_t date_usec; /* by the server's clock, in whole seconds; 0 if it has not told */
-    int grpc_status;  /* -1 without one */
-    const char *grpc_message;
 } HttpReply;
 
 typedef struct HttpRequest {

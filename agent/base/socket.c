@@ -12,17 +12,28 @@
 DEFINE_CLEANUP(FILE *, fclose)
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
-pid_t socket_server_pid(const char *path) {
-    _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+int socket_connect(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof address.sun_path)
+        return -ENAMETOOLONG;
+    memcpy(address.sun_path, path, strlen(path));
+
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) >= 0)
+        return fd;
+
+    int r = -errno;
+    closep(&fd);
+    return r;
+}
+
+pid_t socket_server_pid(const char *path) {
+    _cleanup_close_ int fd = socket_connect(path);
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
 
-    if (strlen(path) >= sizeof address.sun_path)
-        return 0;
-    memcpy(address.sun_path, path, strlen(path));
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return 0;
     return peer.uid == 0 ? peer.pid : 0;
 }

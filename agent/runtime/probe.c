@@ -4,7 +4,6 @@
 #include "agent/runtime/transport.h"
 
 typedef struct Probe {
-    CriTransport transport;
     CriCall *call;
     bool done;
     int result;
@@ -38,9 +37,11 @@ static void list_all_containers(CriRequest request) {
 }
 
 static int ask(const char *socket, void (*call)(CriRequest), usec_t timeout_usec, Strv *ret, Error *error) {
-    Probe probe = {.transport = transport_make(socket), .error = error};
+    _cleanup_(transport_done) Transport transport = {0};
+    Probe probe = {.error = error};
 
-    call((CriRequest){&probe.transport, &probe.call, MAX(timeout_usec, USEC_PER_MSEC), on_reply, &probe});
+    transport_init(&transport, socket);
+    call((CriRequest){&transport.cri, &probe.call, MAX(timeout_usec, USEC_PER_MSEC), on_reply, &probe});
     if (!loop_run_until(&probe.done, USEC_INFINITY))
         probe.result = error_set(error, -EIO, "the event loop has failed");
     cri_cancel(&probe.call);

@@ -25,8 +25,8 @@
 struct Runtime {
     const char *(*locate)(void *userdata);
     RuntimeHandlers handlers;
-    char *socket_path, *name, *version;
-    CriTransport transport;
+    char *name, *version;
+    Transport transport;
     PodTable table;
 
     CriCall *call, *subscription;
@@ -46,7 +46,7 @@ struct Runtime {
 };
 
 static CriRequest request(Runtime *runtime, void (*handler)(void *, const CriReply *)) {
-    return (CriRequest){&runtime->transport, &runtime->call, CALL_TIMEOUT_USEC, handler, runtime};
+    return (CriRequest){&runtime->transport.cri, &runtime->call, CALL_TIMEOUT_USEC, handler, runtime};
 }
 
 static void enqueue(Runtime *runtime, RuntimePod *pod, usec_t delay_usec) {
@@ -169,10 +169,10 @@ static void finish_all(Runtime *runtime) {
     runtime->all_due_usec = now + (is_woken ? RESYNC_USEC : POLL_USEC);
     if (runtime->has_events && !runtime->subscription && now >= runtime->subscribe_due_usec) {
         runtime->subscribe_due_usec = now + RETRY_MAX_USEC;
-        cri_subscribe((CriRequest){&runtime->transport, &runtime->subscription, 0, on_event, runtime});
+        cri_subscribe((CriRequest){&runtime->transport.cri, &runtime->subscription, 0, on_event, runtime});
     }
     if (runtime->has_exit_files && !runtime->exit_files)
-        exit_files_watch(&runtime->exit_files, runtime->socket_path, on_exit_file, runtime);
+        exit_files_watch(&runtime->exit_files, runtime->transport.socket_path, on_exit_file, runtime);
 
     _cleanup_free_ char *detail = xasprintf("%s %s, %s", runtime->name, runtime->version, describe_waking(runtime));
     runtime->up = true;
@@ -266,6 +266,8 @@ static void on_containers(void *userdata, const CriReply *reply) {
 static void begin_reading(Runtime *runtime, RuntimePod *scope) {
     if (scope)
         dequeue(runtime, scope);
+    else
+        transport_follow_socket(&runtime->transport);
     while (!scope && !TAILQ_EMPTY(&runtime->queue))
         dequeue(runtime, TAILQ_FIRST(&runtime->queue));
     runtime->scope = scope;
@@ -325,8 +327,9 @@ static void on_timer(void *userdata) {
     if (runtime->call)
         return;
     if (!runtime->up && now >= next) {
-        string_set(&runtime->socket_path, runtime->locate(runtime->handlers.userdata));
-        runtime->transport = transport_make(runtime->socket_path);
+        /* Another runtime may have taken over the socket, or have another one. */
+        transport_done(&runtime->transport);
+        transport_init(&runtime->transport, runtime->locate(runtime->handlers.userdata));
         cri_version(request(runtime, on_version));
         return;
     }
@@ -372,18 +375,18 @@ void runtime_free(Runtime *runtime) {
         table_remove(&runtime->table, LIST_FIRST(&runtime->table.pods));
     timer_done(&runtime->timer);
     strv_done(&runtime->lookups);
-    free(runtime->socket_path);
+    transport_done(&runtime->transport);
     free(runtime->name);
     free(runtime->version);
     free(runtime);
 }
 
 const CriTransport *runtime_transport(const Runtime *runtime) {
-    return &runtime->transport;
+    return &runtime->transport.cri;
 }
 
 const char *runtime_socket(const Runtime *runtime) {
-    return runtime->socket_path;
+    return runtime->transport.socket_path;
 }
 
 const char *runtime_name(const Runtime *runtime) {

@@ -1,80 +1,97 @@
 #include "agent/runtime/transport.h"
 
-#include <sys/un.h>
+#include <sys/stat.h>
 
-#include "agent/base/http.h"
-#include "cri/grpc.h"
+#include "basic/text.h"
+
+#define GRPC_STATUS_MAX 100
 
 typedef struct Stream {
-    Http *http;
+    Http2Stream *http2;
     CriCall *call;
-    char socket_path[sizeof((struct sockaddr_un){0}).sun_path]; /* for messages */
+    int status; /* -1 until one comes */
+    char *message;
 } Stream;
 
-static void on_data(void *userdata, const char *data, size_t size) {
-    cri_call_receive(((Stream *)userdata)->call, (const uint8_t *)data, size);
+static void stream_free(Stream *stream) {
+    http2_cancel(&stream->http2);
+    free(stream->message);
+    free(stream);
 }
 
-static int call_status(const HttpReply *reply) {
-#if !CURL_AT_LEAST_VERSION(7, 77, 0)
-    /* This libcurl drops trailers that arrive apart from the body. A call without a reply message still fails, and a
-     * runtime sends that message only if the call has succeeded. */
-    if (reply->grpc_status < 0)
-        return GRPC_OK;
-#endif
-    return reply->grpc_status;
+/* The result comes in the trailers, or in the only header block. */
+static void on_header(void *userdata, const char *name, const char *value) {
+    Stream *stream = userdata;
+    int64_t status = 0;
+
+    if (streq(name, "grpc-status") && text_to_int64(value, &status))
+        stream->status = (int)MIN(MAX(status, -1), GRPC_STATUS_MAX);
+    else if (streq(name, "grpc-message")) {
+        free(stream->message);
+        stream->message = xstrndup(value, KIB);
+    }
 }
 
-static void on_done(void *userdata, const HttpReply *reply) {
-    _cleanup_free_ Stream *stream = userdata;
-    _cleanup_free_ char *message = reply->failure ? xasprintf("%s: %s", stream->socket_path, reply->failure) : NULL;
+static void on_data(void *userdata, const uint8_t *data, size_t size) {
+    cri_call_receive(((Stream *)userdata)->call, data, size);
+}
 
-    if (reply->failure)
-        cri_call_finish(stream->call, reply->sent ? -1 : CRI_UNSENT, message);
+static void on_done(void *userdata, const char *failure, bool sent) {
+    Stream *stream = userdata;
+
+    if (failure)
+        cri_call_finish(stream->call, sent ? -1 : CRI_UNSENT, failure);
     else
-        cri_call_finish(stream->call, call_status(reply), reply->grpc_message);
+        cri_call_finish(stream->call, stream->status, stream->message);
+    stream_free(stream);
 }
 
 static void *stream_open(void *context, const char *method, const uint8_t *body, size_t size, uint64_t timeout_usec,
                          CriCall *call) {
-    _cleanup_free_ char *url = xasprintf("http://localhost%s", method);
+    Transport *transport = context;
     Stream *stream = NEW(Stream);
-    HttpRequest request = {
-        .curl = http_prepare(),
-        .timeout_usec = timeout_usec,
-        .body_max = 64 * KIB,
-        .stream = on_data,
-        .done = on_done,
-        .userdata = stream,
-    };
 
-    stream->call = call;
-    (void)snprintf(stream->socket_path, sizeof stream->socket_path, "%s", (const char *)context);
-    (void)curl_easy_setopt(request.curl, CURLOPT_URL, url);
-    (void)curl_easy_setopt(request.curl, CURLOPT_UNIX_SOCKET_PATH, (const char *)context);
-    (void)curl_easy_setopt(request.curl, CURLOPT_PROXY, "");
-    (void)curl_easy_setopt(request.curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
-    /* libcurl 7.88 fails when it reuses such a connection. On a Unix socket a new one is cheap. */
-    (void)curl_easy_setopt(request.curl, CURLOPT_FRESH_CONNECT, 1L);
-    (void)curl_easy_setopt(request.curl, CURLOPT_FORBID_REUSE, 1L);
-    http_add_header(&request.headers, "Content-Type: application/grpc");
-    http_add_header(&request.headers, "TE: trailers");
-    http_set_body(request.curl, body, size);
-    http_start(&stream->http, &request);
+    *stream = (Stream){.call = call, .status = -1};
+    http2_start(&stream->http2, &transport->connection,
+                &(Http2Request){
+                    .socket_path = transport->socket_path,
+                    .path = method,
+                    .content_type = "application/grpc",
+                    .body = body,
+                    .size = size,
+                    .timeout_usec = timeout_usec,
+                    .header = on_header,
+                    .data = on_data,
+                    .done = on_done,
+                    .userdata = stream,
+                });
     return stream;
 }
 
-static void stream_close(void *userdata) {
-    Stream *stream = userdata;
-
-    http_cancel(&stream->http);
-    free(stream);
+static void stream_close(void *stream) {
+    stream_free(stream);
 }
 
-static bool stream_is_sent(const void *userdata) {
-    return http_is_sent(((const Stream *)userdata)->http);
+static bool stream_is_sent(const void *stream) {
+    return http2_is_sent(((const Stream *)stream)->http2);
 }
 
-CriTransport transport_make(const char *socket_path) {
-    return (CriTransport){stream_open, stream_close, stream_is_sent, (void *)socket_path};
+void transport_init(Transport *transport, const char *socket_path) {
+    *transport =
+        (Transport){.cri = {stream_open, stream_close, stream_is_sent, transport}, .socket_path = xstrdup(socket_path)};
+    transport_follow_socket(transport);
+}
+
+void transport_follow_socket(Transport *transport) {
+    struct stat st;
+    ino_t inode = stat(transport->socket_path, &st) < 0 ? 0 : st.st_ino;
+
+    if (inode != transport->socket_inode)
+        http2_retire(&transport->connection);
+    transport->socket_inode = inode;
+}
+
+void transport_done(Transport *transport) {
+    http2_retire(&transport->connection);
+    string_set(&transport->socket_path, NULL);
 }

@@ -11,7 +11,7 @@ from typing import Self
 
 from harness import Node, wait_for
 
-from .grpc import DATA, END_HEADERS, END_STREAM, HEADERS, PREFACE, RST_STREAM, call, decode, encode
+from .grpc import DATA, PREFACE, RST_STREAM, call, decode, encode, frame, headers_frame, read
 from .server import Server, host_path
 
 SOCKET = "/run/crio/crio.sock"
@@ -23,17 +23,6 @@ CANCEL = 8
 
 # Field 2 of the reply to Version. An unknown field pads the new name, so no length changes.
 NAMES = b"\x12\x0acontainerd\x1a", b"\x12\x05cri-o\x7a\x03---\x1a"
-
-
-def frame(kind: int, flags: int, stream: bytes, payload: bytes) -> bytes:
-    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream + payload
-
-
-def read(source: socket.socket, size: int) -> bytes:
-    data = source.recv(size, socket.MSG_WAITALL) if size else b""
-    if len(data) < size:
-        raise EOFError
-    return data
 
 
 class CriO(Server):
@@ -71,18 +60,15 @@ class CriO(Server):
                 if source is upstream:
                     connection.sendall(head + payload.replace(*NAMES))
                 elif head[3] == DATA and self.refusal and MISSING_COMMAND.encode() in payload:
-                    upstream.sendall(frame(RST_STREAM, 0, head[5:], struct.pack(">I", CANCEL)))
-                    connection.sendall(frame(HEADERS, END_HEADERS | END_STREAM, head[5:], self._error()))
+                    stream = int.from_bytes(head[5:])
+                    upstream.sendall(frame(RST_STREAM, 0, stream, struct.pack(">I", CANCEL)))
+                    connection.sendall(headers_frame(stream, self._error(), last=True))
                     self.refused += 1
                 else:
                     upstream.sendall(head + payload)
 
-    def _error(self) -> bytes:
-        """As literals, which leave the state of the connection's header compression alone."""
-        headers = {":status": "200", "content-type": "application/grpc", "grpc-status": "2",
-                   "grpc-message": self.refusal}
-        return b"".join(b"\0%c%s%c%s" % (len(name), name.encode(), len(value), value.encode())
-                        for name, value in headers.items())
+    def _error(self) -> dict[str, str]:
+        return {":status": "200", "content-type": "application/grpc", "grpc-status": "2", "grpc-message": self.refusal}
 
     def _move_kubelet(self, runtime: str, **settings: str) -> None:
         self.node.configure_kubelet(**settings)

@@ -1,7 +1,7 @@
 """A proxy to the real containerd that can fail, or leave things out of its lists."""
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from harness import Node
 
@@ -33,9 +33,21 @@ class CriProxy(GrpcServer):
             yield message
 
 
-class LateTrailers(CriProxy):
-    """Sends each call's status apart from its reply, as containerd does now and then."""
+def padded(message: bytes, size: int) -> bytes:
+    """Grown to that size, if it is smaller, with a field that no list has."""
+    room = size - len(message)
+    paddings = (encode((15, bytes(room - overhead))) for overhead in range(2, 7) if room >= overhead)
+    return message + next((padding for padding in paddings if len(padding) == room), b"")
 
-    def answer(self, path: str, request: bytes) -> Iterator[bytes]:
-        yield from super().answer(path, request)
-        self.closed.wait(0.05)
+
+class BusyRuntime(CriProxy):
+    """Its lists come 0.3 s late and all at once, and have at least `list_size` bytes."""
+
+    list_size = 0
+
+    def answer(self, path: str, request: bytes) -> Iterable[bytes]:
+        messages = super().answer(path, request)
+        if "/List" not in path:
+            return messages
+        self.closed.wait(0.3)
+        return [padded(message, self.list_size) for message in messages]

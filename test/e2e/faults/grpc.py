@@ -1,8 +1,10 @@
-"""Just enough protobuf, HTTP/2 and gRPC for one call per connection, which is how podmend calls the runtime."""
+"""Just enough protobuf, HTTP/2 and gRPC to stand in for a runtime, and to call one."""
 
+import contextlib
 import ctypes
 import socket
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 
 from harness import Node
@@ -62,58 +64,87 @@ class Header(ctypes.Structure):
                 ("value_size", ctypes.c_size_t), ("flags", ctypes.c_uint8)]
 
 
-class Connection:
-    """Stream 1 of an HTTP/2 connection. Both peers open windows larger than any message, so none is tracked."""
+def frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
+    return len(payload).to_bytes(3) + struct.pack(">BBI", kind, flags, stream) + payload
 
-    # libcurl brings it, and it spares us HPACK's Huffman table.
+
+def headers_frame(stream: int, headers: dict[str, str], last: bool = False) -> bytes:
+    """As literals, which leave the state of the connection's header compression alone."""
+    block = b"".join(b"\0%c%s%c%s" % (len(name), name.encode(), len(value[:126]), value[:126].encode())
+                     for name, value in headers.items())
+    return frame(HEADERS, END_HEADERS | last, stream, block)
+
+
+def message_frames(stream: int, message: bytes, last: bool = False) -> bytes:
+    data = struct.pack(">BI", 0, len(message)) + message
+    return b"".join(frame(DATA, last and start + FRAME_MAX >= len(data), stream, data[start:start + FRAME_MAX])
+                    for start in range(0, len(data), FRAME_MAX))
+
+
+def read(source: socket.socket, size: int) -> bytes:
+    data = source.recv(size, socket.MSG_WAITALL) if size else b""
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+class Stream:
+    """What the peer has sent of one call."""
+
+    def __init__(self, id: int) -> None:
+        self.id = id
+        self.headers: dict[str, str] = {}
+        self.data = b""
+        self.ended = self.reset = False
+
+    def take_messages(self) -> Iterator[bytes]:
+        while len(self.data) >= (end := 5 + int.from_bytes(self.data[1:5])):
+            message, self.data = self.data[5:end], self.data[end:]
+            yield message
+
+
+class Connection:
+    """Both peers keep their windows larger than any message, so none is tracked."""
+
+    # It spares us HPACK's Huffman table.
     nghttp2 = ctypes.CDLL("libnghttp2.so.14")
 
     def __init__(self, connection: socket.socket, is_client: bool) -> None:
         self._socket = connection
-        self.headers: dict[str, str] = {}
+        self._sending = threading.Lock()
+        self.streams: dict[int, Stream] = {}
         self._inflater = ctypes.c_void_p()
         self.nghttp2.nghttp2_hd_inflate_new(ctypes.byref(self._inflater))
         if is_client:
-            connection.sendall(PREFACE)
+            self.send(PREFACE)
         else:
-            self._read(len(PREFACE))
-        self._send(SETTINGS, 0, struct.pack(">HI", 4, 1 << 30), stream=0)
-        self._send(WINDOW_UPDATE, 0, struct.pack(">I", 1 << 30), stream=0)
+            read(connection, len(PREFACE))
+        self.send(frame(SETTINGS, 0, 0, struct.pack(">HI", 4, 1 << 30))
+                  + frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", 1 << 30)))
 
     def __del__(self) -> None:
         self.nghttp2.nghttp2_hd_inflate_del(self._inflater)
 
-    def send_headers(self, headers: dict[str, str], last: bool = False) -> None:
-        block = b"".join(b"\0%c%s%c%s" % (len(name), name.encode(), len(value[:126]), value[:126].encode())
-                         for name, value in headers.items())
-        self._send(HEADERS, END_HEADERS | last, block)
+    def send(self, frames: bytes) -> None:
+        with self._sending:
+            self._socket.sendall(frames)
 
-    def send_message(self, message: bytes, last: bool = False) -> None:
-        data = struct.pack(">BI", 0, len(message)) + message
-        for start in range(0, len(data), FRAME_MAX):
-            self._send(DATA, last and start + FRAME_MAX >= len(data), data[start:start + FRAME_MAX])
-
-    def messages(self) -> Iterator[bytes]:
-        """Until the peer ends the stream. Fills `headers` on the way."""
-        data = b""
+    def receive(self) -> Stream:
+        """Waits until the peer adds to a stream, or resets it."""
         while True:
-            head = self._read(9)
-            kind, flags, payload = head[3], head[4], self._read(int.from_bytes(head[:3]))
+            head = read(self._socket, 9)
+            kind, flags, id = struct.unpack(">BBI", head[3:])
+            payload = read(self._socket, int.from_bytes(head[:3]))
             if kind == SETTINGS and not flags & ACK:
-                self._send(SETTINGS, ACK, b"", stream=0)
-            elif kind == RST_STREAM:
-                raise EOFError
-            elif kind == HEADERS:
-                self._inflate(payload)
-            elif kind == DATA:
-                data += payload
-            while len(data) >= (end := 5 + int.from_bytes(data[1:5])):
-                yield data[5:end]
-                data = data[end:]
-            if kind in (HEADERS, DATA) and flags & END_STREAM:
-                return
+                self.send(frame(SETTINGS, ACK, 0, b""))
+            elif kind in (HEADERS, DATA, RST_STREAM):
+                stream = self.streams.setdefault(id, Stream(id))
+                stream.headers.update(self._inflate(payload) if kind == HEADERS else ())
+                stream.data += payload if kind == DATA else b""
+                stream.ended, stream.reset = bool(flags & END_STREAM), kind == RST_STREAM
+                return stream
 
-    def _inflate(self, block: bytes) -> None:
+    def _inflate(self, block: bytes) -> Iterator[tuple[str, str]]:
         header, flags = Header(), ctypes.c_int()
         while not flags.value & 1:
             used = self.nghttp2.nghttp2_hd_inflate_hd2(self._inflater, ctypes.byref(header), ctypes.byref(flags),
@@ -121,49 +152,62 @@ class Connection:
             assert used >= 0, "bad HPACK"
             block = block[used:]
             if flags.value & 2:
-                self.headers[header.name.decode()] = header.value.decode()
+                yield header.name.decode(), header.value.decode()
         self.nghttp2.nghttp2_hd_inflate_end_headers(self._inflater)
-
-    def _send(self, kind: int, flags: int, payload: bytes, stream: int = 1) -> None:
-        self._socket.sendall(len(payload).to_bytes(3) + struct.pack(">BBI", kind, flags, stream) + payload)
-
-    def _read(self, size: int) -> bytes:
-        data = self._socket.recv(size, socket.MSG_WAITALL) if size else b""
-        if len(data) < size:
-            raise EOFError
-        return data
 
 
 def call(address: str, path: str, request: bytes) -> Iterator[bytes]:
     with socket.socket(socket.AF_UNIX) as unix:
         unix.connect(address)
         connection = Connection(unix, is_client=True)
-        connection.send_headers({":method": "POST", ":scheme": "http", ":path": path, ":authority": "localhost",
-                                 "content-type": "application/grpc", "te": "trailers"})
-        connection.send_message(request, last=True)
-        yield from connection.messages()
-        if code := int(connection.headers["grpc-status"]):
-            raise GrpcError(code, connection.headers.get("grpc-message", ""))
+        headers = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "localhost",
+                   "content-type": "application/grpc", "te": "trailers"}
+        connection.send(headers_frame(1, headers) + message_frames(1, request, last=True))
+        while not (stream := connection.receive()).reset:
+            yield from stream.take_messages()
+            if stream.ended:
+                break
+        else:
+            raise EOFError
+        if code := int(stream.headers["grpc-status"]):
+            raise GrpcError(code, stream.headers.get("grpc-message", ""))
 
 
 class GrpcServer(Server):
+    """Each call has a thread of its own. `n_connections` counts those that have been opened."""
+
     def __init__(self, node: Node) -> None:
         super().__init__(node)
+        self.n_connections = 0
         self.listen_as_runtime()
 
     def answer(self, path: str, request: bytes) -> Iterable[bytes]:
+        """A list is sent in one write with the call's status, and an iterator's messages each as it comes."""
         raise NotImplementedError
 
     def serve(self, unix: socket.socket) -> None:
+        self.n_connections += 1
         connection = Connection(unix, is_client=False)
-        request, = connection.messages()
-        connection.send_headers({":status": "200", "content-type": "application/grpc"})
+        while True:
+            if (stream := connection.receive()).ended:
+                threading.Thread(target=self._serve_call, args=[connection, stream], daemon=True).start()
+
+    def _serve_call(self, connection: Connection, stream: Stream) -> None:
+        request, = stream.take_messages()
+        frames = headers_frame(stream.id, {":status": "200", "content-type": "application/grpc"})
         trailers = {"grpc-status": "0"}
-        try:
-            for message in self.answer(connection.headers[":path"], request):
-                connection.send_message(message)
-        except GrpcError as error:
-            trailers = {"grpc-status": str(error.code), "grpc-message": str(error)}
-        connection.send_headers(trailers, last=True)
-        while unix.recv(4096):  # closing with input unread would reset the connection
-            pass
+        with contextlib.suppress(OSError):
+            try:
+                for message in (answer := self.answer(stream.headers[":path"], request)):
+                    if stream.reset:
+                        return
+                    frames += message_frames(stream.id, message)
+                    if not isinstance(answer, list):
+                        connection.send(frames)
+                        frames = b""
+            except GrpcError as error:
+                trailers = {"grpc-status": str(error.code), "grpc-message": str(error)}
+            except (OSError, EOFError) as error:
+                trailers = {"grpc-status": str(UNAVAILABLE), "grpc-message": repr(error)}
+            connection.send(frames + headers_frame(stream.id, trailers, last=True))
+        del connection.streams[stream.id]

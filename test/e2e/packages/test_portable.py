@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from faults.criproxy import LateTrailers
 from harness import HOG, REPOSITORY, pod, wait_for
 from harness.identities import encode, identities_on
 from harness.package import PORTABLE_PROGRAM
@@ -165,11 +164,10 @@ def test_the_plain_build_works_with_libcurl_7_76(node, identities, tmp_path):
     use_program(node, build / "podmend")
     node.podmend.environment(LD_LIBRARY_PATH=f"{FOLDER}/lib")
 
-    with LateTrailers(node):
-        restart_until(node)
-        assert f"{FOLDER}/lib/libcurl.so.4.7.0" in libraries(node)
-        check_reports(node)
-        assert not node.podmend.journal(PODMEND_EVENT="Degraded")
+    restart_until(node)
+    assert f"{FOLDER}/lib/libcurl.so.4.7.0" in libraries(node)
+    check_reports(node)
+    assert not node.podmend.journal(PODMEND_EVENT="Degraded")
 
     # That libcurl's own store trusts the server, which counts only for a kubeconfig that names no authority.
     node.write(f"{FOLDER}/ssl/cacert.pem", identities.authority)

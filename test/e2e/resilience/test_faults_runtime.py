@@ -1,12 +1,13 @@
-"""A runtime that answers wrongly, one that has no events, and an OOM storm."""
+"""A runtime that answers wrongly or late, one that has no events, and an OOM storm."""
 
 import time
 
 import pytest
 
-from faults.criproxy import CriProxy
-from faults.puppets import child_ooms, puppet
+from faults.criproxy import BusyRuntime, CriProxy
+from faults.puppets import Puppets, child_ooms, puppet
 from faults.scene import Scene
+from faults.usage import recorded_failures
 from harness import wait_for
 
 
@@ -37,6 +38,34 @@ def test_errors_an_empty_list_and_an_omitted_container_are_no_exits(node, watch)
         scene.wait_handled(*scene.counted, *scene.doomed)
         assert not {"StopContainer", "RemoveContainer", "StopPodSandbox"} & set(proxy.calls)
         scene.check()
+
+
+def test_late_replies_of_any_size_are_read_to_the_end(node):
+    # With gRPC's 5 bytes, the first two fill one frame of HTTP/2 and begin another. The last is the largest message.
+    sizes = [16379, 16380, 20_000, 65_536, 1 << 20, 16 << 20]
+    puppets = Puppets(node)
+    pods = puppets.start(puppet("crasher", len(sizes)))
+
+    with BusyRuntime(node) as runtime:
+        node.podmend.start().wait_journal(PODMEND_EVENT="Started")
+        for runtime.list_size, pod in zip(sizes, pods):
+            puppets.crash(pod)
+            wait_for(lambda: node.podmend.journal(PODMEND_EVENT="Degraded", PODMEND_REASON="runtime")
+                     or recorded_failures(node, pod.uid), "the failure to be recorded")
+            assert not node.podmend.journal(PODMEND_EVENT="Degraded", PODMEND_REASON="runtime"), runtime.list_size
+
+
+def test_readings_events_and_a_restart_share_one_connection(node):
+    puppets = Puppets(node)
+    pod, = puppets.start(puppet("restarted"))
+    node.podmend.configure("[Policy]\nAllowAnnotations=restart")
+
+    with CriProxy(node) as proxy:
+        node.podmend.start().wait_journal(PODMEND_EVENT="Started")
+        pod.annotate({"podmend.io/restart": "1"})
+        node.podmend.wait_journal(PODMEND_EVENT="Restarted")
+        assert {"Version", "ListContainers", "Subscribe", "ContainerStatus", "StopContainer"} <= set(proxy.calls)
+        assert proxy.n_connections == 1
 
 
 @pytest.mark.full
