@@ -110,7 +110,7 @@ static Block specific_block(const Pass *pass, Cause cause) {
         return BLOCK_OWNER_KIND;
     if (cause != CAUSE_RELEASE && cause != CAUSE_DRIFT && image_blocks_deletion(pass))
         return BLOCK_WAITING_FOR_IMAGE;
-    return cause_is_automatic(cause) ? guards_check_deletion(pass, cause) : BLOCK_NONE;
+    return cause_has(cause, CAUSE_IS_AUTOMATIC) ? guards_check_deletion(pass, cause) : BLOCK_NONE;
 }
 
 /* A wait for an eviction that may yet be refused is not reported. */

@@ -26,9 +26,7 @@ void shadow_take_history(Shadow *shadow, History *copy) {
 
 /* Limits and outages hold up any policy alike. */
 static bool only_waits(Block block) {
-    return block == BLOCK_NONE || block_is_a_wait(block) || block == BLOCK_SHARED_STATE ||
-           block == BLOCK_SIBLING_RESTARTING || block == BLOCK_PAUSED || block == BLOCK_STALE_EVIDENCE ||
-           block == BLOCK_STATE_UNWRITABLE;
+    return !block_has(block, BLOCK_IS_LASTING);
 }
 
 static bool is_decided(const Intent *intent, usec_t now) {
@@ -64,9 +62,9 @@ static void report_no_action(const Shadow *shadow, Action live, const Intent *ow
 
     notice_set_action(notice, ACTION_NONE, intent->cause, rule ? rule->origin : shadow->policy.shadow_origin);
     if (own->block != BLOCK_NONE)
-        string_extend(&notice->message, "; ", "it would be blocked by %s", block_names[own->block]);
+        string_extend(&notice->message, "; ", "it would be blocked by %s", blocks[own->block].name);
     string_extend(&notice->message, "", ".");
-    notice->reason = own->block != BLOCK_NONE ? block_names[own->block] : NULL;
+    notice->reason = own->block != BLOCK_NONE ? blocks[own->block].name : NULL;
     notice->dry_run = notice->shadow = true;
 }
 

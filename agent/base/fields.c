@@ -1,5 +1,18 @@
 #include "agent/base/fields.h"
 
+static const char *field_word(const Field *field, size_t index) {
+    return *(const char *const *)(const void *)((const char *)field->words + index * field->word_stride);
+}
+
+static bool decode_word(const Field *field, const char *text, unsigned *ret) {
+    for (unsigned index = 0; text && index < field->n_words; index++)
+        if (streq(field_word(field, index), text)) {
+            *ret = index;
+            return true;
+        }
+    return false;
+}
+
 static void encode_field(cJSON *json, const Field *field, const void *value) {
     if (field->type == FIELD_BOOL && *(const bool *)value)
         cJSON_AddTrueToObject(json, field->name);
@@ -8,7 +21,7 @@ static void encode_field(cJSON *json, const Field *field, const void *value) {
     else if (field->type == FIELD_STRING && *(char *const *)value)
         json_add_string(json, field->name, *(char *const *)value);
     else if (field->type == FIELD_WORD && *(const unsigned *)value != 0)
-        json_add_string(json, field->name, field->words[*(const unsigned *)value]);
+        json_add_string(json, field->name, field_word(field, *(const unsigned *)value));
     else if (field->type == FIELD_STRV && ((const Strv *)value)->n > 0)
         json_add_strv(json, field->name, value);
     else if (field->type == FIELD_LABELS && ((const Labels *)value)->n > 0)
@@ -24,7 +37,6 @@ cJSON *fields_encode(cJSON *json, const Field *fields, const void *object) {
 /* Returns whether the value has the field's type. */
 static bool decode_field(const cJSON *item, const Field *field, void *value) {
     const char *text = json_string(item, "");
-    int index = 0;
 
     switch (field->type) {
     case FIELD_BOOL:
@@ -37,9 +49,7 @@ static bool decode_field(const cJSON *item, const Field *field, void *value) {
         string_set(value, text);
         return text;
     case FIELD_WORD:
-        index = string_index(field->words, field->n_words, text);
-        *(unsigned *)value = (unsigned)MAX(index, 0);
-        return index >= 0;
+        return decode_word(field, text, value);
     case FIELD_STRV:
         *(Strv *)value = json_strv(item);
         return cJSON_IsArray(item);

@@ -19,7 +19,7 @@ static char *summarize(const SimulationResult *result) {
     char *text = xstrdup(action_names[result->action]);
 
     if (result->block != BLOCK_NONE)
-        string_extend(&text, ", ", "blocked by %s", block_names[result->block]);
+        string_extend(&text, ", ", "blocked by %s", blocks[result->block].name);
     if (result->origin)
         string_extend(&text, " ", "[%s]", result->origin);
     return text;
@@ -52,7 +52,7 @@ void simulation_print_text(FILE *out, const char *kind, const Pod *pod, const Po
     print_line(out, "%s/%s (%s): %s", pod->ref.namespace, pod->ref.name, kind, summary);
     print_line(out, "  %s", result->message);
     if (result->block != BLOCK_NONE)
-        print_line(out, "  %s", block_remedies[result->block]);
+        print_line(out, "  %s", blocks[result->block].remedy);
     if (result->restart_origin)
         print_line(out, "  Meanwhile: %s [%s]", action_names[ACTION_RESTART], result->restart_origin);
     if (shadow)
@@ -68,7 +68,7 @@ void simulation_print_json(FILE *out, const Pod *pod, const SimulationResult *re
     json_add_string(row, "name", pod->ref.name);
     json_add_string(row, "action", action_names[result->action]);
     json_add_string(row, "rule", rule);
-    json_add_string(row, "blocked", result->block == BLOCK_NONE ? NULL : block_names[result->block]);
+    json_add_string(row, "blocked", result->block == BLOCK_NONE ? NULL : blocks[result->block].name);
 
     _cleanup_free_ char *text = json_print(row);
     (void)fputs(text, out);

@@ -50,7 +50,7 @@ static void add_actions(char **text, const Counters *counters) {
 
                 if (count > 0 || can_occur[action][cause])
                     string_extend(text, "", "%s{action=\"%s\",reason=\"%s\",result=\"%s\"} %" PRIu64 "\n", name,
-                                  action_names[action], cause_names[cause], result_names[result], count);
+                                  action_names[action], causes[cause].name, result_names[result], count);
             }
 }
 
@@ -82,7 +82,7 @@ static bool add_blocked(char **text, const Manager *manager) {
     add_family(text, name, GAUGE, "How long the oldest action that is blocked for this reason has waited.");
     for (size_t block = 0; block < N_BLOCKS; block++)
         if (block != BLOCK_NONE && block != BLOCK_DRY_RUN)
-            string_extend(text, "", "%s{reason=\"%s\"} %" PRIu64 "\n", name, block_names[block], oldest[block]);
+            string_extend(text, "", "%s{reason=\"%s\"} %" PRIu64 "\n", name, blocks[block].name, oldest[block]);
     return any;
 }
 

@@ -68,7 +68,7 @@ static const char *state_word(const Entry *entry) {
     if (pod_phase_is_final(entry->pod))
         return entry->pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
     if (trouble != CAUSE_NONE)
-        return trouble == CAUSE_FAILURE ? "Crashed" : cause_names[trouble];
+        return trouble == CAUSE_FAILURE ? "Crashed" : causes[trouble].name;
     if (history->foreign_gate.reported)
         return "ReadinessGateUnmet";
     if (health->healthy)

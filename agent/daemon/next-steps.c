@@ -23,9 +23,9 @@ static void add_next_step(cJSON *list, const NextStep *next, const char *format,
     va_end(arguments);
 
     json_add_string(item, "what", next->what);
-    json_add_string(item, "reason", next->cause != CAUSE_NONE ? cause_names[next->cause] : NULL);
+    json_add_string(item, "reason", next->cause != CAUSE_NONE ? causes[next->cause].name : NULL);
     json_add_string(item, "rule", next->origin);
-    json_add_string(item, "blocked", next->block != BLOCK_NONE ? block_names[next->block] : NULL);
+    json_add_string(item, "blocked", next->block != BLOCK_NONE ? blocks[next->block].name : NULL);
     if (next->at_usec == USEC_INFINITY)
         cJSON_AddNullToObject(item, "inSeconds");
     else
@@ -70,8 +70,8 @@ static void add_intent(cJSON *list, const Entry *entry, Action action, const Int
     if (intent->block == BLOCK_NONE)
         add_next_step(list, &next, "%s, because %s.", verb, escaped);
     else
-        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, escaped, block_names[intent->block],
-                      block_remedies[intent->block]);
+        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, escaped, blocks[intent->block].name,
+                      blocks[intent->block].remedy);
 }
 
 static void add_deadline(cJSON *list, const Entry *entry) {
@@ -93,7 +93,7 @@ static void add_deadline(cJSON *list, const Entry *entry) {
 
 static void add_under_way(cJSON *list, const char *what, Cause cause, const char *origin) {
     add_next_step(list, &(NextStep){.what = action_names[ACTION_RESTART], .cause = cause, .origin = origin},
-                  "A %s is under way, because %s.", what, cause_phrases[cause]);
+                  "A %s is under way, because %s.", what, causes[cause].phrase);
 }
 
 cJSON *next_steps_of_pod(const Entry *entry) {

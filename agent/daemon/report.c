@@ -73,7 +73,7 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
         xasprintf("%s/%s/%d/%" PRIi32 "/%" PRIu64 "/%u", string_or(notice->container, ""),
                   string_or(notice->reason, ""), notice->dry_run, notice->exit_code, notice->signal, notice->oom_scope);
     add_event(entry, notice, &(EventSubject){"v1", "Pod", ref->namespace, ref->name, ref->uid}, variant, text);
-    if (notice->event == EVENT_DELETED || streq(notice->reason, block_names[BLOCK_GAVE_UP]))
+    if (notice->event == EVENT_DELETED || streq(notice->reason, blocks[BLOCK_GAVE_UP].name))
         report_to_owners(entry, notice, text);
     if (event_is_action(notice->event) && !notice->dry_run)
         labels_done(&entry->log_quotes);

@@ -83,7 +83,7 @@ void migrate_from_version_1(cJSON *json) {
 
     migrate_failures(json);
     migrate_containers(json);
-    if (streq(cause, cause_names[CAUSE_RELEASE]))
+    if (streq(cause, causes[CAUSE_RELEASE].name))
         migrate_recycle(json);
     else if (cause)
         json_add_string(

@@ -32,7 +32,7 @@ static void charge_accepted(const PodRef *pod, Cause cause, DeleteLimiter *limit
     limiter_charge(limiter, limit, pod, now);
     if (limiter->dry_runs)
         limiter_charge(limiter->dry_runs, limit, pod, now);
-    if (cause != CAUSE_DRIFT)
+    if (cause_has(cause, CAUSE_BLAMES_POD))
         replacements_add(&limiter->replacements, pod, now);
 }
 
@@ -48,7 +48,7 @@ static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, 
 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
     notice_set_exit(notice, history_culprit(history, eviction->cause));
-    if (eviction->cause != CAUSE_RELEASE)
+    if (cause_has(eviction->cause, CAUSE_IS_AUTOMATIC))
         charge_accepted(pod, eviction->cause, limiter, limit, now);
     shared_leave_places(limiter->shared, pod->uid, PLACE_USED, now);
     history->deletion.accepted = true;
@@ -107,7 +107,7 @@ static void record_try(Pass *pass, const Intent *intent, const char *detail) {
     string_set(&eviction->origin, intent->origin);
     string_set(&eviction->detail, detail);
     eviction->recorded_usec = pass->now;
-    if (intent->cause != CAUSE_RELEASE)
+    if (cause_has(intent->cause, CAUSE_IS_AUTOMATIC))
         limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     else if (eviction->open_usec == 0)
         limiter_refund(pass->limiter, &pass->pod->ref);
@@ -168,7 +168,7 @@ static void schedule_retry(Pass *pass, StepResult result, const char *message) {
 bool eviction_may_pass(Pass *pass, Intent *intent) {
     Deletion *deletion = &pass->history->deletion;
     bool concerns_others =
-        intent->cause == CAUSE_GROUP || (shared_limits_apply(pass) && cause_is_automatic(intent->cause));
+        intent->cause == CAUSE_GROUP || (shared_limits_apply(pass) && cause_has(intent->cause, CAUSE_IS_AUTOMATIC));
 
     if (deletion->probe == PROBE_PASSED || !concerns_others)
         return true;
@@ -223,7 +223,7 @@ void eviction_finished(Pass *pass, StepResult result, const char *message) {
     else if (result == STEP_REFUSED && !earlier_try_may_follow(pass))
         eviction->open_usec = 0;
     eviction->denied = result == STEP_DEFERRED;
-    if (eviction->denied && eviction->cause != CAUSE_RELEASE)
+    if (eviction->denied && cause_has(eviction->cause, CAUSE_IS_AUTOMATIC))
         limiter_charge(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     withdraw_try(pass);
 }

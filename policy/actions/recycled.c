@@ -23,8 +23,8 @@ static void want_for_pending_release(Pass *pass) {
         release_answer(pass, policy->release_token, RELEASE_NOT_CLEANED);
     else if (blocked->cause == CAUSE_RELEASE) {
         _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled",
-                                                 string_or(why, "OnRelease=Restart"), block_remedies[blocked->block]);
-        want_false(pass, block_names[blocked->block], message);
+                                                 string_or(why, "OnRelease=Restart"), blocks[blocked->block].remedy);
+        want_false(pass, blocks[blocked->block].name, message);
     } else if (!why && policy->on_release == ON_RELEASE_RESTART)
         want_recycling(pass);
     else if (pass->pod->recycled.status == TRUTH_TRUE || streq(pass->pod->recycled.reason, "Recycling"))
@@ -38,7 +38,7 @@ static void want_for_refused_release(Pass *pass) {
     if (current->status == TRUTH_ABSENT && !current->is_gate)
         return;
     if (pass->policy->allows_release)
-        want_false(pass, block_names[BLOCK_INVALID_POLICY],
+        want_false(pass, blocks[BLOCK_INVALID_POLICY].name,
                    "Not cleaned: the token is too long, or is not printable text. Set another.");
     else
         want_false(pass, "NotAllowed", "Not cleaned: AllowAnnotations= does not allow release for this pod.");

@@ -77,7 +77,7 @@ static const char *reason_to_call_off(const Pass *pass) {
     if (block == BLOCK_STALE_EVIDENCE)
         block = pass->policy->dry_run ? BLOCK_DRY_RUN : BLOCK_NONE;
     if (block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
-        return block_names[block];
+        return blocks[block].name;
     /* The kubelet is stopping the containers itself, and runs their hooks. */
     if (!pass->runtime->sandbox_id || pass->pod->all_restarting)
         return "NotWanted";
@@ -228,15 +228,14 @@ static void restart_finish(Pass *pass, bool replaced) {
         notice->container_id = xstrdup(restart->targets[0].id);
     }
 
-    if (restart->cause == CAUSE_REQUEST) {
-        if (restart->token)
-            requests_note_restarted(pass, restart->token);
-        health_forgive_downtime(pass);
-    } else if (restart->cause == CAUSE_MEMORY) {
+    if (restart->token)
+        requests_note_restarted(pass, restart->token);
+    if (restart->cause == CAUSE_MEMORY)
         FOREACH(target, restart->targets, restart->n_targets)
             memory_note_restart(pass, target);
+    if (cause_has(restart->cause, CAUSE_IS_PLANNED))
         health_forgive_downtime(pass);
-    } else if (restart->cause != CAUSE_MAX_RESTART_DELAY) {
+    if (cause_has(restart->cause, CAUSE_SPACES_RESTARTS)) {
         bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= restart->began_usec;
 
         spacing->streak = quiet ? 0 : spacing->streak + 1;
@@ -335,7 +334,7 @@ void restart_give_way(Pass *pass) {
     Notice *notice =
         outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "A recycle has taken over from the restart.");
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
-    notice->reason = cause_names[recycle_cause(&pass->history->recycle)];
+    notice->reason = causes[recycle_cause(&pass->history->recycle)].name;
     if (restart->token)
         requests_note_restarted(pass, restart->token);
     restart_set_state(pass, RESTART_IDLE);

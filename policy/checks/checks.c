@@ -17,11 +17,11 @@ Block gate_check(const Pass *pass, Cause cause, Block specific) {
         return BLOCK_PROTECTED_NAMESPACE;
     if (specific != BLOCK_NONE)
         return specific;
-    if (cause_is_automatic(cause) && pass->policy->pause_when_cordoned && node->cordoned)
+    if (cause_has(cause, CAUSE_IS_AUTOMATIC) && pass->policy->pause_when_cordoned && node->cordoned)
         return BLOCK_CORDONED;
     if (node->paused)
         return BLOCK_PAUSED;
-    if (cause_is_automatic(cause) && node->paused_automatic)
+    if (cause_has(cause, CAUSE_IS_AUTOMATIC) && node->paused_automatic)
         return BLOCK_PAUSED;
     if (node->blind)
         return BLOCK_STALE_EVIDENCE;
@@ -85,7 +85,7 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
     if (intent->cause == CAUSE_NONE)
         *said = (Blocked){0};
     else if (intent->block != BLOCK_NONE)
-        pass_debug(pass, "Would %s, but is blocked by %s.", action_names[action], block_names[intent->block]);
+        pass_debug(pass, "Would %s, but is blocked by %s.", action_names[action], blocks[intent->block].name);
     else if (pass->now < intent->due_usec)
         pass_debug(pass, "Waiting to %s until it is due (%s).", action_names[action], intent->origin);
     if (intent->block == BLOCK_NONE || (intent->block == said->block && intent->cause == said->cause))
@@ -93,7 +93,7 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
     *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};
 
     _cleanup_free_ char *why = cause_explain(intent->cause, detail);
-    _cleanup_free_ char *guard = guards_describe(pass, intent->block), *bar = xstrdup(block_names[intent->block]);
+    _cleanup_free_ char *guard = guards_describe(pass, intent->block), *bar = xstrdup(blocks[intent->block].name);
     Notice *notice = NULL;
 
     if (guard)
@@ -103,11 +103,11 @@ void gate_report(Pass *pass, Action action, const Intent *intent, const char *de
                                 "Dry run: would %s because %s.", action_names[action], why);
     else
         notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
-                                action_names[action], why, bar, block_remedies[intent->block]);
+                                action_names[action], why, bar, blocks[intent->block].remedy);
 
     notice_set_action(notice, action, intent->cause, intent->origin);
     notice->dry_run = pass->policy->dry_run;
     if (intent->block != BLOCK_DRY_RUN)
-        notice->reason = block_names[intent->block];
+        notice->reason = blocks[intent->block].name;
     notice_add_time(notice, "The next try is", intent->retry_usec, pass->now);
 }

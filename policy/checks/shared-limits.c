@@ -35,7 +35,7 @@ static Needs needs_of(const Pass *pass, Cause cause) {
     Rate cluster_limit = pass->facts->node.cluster_delete_limit;
     Needs needs = {0};
 
-    if (!shared_limits_apply(pass) || !cause_is_automatic(cause))
+    if (!shared_limits_apply(pass) || !cause_has(cause, CAUSE_IS_AUTOMATIC))
         return needs;
 
     Claim of_owner = {

@@ -12,6 +12,8 @@ enum {
     N_ALLOW_BITS,
 };
 
+_Static_assert(N_ALLOW_BITS <= 64, "allowed_annotations has a bit for each key and request");
+
 static const char *annotation_of_bit(unsigned bit) {
     return bit == ALLOW_RESTART   ? ANNOTATION_RESTART
            : bit == ALLOW_RELEASE ? ANNOTATION_RELEASE
@@ -43,11 +45,11 @@ static int annotation_bit(const char *name, Spelling *ret_spelling) {
 
 static int parse_allowed(_unused_ const Setting *setting, const char *text, void *value, Error *error) {
     _cleanup_(strv_done) Strv names = {0};
-    uint32_t *allowed = value, more = 0;
+    uint64_t *allowed = value, more = 0;
     int all = boolean_parse(text);
 
     if (all >= 0) {
-        *allowed = all ? UINT32_MAX : 0;
+        *allowed = all ? UINT64_MAX : 0;
         return 0;
     }
 
@@ -61,20 +63,20 @@ static int parse_allowed(_unused_ const Setting *setting, const char *text, void
             spelling_suggest(&spelling, "", "", error);
             return -EINVAL;
         }
-        more |= 1U << bit;
+        more |= UINT64_C(1) << bit;
     }
     *allowed |= more;
     return 0;
 }
 
 static char *format_allowed(_unused_ const Setting *setting, const void *value) {
-    uint32_t allowed = *(const uint32_t *)value;
+    uint64_t allowed = *(const uint64_t *)value;
     char *text = NULL;
 
-    if (allowed == 0 || allowed == UINT32_MAX)
+    if (allowed == 0 || allowed == UINT64_MAX)
         return xstrdup(allowed ? "yes" : "no");
     for (unsigned bit = 0; bit < N_ALLOW_BITS; bit++)
-        if (allowed & 1U << bit)
+        if (allowed & UINT64_C(1) << bit)
             string_extend(&text, " ", "%s", short_name(annotation_of_bit(bit)));
     return text;
 }
@@ -234,7 +236,7 @@ bool policy_annotation_exists(const char *name) {
 bool policy_allows_annotation(const Policy *policy, const char *name) {
     int bit = annotation_bit(name, &(Spelling){0});
 
-    return bit >= 0 && policy->allowed_annotations & 1U << bit;
+    return bit >= 0 && policy->allowed_annotations & UINT64_C(1) << bit;
 }
 
 static void apply_annotation(const Pod *pod, const Label *annotation, Policy *policy) {
@@ -249,7 +251,7 @@ static void apply_annotation(const Pod *pod, const Label *annotation, Policy *po
         error_format(&error, "there is no such annotation");
         spelling_suggest(&spelling, ANNOTATION_PREFIX, "", &error);
         complain(policy, annotation->key, "is ignored", error.message);
-    } else if (!(policy->allowed_annotations & 1U << bit))
+    } else if (!(policy->allowed_annotations & UINT64_C(1) << bit))
         complain(policy, annotation->key, "is ignored", "AllowAnnotations= does not allow it");
     else if (take_annotation(pod, annotation, (unsigned)bit, policy, &error) < 0) {
         complain(policy, annotation->key, "has a bad value, which blocks all actions on the pod", error.message);
@@ -319,7 +321,7 @@ static void resolve(const PolicySection *sections, size_t n_sections, bool with_
         if (!section->is_shadow || with_shadow)
             apply_section(section, ret);
     }
-    ret->allows_release = ret->allowed_annotations & 1U << ALLOW_RELEASE;
+    ret->allows_release = ret->allowed_annotations & UINT64_C(1) << ALLOW_RELEASE;
     apply_foreign_deadline(pod, ret);
     FOREACH(annotation, pod->annotations.items, pod->annotations.n)
         apply_annotation(pod, annotation, ret);

@@ -77,7 +77,7 @@ typedef enum PolicyKey {
 typedef struct PolicySection PolicySection;
 
 typedef struct Policy {
-    uint32_t allowed_annotations; /* a bit per key and request */
+    uint64_t allowed_annotations; /* a bit per key and request */
     Strv delete_owners;
     uint32_t ignored_blocks;
     bool dry_run;

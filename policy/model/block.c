@@ -1,84 +1,76 @@
 #include "policy/model/block.h"
 
-bool block_is_a_wait(Block block) {
-    return block == BLOCK_PDB || block == BLOCK_DELETE_LIMIT || block == BLOCK_CLUSTER_DELETE_LIMIT ||
-           block == BLOCK_OWNER_DELETE_LIMIT || block == BLOCK_OWNER_BACKOFF || block == BLOCK_ORDERED_START;
-}
-
-const char *const block_names[N_BLOCKS] = {
-    [BLOCK_NONE] = "None",
-    [BLOCK_PDB] = "DisruptionBudget",
-    [BLOCK_DELETE_LIMIT] = "DeleteLimit",
-    [BLOCK_CLUSTER_DELETE_LIMIT] = "ClusterDeleteLimit",
-    [BLOCK_OWNER_DELETE_LIMIT] = "OwnerDeleteLimit",
-    [BLOCK_SHARED_STATE] = "SharedState",
-    [BLOCK_OWNER_BACKOFF] = "OwnerBackoff",
-    [BLOCK_OWNER_KIND] = "OwnerKind",
-    [BLOCK_PROTECTED_NAMESPACE] = "ProtectedNamespace",
-    [BLOCK_RESTART_POLICY] = "RestartPolicy",
-    [BLOCK_WAITING_FOR_IMAGE] = "WaitingForImage",
-    [BLOCK_ORDERED_START] = "OrderedStart",
-    [BLOCK_KEEP_ANNOTATION] = "KeepAnnotation",
-    [BLOCK_LOCAL_DATA] = "LocalData",
-    [BLOCK_GAVE_UP] = "GaveUp",
-    [BLOCK_MASS_FAILURE] = "MassFailure",
-    [BLOCK_CORDONED] = "Cordoned",
-    [BLOCK_SIBLING_RESTARTING] = "SiblingRestarting",
-    [BLOCK_NOT_LEAKING] = "NotLeaking",
-    [BLOCK_PAUSED] = "Paused",
-    [BLOCK_INVALID_POLICY] = "InvalidPolicy",
-    [BLOCK_STALE_EVIDENCE] = "StaleEvidence",
-    [BLOCK_STATE_UNWRITABLE] = "StateUnwritable",
-    [BLOCK_DRY_RUN] = "DryRun",
-};
-
-const char *const block_remedies[N_BLOCKS] = {
-    [BLOCK_NONE] = "",
-    [BLOCK_PDB] = "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
-                  "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
-                  "pods go, but then no longer limits them, so that all replicas can be deleted. No "
-                  "budget limits the eviction of Pending pods.",
-    [BLOCK_DELETE_LIMIT] = "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
-                           "is too slow.",
-    [BLOCK_CLUSTER_DELETE_LIMIT] = "The nodes together have used up ClusterDeleteLimit=. Look for a common cause. The "
-                                   "pod waits its turn; raise the limit if that is too slow.",
-    [BLOCK_OWNER_DELETE_LIMIT] = "The nodes together have used up OwnerDeleteLimit= for this pod's owner. The pod "
-                                 "waits its turn; fix the workload, or raise the limit.",
+const BlockInfo blocks[N_BLOCKS] = {
+    [BLOCK_NONE] = {"None", 0, ""},
+    [BLOCK_PDB] = {"DisruptionBudget", 0,
+                   "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
+                   "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
+                   "pods go, but then no longer limits them, so that all replicas can be deleted. No "
+                   "budget limits the eviction of Pending pods."},
+    [BLOCK_DELETE_LIMIT] = {"DeleteLimit", 0,
+                            "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
+                            "is too slow."},
+    [BLOCK_CLUSTER_DELETE_LIMIT] = {"ClusterDeleteLimit", 0,
+                                    "The nodes together have used up ClusterDeleteLimit=. Look for a common cause. The "
+                                    "pod waits its turn; raise the limit if that is too slow."},
+    [BLOCK_OWNER_DELETE_LIMIT] = {"OwnerDeleteLimit", 0,
+                                  "The nodes together have used up OwnerDeleteLimit= for this pod's owner. The pod "
+                                  "waits its turn; fix the workload, or raise the limit."},
     [BLOCK_SHARED_STATE] =
-        "The records that nodes share cannot be read or written, and this node does not act alone. Run kubectl apply "
-        "-f " SHARED_STATE_MANIFEST " if they are not set up yet; otherwise podmend doctor names the cause.",
-    [BLOCK_OWNER_BACKOFF] = "Pods of this owner were deleted a short while ago, so the next one waits. Fix the "
-                            "workload; the wait is reset after 10 minutes without a deletion.",
-    [BLOCK_OWNER_KIND] = "podmend knows of no controller that would recreate this pod. If something does, add its kind "
-                         "(or none, for a pod "
-                         "with no controller) to DeleteOwners=. Static pods are never deleted.",
-    [BLOCK_PROTECTED_NAMESPACE] = "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy.",
-    [BLOCK_RESTART_POLICY] = "Only containers with restartPolicy: Always can be restarted in place, which leaves out "
-                             "init containers and those of Jobs. Change it, or delete the pod.",
-    [BLOCK_WAITING_FOR_IMAGE] = "An image is still being pulled, or cannot be pulled, so a new pod would wait too. Fix "
-                                "the image's name or the access to its registry. If a new pod does help, as after the "
-                                "rollback of a StatefulSet, set IgnoreBlocks=WaitingForImage.",
-    [BLOCK_ORDERED_START] = "A StatefulSet recreates a pod only while all pods with lower ordinals are Ready, and they "
-                            "are not known to be. If it has podManagementPolicy: Parallel, set "
-                            "IgnoreBlocks=OrderedStart.",
-    [BLOCK_KEEP_ANNOTATION] = "The pod has an annotation that KeepAnnotations= names. Remove it, or delete the pod.",
-    [BLOCK_LOCAL_DATA] = "The pod keeps data on this node, and KeepLocalData=yes is in force. Delete the pod if that "
-                         "data may be lost.",
-    [BLOCK_GAVE_UP] = "As many pods of this revision as ReplaceLimit= allows were deleted, and no new one has "
-                      "become healthy, so replacing does not help. Fix the workload.",
-    [BLOCK_MASS_FAILURE] = "So many of the node's workloads are in trouble that PauseWhenFailing= applies. Look for a "
-                           "common cause.",
-    [BLOCK_CORDONED] = "The node is cordoned, and PauseWhenCordoned=yes is in force.",
-    [BLOCK_SIBLING_RESTARTING] = "Another pod of this owner is being restarted here for its memory. This one is next.",
-    [BLOCK_NOT_LEAKING] = "The container has needed this much since it started, or restarts have not helped. Raise "
-                          "its limit or RestartAtMemory=.",
-    [BLOCK_PAUSED] = "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
-                     "podmend.io/paused.",
-    [BLOCK_INVALID_POLICY] = "An annotation of the pod has a bad value. Fix it; podmend explain names it.",
+        {"SharedState", BLOCK_IS_OUTAGE,
+         "The records that nodes share cannot be read or written, and this node does not act alone. Run kubectl apply "
+         "-f " SHARED_STATE_MANIFEST " if they are not set up yet; otherwise podmend doctor names the cause."},
+    [BLOCK_OWNER_BACKOFF] = {"OwnerBackoff", 0,
+                             "Pods of this owner were deleted a short while ago, so the next one waits. Fix the "
+                             "workload; the wait is reset after 10 minutes without a deletion."},
+    [BLOCK_OWNER_KIND] =
+        {"OwnerKind", BLOCK_IS_LASTING,
+         "podmend knows of no controller that would recreate this pod. If something does, add its kind "
+         "(or none, for a pod with no controller) to DeleteOwners=. Static pods are never deleted."},
+    [BLOCK_PROTECTED_NAMESPACE] = {"ProtectedNamespace", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
+                                   "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy."},
+    [BLOCK_RESTART_POLICY] = {"RestartPolicy", BLOCK_IS_LASTING,
+                              "Only containers with restartPolicy: Always can be restarted in place, which leaves out "
+                              "init containers and those of Jobs. Change it, or delete the pod."},
+    [BLOCK_WAITING_FOR_IMAGE] =
+        {"WaitingForImage", BLOCK_IS_LASTING,
+         "An image is still being pulled, or cannot be pulled, so a new pod would wait too. Fix "
+         "the image's name or the access to its registry. If a new pod does help, as after the "
+         "rollback of a StatefulSet, set IgnoreBlocks=WaitingForImage."},
+    [BLOCK_ORDERED_START] =
+        {"OrderedStart", 0,
+         "A StatefulSet recreates a pod only while all pods with lower ordinals are Ready, and they "
+         "are not known to be. If it has podManagementPolicy: Parallel, set "
+         "IgnoreBlocks=OrderedStart."},
+    [BLOCK_KEEP_ANNOTATION] = {"KeepAnnotation", BLOCK_IS_LASTING,
+                               "The pod has an annotation that KeepAnnotations= names. Remove it, or delete the pod."},
+    [BLOCK_LOCAL_DATA] = {"LocalData", BLOCK_IS_LASTING,
+                          "The pod keeps data on this node, and KeepLocalData=yes is in force. Delete the pod if that "
+                          "data may be lost."},
+    [BLOCK_GAVE_UP] = {"GaveUp", BLOCK_IS_LASTING,
+                       "As many pods of this revision as ReplaceLimit= allows were deleted, and no new one has "
+                       "become healthy, so replacing does not help. Fix the workload."},
+    [BLOCK_MASS_FAILURE] = {"MassFailure", BLOCK_IS_LASTING,
+                            "So many of the node's workloads are in trouble that PauseWhenFailing= applies. Look for a "
+                            "common cause."},
+    [BLOCK_CORDONED] = {"Cordoned", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
+                        "The node is cordoned, and PauseWhenCordoned=yes is in force."},
+    [BLOCK_SIBLING_RESTARTING] =
+        {"SiblingRestarting", 0, "Another pod of this owner is being restarted here for its memory. This one is next."},
+    [BLOCK_NOT_LEAKING] = {"NotLeaking", BLOCK_IS_LASTING,
+                           "The container has needed this much since it started, or restarts have not helped. Raise "
+                           "its limit or RestartAtMemory=."},
+    [BLOCK_PAUSED] = {"Paused", BLOCK_IS_BRAKE,
+                      "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
+                      "podmend.io/paused."},
+    [BLOCK_INVALID_POLICY] = {"InvalidPolicy", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
+                              "An annotation of the pod has a bad value. Fix it; podmend explain names it."},
     [BLOCK_STALE_EVIDENCE] =
-        "The API server, the runtime or the kubelet has not confirmed the pod's current state. Run "
-        "podmend doctor.",
-    [BLOCK_STATE_UNWRITABLE] = "The action cannot be recorded in the state directory first. Free some space there; "
-                               "podmend status names the cause.",
-    [BLOCK_DRY_RUN] = "DryRun=yes is in force.",
+        {"StaleEvidence", BLOCK_IS_OUTAGE,
+         "The API server, the runtime or the kubelet has not confirmed the pod's current state. Run "
+         "podmend doctor."},
+    [BLOCK_STATE_UNWRITABLE] = {"StateUnwritable", 0,
+                                "The action cannot be recorded in the state directory first. Free some space there; "
+                                "podmend status names the cause."},
+    [BLOCK_DRY_RUN] = {"DryRun", BLOCK_IS_LASTING | BLOCK_IS_BRAKE, "DryRun=yes is in force."},
 };

@@ -34,9 +34,22 @@ typedef enum Block {
     N_BLOCKS,
 } Block;
 
-/* It ends by itself, when the pod's turn has come. */
-bool block_is_a_wait(Block block);
+/* A block with no flag is a wait, which ends by itself. */
+typedef enum BlockFlags {
+    BLOCK_IS_LASTING = 1 << 0, /* it follows from the policy and the pod, so a shadow and simulate can tell it */
+    BLOCK_IS_BRAKE = 1 << 1,   /* it also calls off a restart that is under way */
+    BLOCK_IS_OUTAGE = 1 << 2,  /* nobody has chosen it, so the action is still owed when it ends */
+} BlockFlags;
 
-extern const char *const block_names[N_BLOCKS];
-/* What stands in the way, and what the operator can do about it. */
-extern const char *const block_remedies[N_BLOCKS];
+typedef struct BlockInfo {
+    const char *name;
+    BlockFlags flags;
+    const char *remedy; /* what stands in the way, and what the operator can do about it */
+} BlockInfo;
+
+extern const BlockInfo blocks[N_BLOCKS];
+
+/* Whether it has all of these flags. */
+static inline bool block_has(Block block, BlockFlags flags) {
+    return (blocks[block].flags & flags) == flags;
+}

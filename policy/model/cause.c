@@ -1,41 +1,32 @@
 #include "policy/model/cause.h"
 
-bool cause_is_automatic(Cause cause) {
-    return cause != CAUSE_REQUEST && cause != CAUSE_RELEASE;
-}
-
 const char *const action_names[N_ACTIONS] = {
     [ACTION_NONE] = "none",
     [ACTION_RESTART] = "restart",
     [ACTION_DELETE] = "delete",
 };
 
-const char *const cause_names[N_CAUSES] = {
-    [CAUSE_NONE] = "None",
-    [CAUSE_FAILURE] = "ContainerFailed",
-    [CAUSE_OOM] = "OOMKilled",
-    [CAUSE_FAILURE_LIMIT] = "FailureLimit",
-    [CAUSE_START_DEADLINE] = "StartDeadlineExceeded",
-    [CAUSE_UNREADY_DEADLINE] = "UnreadyDeadlineExceeded",
-    [CAUSE_DRIFT] = "AffinityDrift",
-    [CAUSE_MAX_RESTART_DELAY] = "MaxRestartDelay",
-    [CAUSE_MEMORY] = "MemoryThreshold",
-    [CAUSE_GROUP] = "GroupFailure",
-    [CAUSE_REQUEST] = "Requested",
-    [CAUSE_RELEASE] = "Released",
-};
-
-const char *const cause_phrases[N_CAUSES] = {
-    [CAUSE_NONE] = "of nothing",
-    [CAUSE_FAILURE] = "a container failed",
-    [CAUSE_OOM] = "a process was OOM-killed",
-    [CAUSE_FAILURE_LIMIT] = "the pod reached its failure limit",
-    [CAUSE_START_DEADLINE] = "the pod missed its start deadline",
-    [CAUSE_UNREADY_DEADLINE] = "the pod stayed unhealthy past its deadline",
-    [CAUSE_DRIFT] = "the node's labels no longer match",
-    [CAUSE_MAX_RESTART_DELAY] = "the kubelet's back-off is longer than the pod allows",
-    [CAUSE_MEMORY] = "a container is near its memory limit",
-    [CAUSE_GROUP] = "a member of its group failed",
-    [CAUSE_REQUEST] = "a restart was requested",
-    [CAUSE_RELEASE] = "the pod was released",
+const CauseInfo causes[N_CAUSES] = {
+    [CAUSE_NONE] = {"None", "of nothing", 0, URGENCY_NORMAL},
+    [CAUSE_FAILURE] = {"ContainerFailed", "a container failed",
+                       CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_SPACES_RESTARTS | CAUSE_NAMES_EXIT,
+                       URGENCY_NORMAL},
+    [CAUSE_OOM] = {"OOMKilled", "a process was OOM-killed",
+                   CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_SPACES_RESTARTS, URGENCY_NORMAL},
+    [CAUSE_FAILURE_LIMIT] = {"FailureLimit", "the pod reached its failure limit",
+                             CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_NAMES_EXIT, URGENCY_NORMAL},
+    [CAUSE_START_DEADLINE] = {"StartDeadlineExceeded", "the pod missed its start deadline",
+                              CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_IS_DEADLINE, URGENCY_NORMAL},
+    [CAUSE_UNREADY_DEADLINE] = {"UnreadyDeadlineExceeded", "the pod stayed unhealthy past its deadline",
+                                CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_IS_DEADLINE, URGENCY_NORMAL},
+    [CAUSE_DRIFT] = {"AffinityDrift", "the node's labels no longer match", CAUSE_IS_AUTOMATIC, URGENCY_NORMAL},
+    [CAUSE_MAX_RESTART_DELAY] = {"MaxRestartDelay", "the kubelet's back-off is longer than the pod allows",
+                                 CAUSE_IS_AUTOMATIC | CAUSE_NAMES_EXIT, URGENCY_NORMAL},
+    [CAUSE_MEMORY] = {"MemoryThreshold", "a container is near its memory limit", CAUSE_IS_AUTOMATIC | CAUSE_IS_PLANNED,
+                      URGENCY_LOW},
+    [CAUSE_GROUP] = {"GroupFailure", "a member of its group failed",
+                     CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_SPACES_RESTARTS | CAUSE_ACTS_ON_GROUP,
+                     URGENCY_NORMAL},
+    [CAUSE_REQUEST] = {"Requested", "a restart was requested", CAUSE_IS_PLANNED, URGENCY_HIGH},
+    [CAUSE_RELEASE] = {"Released", "the pod was released", 0, URGENCY_HIGH},
 };

@@ -27,9 +27,34 @@ typedef enum Cause {
     N_CAUSES,
 } Cause;
 
-/* Nobody has asked for it. */
-bool cause_is_automatic(Cause cause);
+typedef enum CauseFlags {
+    CAUSE_IS_AUTOMATIC = 1 << 0,    /* nobody has asked for it, so the guards and the limits apply */
+    CAUSE_BLAMES_POD = 1 << 1,      /* a deletion is a bet that a new pod does better, and counts for ReplaceLimit= */
+    CAUSE_IS_DEADLINE = 1 << 2,     /* it rests on the kubelet's word that the pod is not ready */
+    CAUSE_IS_PLANNED = 1 << 3,      /* nothing has failed, so the deadlines wait for the restart */
+    CAUSE_SPACES_RESTARTS = 1 << 4, /* its restarts back off like the kubelet's */
+    CAUSE_NAMES_EXIT = 1 << 5,      /* its reports describe the pod's last failure */
+    CAUSE_ACTS_ON_GROUP = 1 << 6,   /* it goes through the group's shared record */
+} CauseFlags;
+
+/* Which of two causes for the same kind of action goes first. Between equals, it is the one that was due first. */
+typedef enum Urgency {
+    URGENCY_LOW,
+    URGENCY_NORMAL,
+    URGENCY_HIGH,
+} Urgency;
+
+typedef struct CauseInfo {
+    const char *name;
+    const char *phrase; /* completes "because ..." */
+    CauseFlags flags;
+    Urgency urgency;
+} CauseInfo;
+
 extern const char *const action_names[N_ACTIONS];
-extern const char *const cause_names[N_CAUSES];
-/* Complete "because ..." */
-extern const char *const cause_phrases[N_CAUSES];
+extern const CauseInfo causes[N_CAUSES];
+
+/* Whether it has all of these flags. */
+static inline bool cause_has(Cause cause, CauseFlags flags) {
+    return (causes[cause].flags & flags) == flags;
+}

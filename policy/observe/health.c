@@ -142,8 +142,7 @@ static void observe_image_wait(Pass *pass) {
 static usec_t excused_until(const History *history) {
     if (history->recycle.state != RECYCLE_IDLE)
         return USEC_INFINITY;
-    bool is_planned = history->restart.cause == CAUSE_REQUEST || history->restart.cause == CAUSE_MEMORY;
-    return is_planned ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
+    return cause_has(history->restart.cause, CAUSE_IS_PLANNED) ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
 }
 
 static void report_overdue(Pass *pass, bool starting, usec_t span) {
@@ -238,8 +237,8 @@ void health_want_condition(Pass *pass) {
     Cause cause = health->overdue != CAUSE_NONE ? health->overdue : history_trouble(pass->history).cause;
 
     if (cause != CAUSE_NONE) {
-        _cleanup_free_ char *message = xasprintf("Not healthy since %s.", cause_phrases[cause]);
-        condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : cause_names[cause], message);
+        _cleanup_free_ char *message = xasprintf("Not healthy since %s.", causes[cause].phrase);
+        condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : causes[cause].name, message);
     } else if (health->healthy && current->status == TRUTH_FALSE)
         condition_want(patch, current, TRUTH_TRUE, "Recovered", "The containers are running and ready again.");
     else if (current->is_gate && current->status == TRUTH_ABSENT)

@@ -63,7 +63,7 @@ Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {
 void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin) {
     notice->action = action;
     notice->cause = cause;
-    notice->reason = cause_names[cause];
+    notice->reason = causes[cause].name;
     string_set(&notice->origin, origin);
 }
 
@@ -115,11 +115,11 @@ void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, 
     const char *rule = by_rule && policy->recovery != RECOVERY_NONE ? by_rule : by_key;
 
     notice->action = ACTION_NONE;
-    if (deletion->cause != CAUSE_NONE && deletion->cause != CAUSE_RELEASE) {
+    if (cause_has(deletion->cause, CAUSE_IS_AUTOMATIC)) {
         notice->action = ACTION_DELETE;
         rule = deletion->origin;
         notice_add_time(notice, "Unless the pod recovers, its deletion is due", deletion->due_usec, now);
-    } else if (restart->cause != CAUSE_NONE && cause_is_automatic(restart->cause) && restart->cause != CAUSE_MEMORY) {
+    } else if (cause_has(restart->cause, CAUSE_IS_AUTOMATIC) && !cause_has(restart->cause, CAUSE_IS_PLANNED)) {
         notice->action = ACTION_RESTART;
         rule = restart->origin;
         notice_add_time(notice, "A restart in place is due", restart->due_usec, now);

@@ -21,7 +21,7 @@ void pass_edit(Pass *pass, SharedCopy *copy, Edit edit) {
 void intent_keep_waiting(const Pass *pass, Intent *intent) {
     Block said = pass->history->gate.deletion.block;
 
-    if (intent == &pass->outcome->deletion && block_is_a_wait(said))
+    if (intent == &pass->outcome->deletion && blocks[said].flags == 0 && said != BLOCK_STATE_UNWRITABLE)
         intent->block = said;
 }
 

@@ -68,7 +68,6 @@ char *exits_describe_count(const Exits *exits, const Exit *last, Rate limit) {
 }
 
 const Exit *history_culprit(const History *history, Cause cause) {
-    bool is_deadline = cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE;
     const Exit *last = NULL;
 
     FOREACH(exit, history->exits.items, history->exits.n)
@@ -78,9 +77,9 @@ const Exit *history_culprit(const History *history, Cause cause) {
         return NULL;
     if (cause == CAUSE_OOM)
         return last->oom && streq(history_last_oom(history)->oom.id, last->id) ? last : NULL;
-    if (is_deadline)
+    if (cause_has(cause, CAUSE_IS_DEADLINE))
         return last->settled ? NULL : last;
-    return cause == CAUSE_FAILURE || cause == CAUSE_FAILURE_LIMIT || cause == CAUSE_MAX_RESTART_DELAY ? last : NULL;
+    return cause_has(cause, CAUSE_NAMES_EXIT) ? last : NULL;
 }
 
 static char *describe_survived_oom(const History *history) {
@@ -120,5 +119,5 @@ char *history_describe_cause(const History *history, const Policy *policy, Cause
 }
 
 char *cause_explain(Cause cause, const char *facts) {
-    return facts ? xasprintf("%s (%s)", cause_phrases[cause], facts) : xstrdup(cause_phrases[cause]);
+    return facts ? xasprintf("%s (%s)", causes[cause].phrase, facts) : xstrdup(causes[cause].phrase);
 }

@@ -23,9 +23,11 @@ def found(pattern, text):
     return matches
 
 
-def words(prefix, table):
-    text = read("policy/words.c").split(f"{table}[")[1].split("};")[0]
-    return set(found(rf'\[{prefix}_\w+\] = "(\w+)"', text)) - {"None"}
+def words(kind):
+    """The names in the table of events, causes or blocks, which has a row for each member of its enum."""
+    names = dict(found(rf'\[({kind.upper()}_\w+)\] =\s*\{{?"(\w+)"', read(f"policy/model/{kind}.c")))
+    assert set(names) == set(found(rf"^    ({kind.upper()}_\w+),", read(f"policy/model/{kind}.h")))
+    return set(names.values()) - {"None"}
 
 
 def rows(page, title):
@@ -86,9 +88,9 @@ def test_every_annotation_is_in_the_manual():
 
 
 def test_every_event_reason_field_and_metric_is_in_the_manual():
-    assert rows("docs/reference.md", "Events") == words("EVENT", "event_names")
-    assert rows("docs/reference.md", "Causes") == words("CAUSE", "cause_names")
-    assert rows("docs/recovery.md", "Blocked actions") == words("BLOCK", "block_names") - {"DryRun"}
+    assert rows("docs/reference.md", "Events") == words("event")
+    assert rows("docs/reference.md", "Causes") == words("cause")
+    assert rows("docs/recovery.md", "Blocked actions") == words("block") - {"DryRun"}
     assert rows("docs/reference.md", "Metrics") == metrics()
     fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER|KILLED|MEMORY|RUN)_[A-Z_]+)[="]',
                    read("agent/base/*.c", "agent/daemon/*.c"))
@@ -98,7 +100,7 @@ def test_every_event_reason_field_and_metric_is_in_the_manual():
 
 def test_every_event_has_a_catalog_text():
     ids = found(r'\{"([0-9a-f]{32})", LOG_', read("agent/base/journal.c"))
-    assert len(set(ids)) == len(words("EVENT", "event_names"))
+    assert len(set(ids)) == len(words("event"))
     ids += found(r'^#define WOULD_\w+_ID "([0-9a-f]{32})"', read("agent/base/journal.c"))
     assert sorted(found(r"^-- (\w+)\nSubject: ", read("systemd/podmend.catalog"))) == sorted(ids)
 

@@ -58,22 +58,22 @@ static bool occurred(const char *what, const char *name, uint64_t count) {
 }
 
 bool everything_occurred(void) {
-    static const Block blocks[] = {BLOCK_CLUSTER_DELETE_LIMIT,
-                                   BLOCK_OWNER_DELETE_LIMIT,
-                                   BLOCK_SHARED_STATE,
-                                   BLOCK_OWNER_BACKOFF,
-                                   BLOCK_GAVE_UP,
-                                   BLOCK_PDB,
-                                   BLOCK_STALE_EVIDENCE,
-                                   BLOCK_PAUSED,
-                                   BLOCK_DRY_RUN};
+    static const Block expected[] = {BLOCK_CLUSTER_DELETE_LIMIT,
+                                     BLOCK_OWNER_DELETE_LIMIT,
+                                     BLOCK_SHARED_STATE,
+                                     BLOCK_OWNER_BACKOFF,
+                                     BLOCK_GAVE_UP,
+                                     BLOCK_PDB,
+                                     BLOCK_STALE_EVIDENCE,
+                                     BLOCK_PAUSED,
+                                     BLOCK_DRY_RUN};
     static const Event events[] = {EVENT_GROUP_INCIDENT, EVENT_RESTARTED, EVENT_DELETED, EVENT_ACTION_BLOCKED};
     bool all = true;
 
     for (Episode episode = 0; episode < N_EPISODES; episode++)
         all &= occurred("episode", episode_names[episode], tally.episodes[episode]);
-    FOREACH(block, blocks + 0, ELEMENTSOF(blocks))
-        all &= occurred("blocked by", block_names[*block], tally.blocks[*block]);
+    FOREACH(block, expected + 0, ELEMENTSOF(expected))
+        all &= occurred("blocked by", blocks[*block].name, tally.blocks[*block]);
     FOREACH(event, events + 0, ELEMENTSOF(events))
         all &= occurred("for GroupFailure, event", event_names[*event], tally.group_events[*event]);
     return all;

@@ -40,7 +40,7 @@ static Cause cause_of(const Recycle *recycle) {
 static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
     SimPod *pod = slot->pod;
 
-    trace(pod->uid, "restart begins for %s", cause_names[cause]);
+    trace(pod->uid, "restart begins for %s", causes[cause].name);
 
     Rules rules = check_brakes(slot, cause);
     check_fresh_read(pod, !is_recycle);

@@ -77,12 +77,12 @@ bool everything_occurred(void) {
     }
     for (Cause cause = CAUSE_FAILURE; cause < N_CAUSES; cause++)
         if (cause != CAUSE_MAX_RESTART_DELAY && cause != CAUSE_MEMORY && cause != CAUSE_REQUEST && cause != CAUSE_GROUP)
-            all &= occurred("deletion for", cause_names[cause], tally.deletions[cause]);
+            all &= occurred("deletion for", causes[cause].name, tally.deletions[cause]);
     FOREACH(cause, restart_causes + 0, ELEMENTSOF(restart_causes))
-        all &= occurred("restart for", cause_names[*cause], tally.restarts[*cause]);
+        all &= occurred("restart for", causes[*cause].name, tally.restarts[*cause]);
     for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
         if (block != BLOCK_CLUSTER_DELETE_LIMIT && block != BLOCK_OWNER_DELETE_LIMIT && block != BLOCK_SHARED_STATE)
-            all &= occurred("blocked by", block_names[block], tally.blocks[block]);
+            all &= occurred("blocked by", blocks[block].name, tally.blocks[block]);
     for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
         if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET && event != EVENT_GROUP_INCIDENT)
             all &= occurred("event", event_names[event], tally.events[event]);
