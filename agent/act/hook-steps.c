@@ -74,7 +74,7 @@ static void on_answer(void *userdata, const HttpReply *reply) {
 }
 
 static void send_request(Operation *operation, const Hook *hook, const char *url) {
-    usec_t left = usec_sub(operation->began_usec + operation->step.timeout_usec, clock_now());
+    usec_t left = usec_sub(operation->queued->began_usec + operation->step.timeout_usec, clock_now());
     HttpRequest get = {
         .curl = http_prepare(),
         .timeout_usec = MAX(left, USEC_PER_MSEC),

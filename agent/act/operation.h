@@ -1,7 +1,5 @@
-/* Private to the executor: one step, from when it is first listed until it is no longer. */
+/* Private to the executor: one try of a step. */
 #pragma once
-
-#include <sys/queue.h>
 
 #include "agent/act/executor.h"
 #include "agent/base/child.h"
@@ -9,22 +7,10 @@
 #include "agent/base/loop.h"
 #include "agent/kube/peers.h"
 
-typedef enum OperationState {
-    OPERATION_WAITING, /* for the time of its next try, or for a newer view */
-    OPERATION_RUNNING,
-    OPERATION_FINISHED, /* it has had its result, and has not been listed since */
-} OperationState;
-
-typedef struct Operation {
-    Executor *executor;
-    Step step;
-    OperationState state;
-    LIST_ENTRY(Operation) link;
-
-    uint64_t n_tries;
-    usec_t began_usec, retry_usec;
-    usec_t view_after_usec; /* it is not run again on a view of the runtime that is older than this */
-    Timer send_by_timer;
+struct Operation {
+    const Executor *executor;
+    QueuedStep *queued;
+    Step step; /* its ID is borrowed */
 
     /* At most one is in use. */
     ApiCall *api;
@@ -33,20 +19,13 @@ typedef struct Operation {
     Http *http;
     Child *child;
 
-    /* Of the present try. */
     char *frozen_uid;     /* the pod that the child may have frozen */
     char *failure;        /* of a part that does not end it */
     unsigned n_redirects; /* that its hook has followed */
-} Operation;
-
-struct Executor {
-    Api *api;
-    const CriTransport *runtime;
-    ExecutorHandlers handlers;
-    LIST_HEAD(, Operation) operations;
 };
 
 Subject operation_subject(const Operation *operation);
+/* This frees the operation. */
 void operation_finish(Operation *operation, StepResult result, const char *message);
 
 /* api-steps.c */

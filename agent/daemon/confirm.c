@@ -12,9 +12,7 @@ static void on_node_read(void *userdata, const ApiReply *reply) {
     Error error;
     bool ok = reply->ok && sources_take_node(entry->manager, reply->body, false, &error) >= 0;
 
-    if (ok)
-        entry->confirm.done_usec = entry->confirm.began_usec;
-    executor_confirmed(entry->executor, ok, reply->message);
+    step_queue_confirmed(&entry->driver.steps, ok, reply->message);
 }
 
 static void on_pod_read(void *userdata, const ApiReply *reply) {
@@ -31,13 +29,12 @@ static void on_pod_read(void *userdata, const ApiReply *reply) {
     bool missing = reply->ok || reply->status == 403 || reply->status == 404;
     if (missing && ++entry->confirm.n_misses == MISSES_BEFORE_DOUBT)
         watch_doubt(entry->manager->pod_watch);
-    executor_confirmed(entry->executor, false, reply->message);
+    step_queue_confirmed(&entry->driver.steps, false, reply->message);
 }
 
 void confirm_start(Entry *entry) {
-    _cleanup_free_ char *path = pod_api_path(&entry->ref, "");
+    _cleanup_free_ char *path = pod_api_path(&entry->driver.ref, "");
 
-    entry->confirm.began_usec = clock_now();
     runtime_refresh(entry->manager->runtime, entry->runtime);
     api_start(entry->manager->api, &entry->confirm.call,
               &(ApiRequest){.path = path, .done = on_pod_read, .userdata = entry});

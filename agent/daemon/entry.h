@@ -1,4 +1,4 @@
-/* One pod in the daemon: what each source says of it, its history, and its work in flight. */
+/* One pod in the daemon: it connects the pod's driver to the sources, the store, the executor and the reports. */
 #pragma once
 
 #include <sys/queue.h>
@@ -7,10 +7,10 @@
 #include "agent/act/status.h"
 #include "agent/base/json.h"
 #include "agent/base/loop.h"
+#include "agent/driver/driver.h"
 #include "agent/kernel/gauges.h"
 #include "agent/kernel/kernel.h"
 #include "policy/hold/hold.h"
-#include "policy/shadow.h"
 
 typedef struct Manager Manager;
 typedef struct RuntimePod RuntimePod;
@@ -23,8 +23,6 @@ typedef struct OomReport {
 
 typedef struct Confirm {
     ApiCall *call;
-    usec_t began_usec;
-    usec_t done_usec; /* when the last one that succeeded began */
     uint64_t n_misses;
 } Confirm;
 
@@ -33,32 +31,29 @@ typedef struct Entry {
     char *key;
     LIST_ENTRY(Entry) link;
 
-    PodRef ref;
-    Pod *pod;      /* NULL while the API server does not show it */
-    Policy policy; /* valid while there is a pod */
+    PodDriver driver;
     RuntimePod *runtime;
-    History history;
-    Shadow *shadow; /* while a section with Shadow=yes matches the pod */
     PodGauge *gauge;
-    Intent deletion, restart;   /* as of the last reconcile; their rules are valid until the policy is resolved again */
     AdmissionForecast forecast; /* if the kubelet restarted now */
     bool listed;
 
-    Timer timer;
+    Timer timer, send_by_timer;
     Confirm confirm;
-    Executor *executor; /* while there is a pod */
+    Executor executor;
     StatusWriter *status_writer;
     Labels log_quotes;   /* by run: the saved lines that go into the Event of the next action */
     uint64_t debug_hash; /* of the last debug entry */
 
     bool stored;
-    uint64_t stored_hash, queued_revision, recorded_revision, ticket;
+    uint64_t stored_hash, ticket;
     LIST_ENTRY(Entry) unrecorded_link; /* while ticket is not 0 */
 
     OomReport *oom_reports;
     size_t n_oom_reports;
     usec_t oom_report_usec;
 } Entry;
+
+extern const DriverHandlers entry_handlers;
 
 Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, const char *runtime_uid);
 void entry_free(Entry *entry);

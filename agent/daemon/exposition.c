@@ -75,8 +75,8 @@ static bool add_blocked(char **text, const Manager *manager) {
     bool any = false;
 
     LIST_FOREACH(entry, &manager->entries, link) {
-        any |= note_blocked(oldest, &entry->deletion, &entry->history.gate.deletion);
-        any |= note_blocked(oldest, &entry->restart, &entry->history.gate.restart);
+        any |= note_blocked(oldest, &entry->driver.deletion, &entry->driver.history.gate.deletion);
+        any |= note_blocked(oldest, &entry->driver.restart, &entry->driver.history.gate.restart);
     }
 
     add_family(text, name, GAUGE, "How long the oldest action that is blocked for this reason has waited.");

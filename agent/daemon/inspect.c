@@ -59,14 +59,14 @@ cJSON *inspect_agent(const Manager *manager) {
 }
 
 static const char *state_word(const Entry *entry) {
-    const History *history = &entry->history;
+    const History *history = &entry->driver.history;
     const Health *health = &history->health;
     Cause trouble = health->overdue != CAUSE_NONE ? health->overdue : history_trouble(history).cause;
 
-    if (entry->pod->terminating || history->deletion.accepted)
+    if (entry->driver.pod->terminating || history->deletion.accepted)
         return "Terminating";
-    if (pod_phase_is_final(entry->pod))
-        return entry->pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
+    if (pod_phase_is_final(entry->driver.pod))
+        return entry->driver.pod->phase == PHASE_SUCCEEDED ? "Succeeded" : "Failed";
     if (trouble != CAUSE_NONE)
         return trouble == CAUSE_FAILURE ? "Crashed" : causes[trouble].name;
     if (history->foreign_gate.reported)
@@ -79,8 +79,8 @@ static const char *state_word(const Entry *entry) {
 }
 
 static void add_summary(cJSON *json, const Entry *entry) {
-    const History *history = &entry->history;
-    const PodRef *ref = &entry->pod->ref;
+    const History *history = &entry->driver.history;
+    const PodRef *ref = &entry->driver.pod->ref;
 
     json_add_string(json, "namespace", ref->namespace);
     json_add_string(json, "name", ref->name);
@@ -96,7 +96,8 @@ static void add_summary(cJSON *json, const Entry *entry) {
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const PodRef *a = &(*(const Entry *const *)left)->pod->ref, *b = &(*(const Entry *const *)right)->pod->ref;
+    const PodRef *a = &(*(const Entry *const *)left)->driver.pod->ref,
+                 *b = &(*(const Entry *const *)right)->driver.pod->ref;
     int order = strcmp(a->namespace, b->namespace);
 
     return order != 0 ? order : strcmp(a->name, b->name);
@@ -109,7 +110,7 @@ cJSON *inspect_status(const Manager *manager) {
     size_t n = 0;
 
     LIST_FOREACH(entry, &manager->entries, link)
-        if (entry->pod)
+        if (entry->driver.pod)
             *APPEND(entries, n) = entry;
     if (n > 0)
         qsort(entries, n, sizeof(const Entry *), compare_entries);
@@ -191,9 +192,9 @@ static const Entry *find_pod(const Manager *manager, const char *name) {
     const Entry *entry = NULL;
 
     LIST_FOREACH(entry, &manager->entries, link) {
-        const char *rest = entry->pod ? startswith(name, entry->pod->ref.namespace) : NULL;
+        const char *rest = entry->driver.pod ? startswith(name, entry->driver.pod->ref.namespace) : NULL;
 
-        if (rest && *rest == '/' && streq(rest + 1, entry->pod->ref.name))
+        if (rest && *rest == '/' && streq(rest + 1, entry->driver.pod->ref.name))
             return entry;
     }
     return NULL;
@@ -212,20 +213,20 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
     if (!entry)
         return json;
 
-    const PodRef *ref = &entry->pod->ref;
+    const PodRef *ref = &entry->driver.pod->ref;
     _cleanup_free_ char *owner =
         ref->owner_kind ? xasprintf("%s/%s", ref->owner_kind, string_or(ref->owner_name, "")) : NULL;
 
     add_summary(json, entry);
     add_text(json, "owner", owner);
-    add_text(json, "group", entry->policy.group);
+    add_text(json, "group", entry->driver.policy.group);
     cJSON_AddBoolToObject(json, "paused", manager->paused);
     cJSON_AddBoolToObject(json, "protected", strv_glob(&manager->config->protected_namespaces, ref->namespace));
     json_add_string(json, "risk", forecast_survives(entry->forecast) ? NULL : forecast_phrases[entry->forecast]);
-    add_policy(json, &entry->policy);
-    add_rules(json, entry->shadow ? &entry->shadow->policy : &entry->policy);
-    add_containers(json, &entry->history);
-    add_failures(json, &entry->policy, &entry->history.exits);
-    add_text(json, "unmetGate", entry->pod->unmet_gate);
+    add_policy(json, &entry->driver.policy);
+    add_rules(json, entry->driver.shadow ? &entry->driver.shadow->policy : &entry->driver.policy);
+    add_containers(json, &entry->driver.history);
+    add_failures(json, &entry->driver.policy, &entry->driver.history.exits);
+    add_text(json, "unmetGate", entry->driver.pod->unmet_gate);
     return json;
 }

@@ -195,12 +195,9 @@ static void on_loaded(void *userdata, PodRef *ref, History *history) {
     if (recycle_may_be_frozen(&history->recycle))
         (void)wipe_thaw(ref->runtime_uid, &error);
 
-    pod_ref_copy(&entry->ref, ref);
-    history_done(&entry->history);
-    entry->history = *history;
-    *history = (History){0};
+    pod_ref_copy(&entry->driver.ref, ref);
+    pod_driver_load_history(&entry->driver, history);
     entry->stored = true;
-    entry->queued_revision = entry->recorded_revision = entry->history.revision;
 }
 
 static void on_written(void *userdata, const char *failure) {
@@ -219,6 +216,7 @@ Manager *manager_new(Config *config) {
     Manager *manager = NEW(Manager);
 
     set_config(manager, config);
+    manager->driver = (NodeDriver){.handlers = &entry_handlers, .limiter = &manager->limiter};
     manager->risk = risk_new(manager);
     timer_init(&manager->hold_timer, on_hold_lingers, manager);
     pausing_init(manager);

@@ -86,6 +86,7 @@ struct Manager {
     Pause pause;       /* the command's; zero without one */
     Timer pause_timer;
     DeleteLimiter limiter;
+    NodeDriver driver;
     Map entries_by_key;
     LIST_HEAD(, Entry) entries;
     LIST_HEAD(, Entry) unrecorded;

@@ -36,19 +36,19 @@ static void add_next_step(cJSON *list, const NextStep *next, const char *format,
 
 static usec_t next_try(const Entry *entry, const Intent *intent) {
     const Manager *manager = entry->manager;
-    const PodRef *ref = &entry->pod->ref;
+    const PodRef *ref = &entry->driver.pod->ref;
     const DeleteLimiter *limiter =
-        entry->policy.dry_run && manager->limiter.dry_runs ? manager->limiter.dry_runs : &manager->limiter;
+        entry->driver.policy.dry_run && manager->limiter.dry_runs ? manager->limiter.dry_runs : &manager->limiter;
     usec_t now = clock_now();
 
     switch (intent->block) {
     case BLOCK_NONE:
-        return intent == &entry->deletion ? MAX(intent->due_usec, entry->history.deletion.retry_usec)
-                                          : intent->due_usec;
+        return intent == &entry->driver.deletion ? MAX(intent->due_usec, entry->driver.history.deletion.retry_usec)
+                                                 : intent->due_usec;
     case BLOCK_PDB:
-        return intent == &entry->deletion ? entry->history.deletion.retry_usec : intent->retry_usec;
+        return intent == &entry->driver.deletion ? entry->driver.history.deletion.retry_usec : intent->retry_usec;
     case BLOCK_ORDERED_START:
-        return entry->history.order.retry_usec;
+        return entry->driver.history.order.retry_usec;
     case BLOCK_OWNER_BACKOFF:
         return MAX(limiter_owner_wait(limiter, ref, now).usec, intent->retry_usec);
     case BLOCK_DELETE_LIMIT:
@@ -65,7 +65,7 @@ static void add_intent(cJSON *list, const Entry *entry, Action action, const Int
     if (intent->cause == CAUSE_NONE)
         return;
 
-    _cleanup_free_ char *facts = history_describe_cause(&entry->history, &entry->policy, intent->cause);
+    _cleanup_free_ char *facts = history_describe_cause(&entry->driver.history, &entry->driver.policy, intent->cause);
     _cleanup_free_ char *why = cause_explain(intent->cause, facts), *escaped = text_escape(why, FACTS_MAX);
     if (intent->block == BLOCK_NONE)
         add_next_step(list, &next, "%s, because %s.", verb, escaped);
@@ -75,8 +75,8 @@ static void add_intent(cJSON *list, const Entry *entry, Action action, const Int
 }
 
 static void add_deadline(cJSON *list, const Entry *entry) {
-    const Health *health = &entry->history.health;
-    const Policy *policy = &entry->policy;
+    const Health *health = &entry->driver.history.health;
+    const Policy *policy = &entry->driver.policy;
     bool starting = !health->was_healthy;
     usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
     NextStep next = {
@@ -97,19 +97,20 @@ static void add_under_way(cJSON *list, const char *what, Cause cause, const char
 }
 
 cJSON *next_steps_of_pod(const Entry *entry) {
-    const History *history = &entry->history;
+    const History *history = &entry->driver.history;
     cJSON *list = cJSON_CreateArray();
 
-    if (entry->pod->terminating || history->deletion.accepted || entry->pod->ending || pod_phase_is_final(entry->pod))
+    if (entry->driver.pod->terminating || history->deletion.accepted || entry->driver.pod->ending ||
+        pod_phase_is_final(entry->driver.pod))
         return list;
 
-    add_intent(list, entry, ACTION_DELETE, &entry->deletion);
+    add_intent(list, entry, ACTION_DELETE, &entry->driver.deletion);
     if (history->recycle.state != RECYCLE_IDLE)
         add_under_way(list, "recycle", recycle_cause(&history->recycle), history->recycle.origin);
     else if (history->restart.state != RESTART_IDLE)
         add_under_way(list, "restart", history->restart.cause, history->restart.origin);
     else
-        add_intent(list, entry, ACTION_RESTART, &entry->restart);
+        add_intent(list, entry, ACTION_RESTART, &entry->driver.restart);
 
     if (history->health.healthy)
         return list;

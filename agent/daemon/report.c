@@ -40,12 +40,12 @@ static void add_event(Entry *entry, const Notice *notice, const EventSubject *su
 
     events_add(events, subject, notice_event_reason(notice), variant, event_is_warning(notice->event), message);
     if (quote)
-        events_quote_log(events, entry->ref.uid, quote);
+        events_quote_log(events, entry->driver.ref.uid, quote);
 }
 
 /* A deleted pod's own Events are hard to find, since its name is gone with it. */
 static void report_to_owners(Entry *entry, const Notice *notice, const char *text) {
-    const PodRef *ref = &entry->ref;
+    const PodRef *ref = &entry->driver.ref;
     const EventSubject owners[] = {
         {ref->owner_api_version, ref->owner_kind, ref->namespace, ref->owner_name, ref->owner_uid},
         {"apps/v1", "Deployment", ref->namespace, ref->deployment, NULL},
@@ -60,7 +60,7 @@ static void report_to_owners(Entry *entry, const Notice *notice, const char *tex
 
 void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     Manager *manager = entry->manager;
-    const PodRef *ref = &entry->ref;
+    const PodRef *ref = &entry->driver.ref;
 
     journal_notice(ref, notice, more);
     count_notice(&manager->counters, notice);
@@ -80,11 +80,11 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
 }
 
 static void add_verdict(const Entry *entry, const Outcome *outcome, Notice *notice) {
-    const ContainerHistory *past = history_container(&entry->history, notice->container);
-    const PolicySection *rule = past ? rule_for_oom(&entry->policy, &entry->history, past) : NULL;
+    const ContainerHistory *past = history_container(&entry->driver.history, notice->container);
+    const PolicySection *rule = past ? rule_for_oom(&entry->driver.policy, &entry->driver.history, past) : NULL;
 
     notice->origin = rule ? xstrdup(rule->origin) : NULL;
-    outcome_verdict(outcome, &entry->policy, CAUSE_OOM, clock_now(), notice);
+    outcome_verdict(outcome, &entry->driver.policy, CAUSE_OOM, clock_now(), notice);
 }
 
 static void report_oom(Entry *entry, const OomReport *report, const Outcome *outcome) {

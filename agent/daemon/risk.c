@@ -38,7 +38,7 @@ void risk_reload(Manager *manager) {
 }
 
 static bool is_unfinished(const Entry *entry) {
-    return entry->pod && !pod_phase_is_final(entry->pod);
+    return entry->driver.pod && !pod_phase_is_final(entry->driver.pod);
 }
 
 /* The AffinityDrift event has said all there is to say of the other forecasts. */
@@ -47,7 +47,7 @@ static void report_forecast(Entry *entry) {
     bool news = !forecast_survives(forecast) && forecast != FORECAST_HOLD_OFF && forecast != FORECAST_ON_DRIFT_DELETE &&
                 forecast != FORECAST_NOT_RUNNING && forecast != FORECAST_TAINT;
 
-    if (news && !entry->history.risk_reported) {
+    if (news && !entry->driver.history.risk_reported) {
         _cleanup_free_ char *message = xasprintf(
             "A kubelet restart will kill the pod, and a label hold cannot save it: %s.", forecast_phrases[forecast]);
 
@@ -56,8 +56,8 @@ static void report_forecast(Entry *entry) {
         report_notice(
             entry, &(Notice){.event = EVENT_POD_AT_RISK, .reason = forecast_names[forecast], .message = message}, NULL);
     }
-    if (news != entry->history.risk_reported) {
-        entry->history.risk_reported = news;
+    if (news != entry->driver.history.risk_reported) {
+        entry->driver.history.risk_reported = news;
         entry_save(entry);
     }
 }
@@ -121,11 +121,12 @@ static void assess(void *userdata) {
     LIST_FOREACH(entry, &manager->entries, link)
         if (is_unfinished(entry))
             *APPEND(pods, n) = (HoldPod){
-                .pod = entry->pod,
-                .policy = &entry->policy,
-                .admitted_labels = entry->history.admission.labels_known ? &entry->history.admission.labels : NULL,
-                .running = runtime_view_is_live(entry_view(entry)) || history_ran_since_boot(&entry->history),
-                .admitted_during_hold = strv_contains(&intruders, entry->ref.uid),
+                .pod = entry->driver.pod,
+                .policy = &entry->driver.policy,
+                .admitted_labels =
+                    entry->driver.history.admission.labels_known ? &entry->driver.history.admission.labels : NULL,
+                .running = runtime_view_is_live(entry_view(entry)) || history_ran_since_boot(&entry->driver.history),
+                .admitted_during_hold = strv_contains(&intruders, entry->driver.ref.uid),
             };
 
     /* Only the commands read the kubelet's flags, so here a Node that is registered anew has no --node-labels. */
@@ -150,7 +151,7 @@ static void assess(void *userdata) {
         entry->forecast = next && is_unfinished(entry) ? next++->forecast : FORECAST_MATCHES;
         manager->n_at_risk += !forecast_survives(entry->forecast) && entry->forecast != FORECAST_NOT_RUNNING;
         manager->any_mismatch |= entry->forecast > FORECAST_TERMINATING;
-        if (entry->pod)
+        if (entry->driver.pod)
             report_forecast(entry);
     }
     metrics_touch(manager->metrics);

@@ -23,10 +23,10 @@ static RuntimeMatch match_pods(const Manager *manager) {
 
     LIST_FOREACH(entry, &manager->entries, link) {
         /* podmend removes the records of the containers that it restarts. */
-        if (!entry->pod || history_is_restarting(&entry->history))
+        if (!entry->driver.pod || history_is_restarting(&entry->driver.history))
             continue;
 
-        RuntimeMatch of_pod = runtime_match_pod(entry->pod, entry_view(entry));
+        RuntimeMatch of_pod = runtime_match_pod(entry->driver.pod, entry_view(entry));
         if (of_pod == RUNTIME_MATCH_YES)
             return of_pod;
         match = MAX(match, of_pod);

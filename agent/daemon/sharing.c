@@ -46,7 +46,7 @@ static void on_finished(void *userdata, const char *name) {
 
     sharing->sweeps_until_usec = clock_monotonic() + SWEEP_INTERVAL_USEC;
     LIST_FOREACH(entry, &sharing->manager->entries, link)
-        if (entry->deletion.cause != CAUSE_NONE || streq(entry->policy.group, name))
+        if (entry->driver.deletion.cause != CAUSE_NONE || streq(entry->driver.policy.group, name))
             entry_wake(entry);
 }
 
@@ -115,8 +115,8 @@ static void on_regroup_timer(void *userdata) {
     const Entry *entry = NULL;
 
     LIST_FOREACH(entry, &sharing->manager->entries, link)
-        if (entry->policy.group)
-            strv_push(&names, entry->policy.group);
+        if (entry->driver.policy.group)
+            strv_push(&names, entry->driver.policy.group);
 
     _cleanup_free_ char *path = watch_path(&names);
     if (streq(path, sharing->watch_path))

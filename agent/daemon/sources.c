@@ -131,7 +131,7 @@ static void on_pods_list_begins(void *userdata) {
 
 /* Without the runtime's events, a new status is the only sign that a container has started or has been removed. */
 static bool view_may_be_behind(const Entry *entry) {
-    const Pod *pod = entry->pod;
+    const Pod *pod = entry->driver.pod;
 
     if (!runtime_has_events(entry->manager->runtime) || !pod || pod->terminating || pod->ending || pod->all_restarting)
         return true;
@@ -155,7 +155,7 @@ static int on_pod(void *userdata, const cJSON *json, WatchChange change, Error *
     Entry *entry = entry_ensure(manager, pod->ref.namespace, pod->ref.name, pod->ref.runtime_uid);
     entry->listed = true;
     /* A reply to a request of ours may have been ahead of the watch. */
-    bool is_known = change == WATCH_CHANGED && entry->pod && pod->version <= entry->pod->version;
+    bool is_known = change == WATCH_CHANGED && entry->driver.pod && pod->version <= entry->driver.pod->version;
     if (!is_known)
         entry_set_pod(entry, change == WATCH_DELETED ? NULL : TAKE_PTR(pod));
     if (change != WATCH_LISTED && view_may_be_behind(entry))

@@ -1,6 +1,7 @@
 /* A simulation of many agents around one API server. Time jumps from one alarm to the next. */
 #pragma once
 
+#include "agent/driver/driver.h"
 #include "test/fleet/world.h"
 
 typedef struct Alarm Alarm;
@@ -24,7 +25,7 @@ struct Request {
     Node *node;
     SimPod *pod;
     void (*done)(Request *request);
-    usec_t send_by_usec; /* or 0 */
+    QueuedStep *step; /* that it carries, until it is finished; or NULL */
 
     SharedCopy *copy;
     char *name;
@@ -43,21 +44,19 @@ struct Request {
 
 /* A pod as its node's agent knows it. */
 struct Entry {
-    Pod *pod;
+    PodDriver driver;
+    size_t version;
     RuntimeView view;
-    bool view_is_outdated, is_gone, wants_deletion;
-    Policy policy;
-    History history;
-    uint64_t recorded_revision, queued_revision;
-    usec_t wake_usec, confirm_began_usec, confirmed_usec;
+    usec_t view_outdated_usec; /* when the runtime changed, or 0 if the view is current */
+    usec_t wake_usec, expire_usec;
 
-    Request *confirm, *eviction, *dry_run, *patch;
-    usec_t confirm_retry_usec, patch_retry_usec;
-    Strv runtime_calls; /* the IDs that are being stopped or removed */
+    Request *patch;
+    usec_t patch_retry_usec;
 };
 
 struct Agent {
     DeleteLimiter limiter;
+    NodeDriver driver;
     Shared shared;
     bool is_dying; /* its disk takes no more writes */
     bool is_blind, watches_pods, watches_records, is_listing;
@@ -148,8 +147,6 @@ void kubelet_wake(SimPod *pod, usec_t delay);
 usec_t network_delay(const Node *node);
 bool node_is_cut_off(const Node *node);
 Request *request_start(Request model);
-/* Ends it at once, unless it has left the process. request may be NULL. */
-void request_drop(Request *request);
 void network_done(void);
 
 /* server.c */
@@ -174,13 +171,21 @@ void agent_doom(Node *node);
 void agent_free(Node *node);
 void agent_set_paused(Node *node, bool is_paused);
 void agent_wake_all(Node *node);
+cJSON *agent_read_file(const char *text);
+
+/* entry.c */
+extern const DriverHandlers fleet_handlers;
+/* Does nothing if the pod has no entry. */
+void entry_close(SimPod *pod);
 void entry_wake_at(SimPod *pod, usec_t when);
 void entry_take_version(SimPod *pod, size_t version);
 void entry_runtime_changed(SimPod *pod);
-void entry_step_finished(SimPod *pod, const Step *step, StepResult result);
 
-/* steps.c */
-void steps_sync(SimPod *pod, const Outcome *outcome);
+/* steps.c: the handlers of the step queue. */
+void operation_start(void *pod, QueuedStep *queued);
+bool operation_is_queued(const Operation *operation);
+void operation_cancel(Operation *operation);
+void patch_send(SimPod *pod, const StatusPatch *patch);
 
 /* link.c */
 void link_touch(Node *node);

@@ -26,11 +26,11 @@ static void finish(Request *request, SharedReply *reply) {
 
     FOREACH(slot, node->pods, node->n_pods) {
         SimPod *pod = *slot;
-        bool is_member = pod->entry && streq(pod->entry->policy.group, request->name);
+        bool is_member = pod->entry && streq(pod->entry->driver.policy.group, request->name);
 
         if (is_member && reply->stamp != 0)
             pod->slowest_trip_usec = MAX(pod->slowest_trip_usec, world.now - request->began_usec);
-        if (is_member || (pod->entry && pod->entry->wants_deletion))
+        if (is_member || (pod->entry && pod->entry->driver.deletion.cause != CAUSE_NONE))
             entry_wake_at(pod, world.now);
     }
     link_touch(node);

@@ -25,11 +25,6 @@ static void finish(Request *request, bool has_answer) {
     request->done(request);
 }
 
-void request_drop(Request *request) {
-    if (request && !request->is_sent)
-        finish(request, false);
-}
-
 static void on_answer(const Alarm *alarm) {
     if (!node_is_cut_off(alarm->node))
         finish(alarm->subject, true);
@@ -37,10 +32,6 @@ static void on_answer(const Alarm *alarm) {
 
 static void on_timeout(const Alarm *alarm) {
     finish(alarm->subject, false);
-}
-
-static void on_send_by(const Alarm *alarm) {
-    request_drop(alarm->subject);
 }
 
 static bool meets(Request *request, Episode fault, uint64_t one_in_so_many) {
@@ -93,10 +84,6 @@ Request *request_start(Request model) {
 
     *request = model;
     request->began_usec = world.now;
-    if (model.send_by_usec != 0) {
-        alarm.handler = on_send_by;
-        alarm_at(model.send_by_usec, alarm);
-    }
     alarm.handler = on_timeout;
     alarm_in(model.copy ? PLACE_VALID_USEC : TIMEOUT_USEC, alarm);
     alarm.handler = on_leave;

@@ -1,52 +1,30 @@
-/* Carries out a pod's steps and its status patch, by the contract of agent/act/executor.h. */
+/* Carries a pod's steps, as agent/act/executor.c does, and its status patch. */
 #include "test/fleet/fleet.h"
 
 #define RETRY_USEC SECONDS(2)
 
-static void finish_confirm(SimPod *pod, bool is_done) {
-    Entry *entry = pod->entry;
+struct Operation {
+    Request *request; /* NULL for a call of the runtime, which leaves at once */
+};
 
-    entry->confirm = NULL;
-    if (is_done)
-        entry->confirmed_usec = node_time(pod->node, entry->confirm_began_usec);
-    else
-        entry->confirm_retry_usec = world.now + RETRY_USEC;
-    entry_step_finished(pod, &(Step){.kind = STEP_CONFIRM}, is_done ? STEP_DONE : STEP_FAILED);
-}
-
-static bool is_awaited(const Request *request) {
-    return request->pod->entry && !request->pod->entry->is_gone;
+static void send_request(SimPod *pod, QueuedStep *queued, Verb verb, void (*done)(Request *request)) {
+    queued->operation->request = request_start((Request){verb, pod->node, pod, .done = done, .step = queued});
 }
 
 static void on_node_read(Request *request) {
-    if (is_awaited(request))
-        finish_confirm(request->pod, request->status == 200);
+    step_queue_finish(request->step, request->status == 200 ? STEP_DONE : STEP_FAILED, "simulated");
 }
 
 static void on_pod_read(Request *request) {
     SimPod *pod = request->pod;
 
-    if (!is_awaited(request))
-        return;
     if (request->status != 200) {
-        finish_confirm(pod, false);
+        step_queue_finish(request->step, STEP_FAILED, "simulated");
         return;
     }
     entry_take_version(pod, request->pod_version);
-    pod->entry->confirm = request_start((Request){VERB_GET_NODE, pod->node, pod, .done = on_node_read});
-}
-
-static void confirm(SimPod *pod) {
-    Entry *entry = pod->entry;
-
-    if (entry->confirm)
-        return;
-    if (world.now < entry->confirm_retry_usec) {
-        entry_wake_at(pod, entry->confirm_retry_usec);
-        return;
-    }
-    entry->confirm_began_usec = world.now;
-    entry->confirm = request_start((Request){VERB_GET_POD, pod->node, pod, .done = on_pod_read});
+    if (pod->entry->driver.pod)
+        send_request(pod, request->step, VERB_GET_NODE, on_node_read);
 }
 
 static StepResult eviction_result(const Request *request) {
@@ -60,57 +38,33 @@ static StepResult eviction_result(const Request *request) {
 }
 
 static void on_evicted(Request *request) {
-    if (!is_awaited(request))
-        return;
-    request->pod->entry->eviction = NULL;
-    entry_step_finished(request->pod, &(Step){.kind = STEP_EVICT}, eviction_result(request));
+    step_queue_finish(request->step, eviction_result(request), "simulated");
 }
 
-static void evict(SimPod *pod, const Step *step) {
-    if (!pod->entry->eviction)
-        pod->entry->eviction = request_start((Request){VERB_EVICT, pod->node, pod, .done = on_evicted,
-                                                       .send_by_usec = world_time(pod->node, step->send_by_usec)});
-}
-
-static void on_dry_run(Request *request) {
-    if (!is_awaited(request))
-        return;
-    request->pod->entry->dry_run = NULL;
-    entry_step_finished(request->pod, &(Step){.kind = STEP_PROBE_EVICTION}, eviction_result(request));
-}
-
-static void probe_eviction(SimPod *pod) {
-    if (!pod->entry->dry_run)
-        pod->entry->dry_run = request_start((Request){VERB_DRY_RUN, pod->node, pod, .done = on_dry_run});
-}
-
+/* A step that runs stays in its queue for as long as the pod is known. */
 static void on_runtime_done(const Alarm *alarm) {
-    Run *run = alarm->subject;
-    SimPod *pod = run->box->pod;
+    const Run *run = alarm->subject;
+    const SimPod *pod = run->box->pod;
+    QueuedStep *queued = NULL;
 
     if (!pod->entry)
         return;
-
-    Strv *calls = &pod->entry->runtime_calls;
-    char **call = calls->items + string_index((const char *const *)calls->items, calls->n, run->id);
-    free(*call);
-    REMOVE(calls->items, calls->n, call);
-    entry_step_finished(pod, &(Step){.kind = (StepKind)alarm->number, .id = run->id}, STEP_DONE);
+    LIST_FOREACH(queued, &pod->entry->driver.steps.steps, link)
+        if (queued->step.kind == alarm->number && streq(queued->step.id, run->id))
+            step_queue_finish(queued, STEP_DONE, NULL);
 }
 
 static void call_runtime(Run *run, StepKind kind) {
     SimPod *pod = run->box->pod;
     usec_t done = world.now;
 
-    if (strv_contains(&pod->entry->runtime_calls, run->id))
-        return;
     trace(run->id, "podmend: %s", step_names[kind]);
-    strv_push(&pod->entry->runtime_calls, run->id);
     if (kind == STEP_STOP) {
         check_restart(run);
         done = run_signal(run, END_STOPPED);
         faults_maybe_kill(pod->node);
     } else {
+        require(kind == STEP_REMOVE, pod->uid, "no other step is needed");
         require(!pod->node->is_dry_run, run->id, "a paused or dry-run node does not act");
         run->is_removed = true;
         entry_runtime_changed(pod);
@@ -126,10 +80,38 @@ static Run *find_run(const SimPod *pod, const char *id) {
     abort();
 }
 
+void operation_start(void *pod, QueuedStep *queued) {
+    StepKind kind = queued->step.kind;
+
+    queued->operation = NEW(Operation);
+    if (kind == STEP_CONFIRM)
+        send_request(pod, queued, VERB_GET_POD, on_pod_read);
+    else if (kind == STEP_EVICT)
+        send_request(pod, queued, VERB_EVICT, on_evicted);
+    else if (kind == STEP_PROBE_EVICTION)
+        send_request(pod, queued, VERB_DRY_RUN, on_evicted);
+    else
+        call_runtime(find_run(pod, queued->step.id), kind);
+}
+
+/* A reading of several requests is seen through. */
+bool operation_is_queued(const Operation *operation) {
+    const Request *request = operation->request;
+
+    return request && !request->is_sent && request->step->step.kind != STEP_CONFIRM;
+}
+
+/* A request that has left still takes effect. */
+void operation_cancel(Operation *operation) {
+    if (operation->request)
+        operation->request->is_finished = true;
+    free(operation);
+}
+
 static void on_patched(Request *request) {
     SimPod *pod = request->pod;
 
-    if (!is_awaited(request))
+    if (!pod->entry || !pod->entry->driver.pod)
         return;
     pod->entry->patch = NULL;
     if (request->status == 200)
@@ -139,7 +121,7 @@ static void on_patched(Request *request) {
     entry_wake_at(pod, world.now);
 }
 
-static void patch_status(SimPod *pod, const StatusPatch *patch) {
+void patch_send(SimPod *pod, const StatusPatch *patch) {
     Entry *entry = pod->entry;
     StatusPatch sent = {.healthy = {patch->healthy.status, patch->healthy.reason, NULL},
                         .sync = patch->sync,
@@ -151,26 +133,4 @@ static void patch_status(SimPod *pod, const StatusPatch *patch) {
         entry_wake_at(pod, entry->patch_retry_usec);
     else
         entry->patch = request_start((Request){VERB_PATCH_STATUS, pod->node, pod, .done = on_patched, .patch = sent});
-}
-
-void steps_sync(SimPod *pod, const Outcome *outcome) {
-    bool lists_eviction = false;
-
-    pod->was_kept |= outcome->deletion.block != BLOCK_NONE || outcome->deletion.retry_usec != 0;
-    patch_status(pod, &outcome->patch);
-    FOREACH(step, outcome->steps, outcome->n_steps) {
-        lists_eviction |= step->kind == STEP_EVICT;
-        if (step->kind == STEP_CONFIRM)
-            confirm(pod);
-        else if (step->kind == STEP_EVICT)
-            evict(pod, step);
-        else if (step->kind == STEP_PROBE_EVICTION)
-            probe_eviction(pod);
-        else {
-            require(step->kind == STEP_STOP || step->kind == STEP_REMOVE, pod->uid, "no other step is needed");
-            call_runtime(find_run(pod, step->id), step->kind);
-        }
-    }
-    if (!lists_eviction)
-        request_drop(pod->entry->eviction);
 }

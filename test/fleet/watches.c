@@ -97,9 +97,9 @@ static void on_regroup(const Alarm *alarm) {
     bool is_same = true;
 
     FOREACH(pod, node->pods, node->n_pods)
-        if ((*pod)->entry && (*pod)->entry->policy.group) {
-            strv_add_words(&names, (*pod)->entry->policy.group);
-            is_same &= strv_contains(&agent->groups, (*pod)->entry->policy.group);
+        if ((*pod)->entry && (*pod)->entry->driver.policy.group) {
+            strv_add_words(&names, (*pod)->entry->driver.policy.group);
+            is_same &= strv_contains(&agent->groups, (*pod)->entry->driver.policy.group);
         }
     if (is_same && names.n == agent->groups.n)
         return;

@@ -61,7 +61,7 @@ void check_doubt(const Slot *slot) {
     SimPod *pod = slot->pod;
     Witness *witness = &pod->witness;
 
-    if (!slot->entry->history.doubt.origin || witness->is_in_doubt)
+    if (!slot->entry->driver.history.doubt.origin || witness->is_in_doubt)
         return;
     require(witness->recycles_by_rule || rulings_for_trouble(&pod->rules, pod) & RULING_RECYCLE, pod,
             "only a rule's recycle in this tenancy leaves a doubt");

@@ -19,9 +19,9 @@ static bool was_gauged_from_start(const SimPod *pod, const Run *run) {
 }
 
 void check_memory_restart(const Slot *slot, const Rules *rules) {
-    const Restart *restart = &slot->entry->history.restart;
+    const Restart *restart = &slot->entry->driver.history.restart;
     SimPod *pod = slot->pod;
-    bool is_ready = pod->versions[slot->entry->pod->version - 1].status.ready;
+    bool is_ready = pod->versions[slot->entry->driver.pod->version - 1].status.ready;
 
     FOREACH(target, restart->targets, restart->n_targets) {
         const Run *run = pod_find_run(pod, target->id);

@@ -46,7 +46,7 @@ static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
     check_fresh_read(pod, !is_recycle);
     require(was_lately(pod->witness.restartable_usec[cause]) && was_lately(pod->witness.undeleted_usec), pod,
             "a pod is restarted only where its policy asks for it");
-    check_tenancy(pod, cause, slot->entry->history.restart.token);
+    check_tenancy(pod, cause, slot->entry->driver.history.restart.token);
     pod->witness.may_write = true;
     tally.restarts[cause] += !is_recycle || cause == CAUSE_RELEASE;
     return rules;
@@ -79,7 +79,7 @@ static void check_ruling(const Slot *slot, const Rules *rules, const Restart *re
 }
 
 void check_restart_began(Slot *slot) {
-    const History *history = &slot->entry->history;
+    const History *history = &slot->entry->driver.history;
     SimPod *pod = slot->pod;
 
     if (history->recycle.state != RECYCLE_IDLE && history->recycle.began_usec == sim.now)
@@ -102,7 +102,7 @@ void check_restart_began(Slot *slot) {
         }
         run->targeted_usec = sim.now;
         /* It may have failed since the agent last looked. */
-        if (run->exited_usec >= slot->entry->confirmed_usec)
+        if (run->exited_usec >= slot->entry->driver.confirmed_usec)
             run->blame = MIN(run->blame, BLAME_EITHER);
     }
 }
@@ -188,7 +188,8 @@ static void check_container_step(const Slot *slot, const Step *step, const Resta
     require(box->spec->restart_policy == RESTART_ALWAYS, pod, "only containers that are always restarted are touched");
     if (step->kind == STEP_REMOVE) {
         require(run->state == INSTANCE_EXITED, pod, "only the records of dead containers are removed");
-        require(run->blame != BLAME_FAILURE || run->exit_shown || slot->entry->history.restart.state == RESTART_IDLE,
+        require(run->blame != BLAME_FAILURE || run->exit_shown ||
+                    slot->entry->driver.history.restart.state == RESTART_IDLE,
                 pod, "a crash shows in the pod's status before its record is removed");
         return;
     }
@@ -228,7 +229,7 @@ static void check_wipe(const Slot *slot, const Recycle *recycle) {
 }
 
 void check_restart_step_leaves(Slot *slot, const Step *step, const History *stored) {
-    const History *history = &slot->entry->history;
+    const History *history = &slot->entry->driver.history;
 
     /* A restart goes on until the wipe of a recycle takes over. */
     if (step->kind >= STEP_WIPE || history->restart.state == RESTART_IDLE)

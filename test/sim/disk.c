@@ -63,9 +63,7 @@ static void land(size_t n_slots) {
             continue;
         replace(&slot->file, &entry->writing);
         slot->file_boot = sim.boot;
-        if (entry->recorded_revision != entry->written_revision)
-            entry->wake_usec = sim.now;
-        entry->recorded_revision = entry->written_revision;
+        pod_driver_note_recorded(&entry->driver, entry->driver.queued_revision);
     }
 }
 
@@ -86,10 +84,9 @@ static void begin_batch(void) {
         SimEntry *entry = slot->entry;
 
         /* Only a new revision is urgent. */
-        if (!entry || !entry->unsaved || (entry->history.revision == entry->recorded_revision && !one_in(4)))
+        if (!entry || !entry->unsaved || (!pod_driver_queue_revision(&entry->driver) && !one_in(4)))
             continue;
-        entry->writing = ledger_encode_pod(&entry->pod->ref, &entry->history);
-        entry->written_revision = entry->history.revision;
+        entry->writing = ledger_encode_pod(&entry->driver.ref, &entry->driver.history);
         entry->unsaved = false;
     }
     agent->write_usec = after_latency();

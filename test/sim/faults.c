@@ -57,12 +57,8 @@ static void reload(void) {
 
 static bool an_effect_is_queued(void) {
     FOREACH(slot, sim.slots + 0, N_SLOTS)
-        if (slot->entry)
-            FOREACH(operation, slot->entry->operations, slot->entry->n_operations)
-                if (operation->state == OPERATION_QUEUED && operation->step.kind != STEP_CONFIRM &&
-                    operation->step.kind != STEP_CHECK_ORDER && operation->step.kind != STEP_PROBE_EVICTION &&
-                    operation->step.kind != STEP_REMOVE)
-                    return true;
+        if (slot->entry && operations_have_queued_effect(slot->entry))
+            return true;
     return false;
 }
 

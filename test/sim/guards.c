@@ -9,7 +9,7 @@ bool guards_hold_node(const Rules *rules) {
 
 /* ReplaceLimit= counts the deletions that the agent has learned of, and the health that it has seen. */
 static Replaced *replaced_of(const Slot *slot) {
-    return &slot->workload->replaced[streq(slot->entry->pod->ref.template_hash, "first") ? 0 : 1];
+    return &slot->workload->replaced[streq(slot->entry->driver.ref.template_hash, "first") ? 0 : 1];
 }
 
 void guards_note_deletion(const Slot *slot, Cause cause) {
@@ -23,7 +23,7 @@ void guards_note_deletion(const Slot *slot, Cause cause) {
 void guards_note_health(const Slot *slot) {
     Replaced *replaced = replaced_of(slot);
 
-    *replaced = (Replaced){0, slot->entry->history.health.healthy ? 0 : replaced->most, sim.now};
+    *replaced = (Replaced){0, slot->entry->driver.history.health.healthy ? 0 : replaced->most, sim.now};
 }
 
 /* The last changes may be lost, and an eviction that was on disk may be counted again. */
@@ -75,7 +75,7 @@ void guards_tick(const Slot *slot) {
 
     if (witness->seen_healthy_usec == 0 || witness->ready_since_usec != 0 || slot->pod->api.status.ready ||
         pod_is_over(slot->pod) || !witness_was_watched(TICK_USEC + SLACK_USEC) || !entry_truth(slot) ||
-        history_is_restarting(&slot->entry->history))
+        history_is_restarting(&slot->entry->driver.history))
         witness->in_trouble_since_usec = 0;
     else if (witness->in_trouble_since_usec == 0)
         witness->in_trouble_since_usec = sim.now;

@@ -144,7 +144,7 @@ const char *liveness_debt(const Slot *slot) {
     if (!entry_truth(slot))
         return "the agent learns of every pod";
 
-    const History *history = &slot->entry->history;
+    const History *history = &slot->entry->driver.history;
     if (pod->frozen)
         return "no pod is left frozen";
     if (history->restart.state != RESTART_IDLE || history->recycle.state != RECYCLE_IDLE ||

@@ -16,7 +16,7 @@ static unsigned next_memory(const Box *box, const Run *run) {
 }
 
 static bool is_gauged(const SimEntry *entry) {
-    return entry->policy.restart_at_memory != 0 || (entry->shadow && entry->shadow->policy.restart_at_memory != 0);
+    return pod_driver_memory_threshold(&entry->driver) != 0;
 }
 
 bool memory_grow(const Slot *slot, const Box *box, Run *run) {

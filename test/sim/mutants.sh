@@ -53,7 +53,7 @@ mutant() {
 # build_simulation DIRECTORY
 build_simulation() {
     mkdir agent sim
-    (cd agent && compile "$root"/agent/{store/{ledger,record,migrate},base/{fields,json},kube/shared-codec}.c)
+    (cd agent && compile "$root"/agent/{driver/{driver,step-queue},store/{ledger,record,migrate},base/{fields,json},kube/shared-codec}.c)
     (cd sim && compile "$root/$1"/*.c)
     compile "$root"/basic/*.c policy/*.c policy/*/*.c
     link_simulation

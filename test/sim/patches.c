@@ -16,7 +16,7 @@ void patch_send(Slot *slot, StatusPatch *patch) {
     if (status_patch_is_empty(patch) || entry->patch_usec != 0)
         return;
     entry->patch = *patch;
-    entry->patch_version = entry->pod->version;
+    entry->patch_version = entry->driver.pod->version;
     entry->patch_usec = after_latency();
     *patch = (StatusPatch){0};
     sim.busy_usec = sim.now;

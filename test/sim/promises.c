@@ -6,7 +6,7 @@
  */
 Rules check_brakes(const Slot *slot, Cause cause) {
     const SimPod *pod = slot->pod;
-    Rules rules = rules_of(slot->workload, &pod->versions[slot->entry->pod->version - 1]);
+    Rules rules = rules_of(slot->workload, &pod->versions[slot->entry->driver.pod->version - 1]);
 
     require(!fault(FAULT_PAUSE), pod, "pause stops all restarts and deletions");
     require(!rules.dry_run, pod, "a dry run does nothing");
@@ -33,7 +33,7 @@ void check_reconciled(Slot *slot, const Outcome *outcome) {
     require(outcome->wake_usec == 0 || outcome->wake_usec > sim.now, pod, "a wake-up lies in the future");
     if (!pod)
         return;
-    check_verdicts(pod, &slot->entry->history);
+    check_verdicts(pod, &slot->entry->driver.history);
     check_restart_began(slot);
     check_doubt(slot);
     if (pod->rules.dry_run && outcome->deletion.block == BLOCK_DELETE_LIMIT)
@@ -130,6 +130,6 @@ void check_deadline_is_met(const Slot *slot) {
         pod_is_over(pod) || !witness_was_watched(TICK_USEC + SLACK_USEC))
         return;
     require(sim.now < usec_add(pod->witness.timed_since_usec + SLACK_USEC, pod->rules.start_deadline_usec) ||
-                slot->entry->history.health.overdue == CAUSE_START_DEADLINE,
+                slot->entry->driver.history.health.overdue == CAUSE_START_DEADLINE,
             pod, "every pod meets its start deadline");
 }

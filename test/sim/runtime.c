@@ -101,7 +101,7 @@ static void oom_kill(Slot *slot, const Box *box, Run *run, bool is_fatal) {
     run->oom_usec = sim.now;
     pod->witness.had_oom = true;
     witness_trouble(pod);
-    agent_note_oom(slot, box, run);
+    entry_note_oom(slot, box, run);
     if (is_fatal) {
         run->killer = KILLER_OOM;
         exit_unasked(pod, box, 137);

@@ -2,8 +2,8 @@
  * is killed at random. The promises are checked against the truth, never against what the agent believes. */
 #pragma once
 
+#include "agent/driver/driver.h"
 #include "agent/store/ledger.h"
-#include "policy/shadow.h"
 #include "test/sim/manual.h"
 
 #define TICK_USEC (250 * USEC_PER_MSEC)
@@ -24,37 +24,29 @@
 #define PICK_NUMBER(...) ((const unsigned[]){__VA_ARGS__}[below(ELEMENTSOF(((const unsigned[]){__VA_ARGS__})))])
 
 typedef enum OperationState {
-    OPERATION_WAITING, /* for its retry, or for a newer view */
-    OPERATION_QUEUED,  /* it has not left the process */
+    OPERATION_QUEUED, /* it has not left the process */
     OPERATION_SENT,
     OPERATION_ANSWERED, /* the reply is on its way */
-    OPERATION_FINISHED,
 } OperationState;
 
-typedef struct Operation {
-    Step step;
+struct Operation {
+    Step step; /* its ID is borrowed */
     OperationState state;
-    usec_t began_usec, sent_usec, next_usec, retry_usec, view_after_usec;
-    unsigned n_tries;
+    usec_t sent_usec, next_usec;
     size_t n_peers_read;
     StepResult result;
-} Operation;
+};
 
 /* The agent's side of a pod. */
 typedef struct SimEntry {
     Name uid;
-    Pod *pod;
-    Policy policy;
+    PodDriver driver;
     RuntimeView runtime;
-    History history;
-    Shadow *shadow;
-    usec_t wake_usec, confirmed_usec, view_usec, next_pod_usec, next_runtime_usec;
+    usec_t wake_usec, expire_usec, view_usec, next_pod_usec, next_runtime_usec;
     uint64_t watched_version, next_version;
-    uint64_t recorded_revision, written_revision;
+    bool was_healthy; /* before this reconcile */
     bool unsaved;
     cJSON *writing;
-    Operation *operations;
-    size_t n_operations;
     StatusPatch patch;
     uint64_t patch_version;
     usec_t patch_usec;
@@ -82,6 +74,7 @@ typedef struct Agent {
     unsigned life;
     Labels node_labels;
     DeleteLimiter limiter;
+    NodeDriver driver;
     uint64_t written_limiter;
     cJSON *writing_node;
     usec_t write_usec, start_usec, up_usec;
@@ -277,19 +270,20 @@ void agent_tick(void);
 void agent_kill(void);
 void agent_reload(void);
 void agent_wake_all(void);
-void agent_note_oom(Slot *slot, const Box *box, Run *run);
-void agent_step_finished(Slot *slot, const Step *step, StepResult result);
+
+/* entry.c */
+extern const DriverHandlers sim_handlers;
 void entry_open(Slot *slot);
+void entry_close(Slot *slot);
 void entry_set_pod(Slot *slot, Pod *pod);
+void entry_resolve(SimEntry *entry);
 void entry_pod_gone(Slot *slot);
+void entry_note_oom(Slot *slot, const Box *box, Run *run);
 void entry_wake_at(SimEntry *entry, usec_t when);
+void entry_refresh_view(void *slot);
+void entry_tick(Slot *slot);
 /* The pod that the slot's entry is about, or NULL if that is gone. */
 SimPod *entry_truth(const Slot *slot);
-
-/* judge.c: the decisions, asked for as in agent/daemon/judge.c. */
-void entry_resolve(SimEntry *entry);
-Facts entry_facts(const SimEntry *entry);
-void entry_judge(Slot *slot, Outcome *outcome);
 
 /* sources.c: lists, watches and the confirming read. */
 void sources_tick(void);
@@ -303,13 +297,15 @@ void disk_read_limiter(DeleteLimiter *limiter);
 /* Leaves the history alone, and gives false, if the pod has no file. */
 bool disk_read_history(const Slot *slot, const char *uid, History *history);
 
-/* executor.c: the contract of agent/act/executor.h. */
-void operations_sync(Slot *slot, const Step *steps, size_t n_steps);
-void operations_recall(Slot *slot);
-void operations_forget_logs(Slot *slot);
+/* executor.c: the handlers of the step queue, and the calls on their way. */
+void operation_start(void *slot, QueuedStep *queued);
+bool operation_is_queued(const Operation *operation);
+void operation_cancel(Operation *operation);
+void operation_note_result(void *userdata, const QueuedStep *queued, StepResult result, const char *message);
 void operations_send(Slot *slot);
 void operations_receive(Slot *slot);
-void operations_abandon(SimEntry *entry);
+bool operations_have_queued_effect(const SimEntry *entry);
+void operations_note_kill(const SimEntry *entry);
 
 /* steps.c: what the agent's calls do to the world. */
 void maybe_die(void);

@@ -27,7 +27,7 @@ static void read_node(void) {
 }
 
 static void take_if_newer(Slot *slot, uint64_t version) {
-    if (version > slot->entry->pod->version)
+    if (version > slot->entry->driver.pod->version)
         entry_set_pod(slot, view_pod(slot->pod, version));
 }
 

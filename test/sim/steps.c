@@ -66,9 +66,8 @@ static bool check_order(const Slot *slot, Operation *operation) {
     return false;
 }
 
-static void confirm(Slot *slot, const Operation *operation) {
+static void confirm(Slot *slot) {
     sources_read_anew(slot);
-    slot->entry->confirmed_usec = operation->began_usec;
     slot->pod->witness.read_usec = sim.now;
 }
 
@@ -154,7 +153,7 @@ bool step_take_effect(Slot *slot, Operation *operation) {
              (kind != STEP_STOP && goes_wrong()))
         operation->result = STEP_FAILED;
     else if (kind == STEP_CONFIRM)
-        confirm(slot, operation);
+        confirm(slot);
     else if (kind == STEP_HOOK)
         hook(pod_find_run(pod, operation->step.id));
     else if (kind == STEP_STOP)

@@ -1,5 +1,5 @@
-/* The executor, on the real loop and the real API client. The runtime is a transport whose calls the test ends, and
- * the API server a port that never answers, so that a request stays unsent. */
+/* The step queue and the executor, on the real loop and the real API client. The runtime is a transport whose calls the
+ * test ends, and the API server a port that never answers, so that a request stays unsent. */
 #include <arpa/inet.h>
 #include <stdio.h>
 
@@ -13,7 +13,9 @@
 #define GRPC_UNAVAILABLE 14
 
 static struct {
-    Executor *executor;
+    StepQueue queue;
+    Executor executor;
+    Timer send_by_timer;
     Config *config;
     Api *api;
     Pod *pod;
@@ -58,7 +60,7 @@ static void end_call(int grpc_status) {
 }
 
 static Subject subject(_unused_ void *userdata) {
-    return (Subject){.pod = rig.pod, .view = &rig.view, .view_usec = rig.view_usec, .config = rig.config};
+    return (Subject){.pod = rig.pod, .view = &rig.view, .config = rig.config};
 }
 
 static void confirm(_unused_ void *userdata) {
@@ -69,12 +71,36 @@ static void refresh_view(_unused_ void *userdata) {
     rig.n_refreshes++;
 }
 
-static void finished(_unused_ void *userdata, _unused_ const Step *step, StepResult result, const char *message) {
+static void finished(_unused_ void *userdata, _unused_ const QueuedStep *queued, StepResult result,
+                     const char *message) {
     error_format(&rig.message, "%s", string_or(message, ""));
     rig.n_results++;
     rig.has_result = true;
     rig.result = result;
 }
+
+static usec_t now(_unused_ void *userdata) {
+    return clock_now();
+}
+
+static usec_t view_usec(_unused_ void *userdata) {
+    return rig.view_usec;
+}
+
+static void expire_at(_unused_ void *userdata, usec_t when) {
+    timer_advance(&rig.send_by_timer, usec_sub(when, clock_now()));
+}
+
+static void expire(_unused_ void *userdata) {
+    step_queue_expire(&rig.queue);
+}
+
+static void start(_unused_ void *userdata, QueuedStep *queued) {
+    executor_start(&rig.executor, queued);
+}
+
+static const StepHandlers handlers = {now,   view_usec,           refresh_view,   expire_at,
+                                      start, operation_is_unsent, operation_free, NULL};
 
 static void listen_on_loopback(void) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -105,12 +131,14 @@ static void setup(void) {
     *APPEND(rig.pod->containers, rig.pod->n_containers) =
         (Container){.name = xstrdup("app"), .pre_stop = {.kind = HOOK_HTTP, .port = rig.port}};
     *APPEND(rig.view.instances, rig.view.n_instances) = (Instance){.id = xstrdup("app-0"), .name = xstrdup("app")};
-    rig.executor =
-        executor_new(rig.api, &transport, &(ExecutorHandlers){subject, confirm, refresh_view, finished, NULL});
+    rig.executor = (Executor){rig.api, &transport, subject, confirm, NULL};
+    rig.queue = (StepQueue){.handlers = &handlers, .finished = finished};
+    timer_init(&rig.send_by_timer, expire, NULL);
 }
 
 static void teardown(void) {
-    executor_free(rig.executor);
+    step_queue_clear(&rig.queue);
+    timer_done(&rig.send_by_timer);
     ck_assert_ptr_null(rig.call);
     api_free(rig.api);
     config_free(rig.config);
@@ -121,7 +149,7 @@ static void teardown(void) {
 }
 
 static usec_t list(const Step *step) {
-    return executor_sync(rig.executor, step, step ? 1 : 0);
+    return step_queue_sync(&rig.queue, step, step ? 1 : 0);
 }
 
 static void assert_one_result(StepResult result) {
@@ -147,7 +175,7 @@ static void take_back(int how) {
     if (how == 0)
         (void)list(NULL);
     else
-        executor_recall(rig.executor);
+        step_queue_recall(&rig.queue);
 }
 
 START_TEST(step_that_runs_is_not_started_again) {
@@ -188,7 +216,7 @@ START_TEST(retry_waits_for_a_newer_view_and_its_time_and_can_be_dropped) {
     assert_one_result(STEP_FAILED);
     ck_assert_uint_eq(list(&stop), USEC_INFINITY);
     ck_assert_uint_eq(rig.n_calls, 1);
-    executor_recall(rig.executor);
+    step_queue_recall(&rig.queue);
     ck_assert(rig.n_results == 2 && rig.result == STEP_DROPPED);
 
     rig.view_usec = clock_now();
@@ -217,11 +245,24 @@ START_TEST(eviction_is_dropped_at_its_send_by_time) {
     ck_assert_uint_ge(clock_now(), send_by);
 }
 
+START_TEST(each_step_is_dropped_at_its_own_send_by_time) {
+    usec_t began = clock_now();
+    const Step steps[] = {{.kind = STEP_EVICT, .send_by_usec = began + 400 * USEC_PER_MSEC},
+                          {.kind = STEP_STOP, .id = stop.id, .send_by_usec = began + 100 * USEC_PER_MSEC}};
+
+    (void)step_queue_sync(&rig.queue, steps, ELEMENTSOF(steps));
+    for (usec_t since = clock_monotonic(); rig.n_results < 2;)
+        run_loop_briefly(since);
+    ck_assert(rig.result == STEP_DROPPED && !rig.call);
+    ck_assert_uint_ge(clock_now(), steps[0].send_by_usec);
+    ck_assert_uint_lt(clock_now(), began + 5 * USEC_PER_SEC); /* and not by the request's timeout */
+}
+
 START_TEST(reading_is_not_recalled) {
     (void)list(&(Step){.kind = STEP_CONFIRM});
-    executor_recall(rig.executor);
+    step_queue_recall(&rig.queue);
     ck_assert(rig.n_confirms == 1 && rig.n_results == 0);
-    executor_confirmed(rig.executor, true, NULL);
+    step_queue_confirmed(&rig.queue, true, NULL);
     assert_one_result(STEP_DONE);
 }
 
@@ -271,6 +312,7 @@ int main(void) {
     tcase_add_test(tests, retry_waits_for_a_newer_view_and_its_time_and_can_be_dropped);
     tcase_add_loop_test(tests, eviction_is_dropped_while_it_is_queued_or_connecting, 0, 4);
     tcase_add_loop_test(tests, eviction_is_dropped_at_its_send_by_time, 0, 2);
+    tcase_add_test(tests, each_step_is_dropped_at_its_own_send_by_time);
     tcase_add_test(tests, reading_is_not_recalled);
     tcase_add_test(tests, hook_follows_a_redirect_to_the_pod);
     tcase_add_test(tests, hook_follows_no_redirect_to_another_host);
