@@ -27,6 +27,12 @@ def test_pods_run_answer_and_are_replaced(node):
     assert web.wait_pods() != [first]
 
 
+def test_the_runtime_is_containerd_2_unless_another_is_asked_for(node):
+    of_debian = {"12": "1.6", "13": "1.7"}.get(os.environ.get("DEBIAN_VERSION"))
+    expected = os.environ.get("CONTAINERD_VERSION") or of_debian or "2"
+    assert node.object.status()["nodeInfo"]["containerRuntimeVersion"].startswith(f"containerd://{expected}.")
+
+
 def test_a_hog_is_killed_at_its_limit(node):
     hog = node.create(pod("hog", f"exec {HOG}", restartPolicy="Never"))
     wait_for(lambda: hog.phase() == "Failed", "the hog to die")
@@ -132,7 +138,7 @@ def test_the_rig_runs_on_a_cgroup_v2_machine(vm_node):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kubernetes, containerd", [("1.30", "1.6"), ("1.34.3", "1.7"), ("1.34.3", "2")])
+@pytest.mark.parametrize("kubernetes, containerd", [("1.30", "1.6"), ("1.34.3", "1.7")])
 def test_other_versions_run_a_pod(kubernetes, containerd):
     with Node.boot(KUBE_BIN="", KUBE_VERSION=kubernetes, CONTAINERD_VERSION=containerd) as node:
         versions = node.object.status()["nodeInfo"]

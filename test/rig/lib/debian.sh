@@ -73,7 +73,7 @@ base_programs() {
 containerd_programs() {
   local suite
   case ${CONTAINERD_VERSION:-} in
-    '') suite=$(node_suite) ;;
+    '') if has_own_userland; then suite=$(node_suite); else suite=forky; fi ;;
     1.6) suite=bookworm ;;
     1.7) suite=trixie ;;
     2) suite=forky ;;
