@@ -19,6 +19,11 @@ static Pair *find(const Map *map, const char *key) {
     return node ? *node : NULL;
 }
 
+void map_done(Map *map) {
+    tdestroy(map->root, free);
+    map->root = NULL;
+}
+
 void *map_get(const Map *map, const char *key) {
     Pair *pair = find(map, key);
 

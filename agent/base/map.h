@@ -5,6 +5,7 @@ typedef struct Map {
     void *root;
 } Map;
 
+void map_done(Map *map);
 void *map_get(const Map *map, const char *key);
 /* Replaces what is there. */
 void map_put(Map *map, const char *key, void *item);

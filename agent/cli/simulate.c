@@ -5,6 +5,7 @@
 
 #include "agent/cli/client.h"
 #include "agent/cli/config-report.h"
+#include "agent/cli/left-out.h"
 #include "agent/cli/simulate-report.h"
 #include "agent/cli/verbs.h"
 #include "agent/kube/template.h"
@@ -24,6 +25,7 @@ typedef struct Run {
     const Config *config;
     FILE *out; /* held back until the whole file has been read, so that a part cannot pass for the whole */
     size_t n_pods, n_affected;
+    LeftOut left_out;
 } Run;
 
 static const char help[] =
@@ -170,16 +172,20 @@ static void simulate_pod(const Run *run, const char *kind, Pod *pod) {
 }
 
 static int on_object(void *userdata, const char *kind, const cJSON *object, Error *error) {
-    _cleanup_(pod_freep) Pod *pod = NULL;
+    _cleanup_(manifest_pods_done) ManifestPods pods = {0};
     Run *run = userdata;
 
-    int r = pod_from_manifest(kind, object, &pod, error);
-    if (r < 0 || !pod)
+    int r = pods_from_manifest(kind, object, &pods, error);
+    if (r < 0)
         return r;
+    if (pods.n == 0)
+        left_out_add(&run->left_out, kind, object);
 
-    simulate_pod(run, kind, pod);
-    run->n_pods++;
-    run->n_affected += injected_fault_container(&run->arguments->fault, pod) != NULL;
+    for (size_t i = 0; i < pods.n; i++) {
+        simulate_pod(run, kind, pods.items[i]);
+        run->n_pods++;
+        run->n_affected += injected_fault_container(&run->arguments->fault, pods.items[i]) != NULL;
+    }
     if (ftell(run->out) > (long)OUTPUT_MAX)
         return error_set(error, -E2BIG, "the result is larger than %zu MiB; split the file", OUTPUT_MAX / MIB);
     return 0;
@@ -187,14 +193,15 @@ static int on_object(void *userdata, const char *kind, const cJSON *object, Erro
 
 static int simulate_file(Run *run, Error *error) {
     const char *path = run->arguments->pods_path;
-    ManifestHandler handler = {"Pod", on_object, run};
+    ManifestHandler handler = {on_object, run};
 
     int r = streq(path, "-") ? manifest_read_fd(fileno(stdin), "standard input", &handler, error)
                              : manifest_read(path, &handler, error);
     if (r < 0)
         return r;
+    left_out_print(&run->left_out);
     if (run->n_pods == 0)
-        return error_set(error, -ENOENT, "the file holds no pod, and no workload with a pod template");
+        return error_set(error, -ENOENT, "the file holds no pod, and no workload that podmend can judge");
     if (run->n_affected > 0)
         return 0;
 
@@ -210,6 +217,7 @@ static int simulate(const Arguments *arguments, const Config *config, Error *err
     if (!run.out)
         abort();
     int r = simulate_file(&run, error);
+    left_out_done(&run.left_out);
     if (fclose(run.out) != 0)
         abort();
     if (r < 0)

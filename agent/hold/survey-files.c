@@ -23,23 +23,48 @@ static int name_compare(const void *name, const void *node) {
     return strcmp(name, name_of(node));
 }
 
-static int expect_kind(const char *kind, const char *expected, Error *error) {
-    if (streq(kind, expected))
-        return 0;
-    return error_set(error, -EBADMSG, "expected kind %s, found %.64s", expected, string_or(kind, "none"));
+/* Picks the objects of one kind from a file. */
+typedef struct Picker {
+    const char *kind;
+    int (*take)(SurveyFiles *files, const cJSON *json, Error *error);
+    SurveyFiles *files;
+    size_t n_taken;
+    const char *other_kind; /* the first that was passed over */
+} Picker;
+
+static int on_object(void *userdata, const char *kind, const cJSON *json, Error *error) {
+    /* What kubectl cluster-info dump prints. Any other kind, such as a misspelt one, may stand for a pod. */
+    static const char *const dumped[] = {
+        "Node", "Event", "ReplicationController", "Service", "DaemonSet", "Deployment", "ReplicaSet", "Pod"};
+    Picker *picker = userdata;
+
+    if (streq(kind, picker->kind)) {
+        picker->n_taken++;
+        return picker->take(picker->files, json, error);
+    }
+
+    int index = string_index(dumped, ELEMENTSOF(dumped), kind);
+    if (index < 0)
+        return error_set(error, -EBADMSG, "expected kind %s, found %.64s", picker->kind, string_or(kind, "none"));
+    picker->other_kind = string_or(picker->other_kind, dumped[index]);
+    return 0;
 }
 
-static int on_node(void *userdata, const char *kind, const cJSON *json, Error *error) {
-    SurveyFiles *files = userdata;
+static int pick(Picker *picker, const char *path, Error *error) {
+    int r = manifest_read(path, &(ManifestHandler){on_object, picker}, error);
+
+    if (r >= 0 && picker->n_taken == 0 && picker->other_kind)
+        return error_set(error, -EBADMSG, "%s: expected kind %s, found %s", path, picker->kind, picker->other_kind);
+    return r;
+}
+
+static int take_node(SurveyFiles *files, const cJSON *json, Error *error) {
     Node *node = NULL;
 
-    int r = expect_kind(kind, "Node", error);
-    if (r < 0)
-        return r;
     if (files->n_nodes == SURVEY_FILE_NODES_MAX)
         return error_set(error, -E2BIG, "there are more than %d Nodes", SURVEY_FILE_NODES_MAX);
 
-    r = node_decode(json, &node, error);
+    int r = node_decode(json, &node, error);
     if (r < 0)
         return r;
     APPEND(files->nodes, files->n_nodes)->survey.node = node;
@@ -47,7 +72,7 @@ static int on_node(void *userdata, const char *kind, const cJSON *json, Error *e
 }
 
 static int read_nodes(SurveyFiles *files, const char *path, Error *error) {
-    int r = manifest_read(path, &(ManifestHandler){"Node", on_node, files}, error);
+    int r = pick(&(Picker){.kind = "Node", .take = take_node, .files = files}, path, error);
     if (r < 0)
         return r;
     if (files->n_nodes == 0)
@@ -93,14 +118,10 @@ static int add_pod(SurveyFiles *files, const cJSON *json, Error *error) {
     return files->n_nodes == 1 ? survey_add_pod(&node->survey, json, error) : spool_pod(files, node, json, error);
 }
 
-static int on_pod(void *userdata, const char *kind, const cJSON *json, Error *error) {
-    SurveyFiles *files = userdata;
-
-    int r = expect_kind(kind, "Pod", error);
-    if (r < 0)
-        return r;
+static int take_pod(SurveyFiles *files, const cJSON *json, Error *error) {
     files->n_pods++;
-    r = add_pod(files, json, error);
+
+    int r = add_pod(files, json, error);
     return r < 0 ? error_set(error, r, "pod number %zu: %s", files->n_pods, error->message) : 0;
 }
 
@@ -109,7 +130,7 @@ int survey_files_read(SurveyFiles *files, const char *node_path, const char *pod
     if (r < 0)
         return r;
 
-    r = manifest_read(pods_path, &(ManifestHandler){"Pod", on_pod, files}, error);
+    r = pick(&(Picker){.kind = "Pod", .take = take_pod, .files = files}, pods_path, error);
     if (r < 0 || files->n_pods == 0 || files->n_empty_nodes < files->n_nodes)
         return r;
     if (files->n_nodes == 1)

@@ -24,7 +24,8 @@ typedef struct SurveyFiles {
 } SurveyFiles;
 
 void survey_files_done(SurveyFiles *files);
-/* Both files are output of `kubectl get`, in JSON or YAML. Whatever is wrong with them is found here. */
+/* Both files are output of `kubectl get` or `kubectl cluster-info dump`, in JSON or YAML. Whatever is wrong with them
+ * is found here. */
 int survey_files_read(SurveyFiles *files, const char *node_path, const char *pods_path, Error *error);
 /* Moves the node's survey, with all its pods, to the caller. */
 int survey_files_take(SurveyFiles *files, SavedNode *node, Survey *ret, Error *error);

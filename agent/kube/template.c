@@ -7,31 +7,59 @@
 #define STAND_IN "simulated"
 #define KIND_MAX 63
 
+#define JOB_LABELS "batch.kubernetes.io/controller-uid controller-uid batch.kubernetes.io/job-name job-name"
+
+#define LWS_KIND "LeaderWorkerSet"
+#define LWS_GROUP "spec.leaderWorkerTemplate"
+#define LWS_PREFIX "leaderworkerset.sigs.k8s.io/"
+#define LWS_LABELS "controller-revision-hash " LWS_PREFIX "group-key " LWS_PREFIX "template-revision-hash"
+
 typedef struct Workload {
     const char *kind, *template_path, *owner_kind;
     const char *added_labels; /* by its controller, with values that are not known beforehand */
+    bool is_custom;
 } Workload;
 
-#define JOB_LABELS "batch.kubernetes.io/controller-uid controller-uid batch.kubernetes.io/job-name job-name"
-
 static const Workload workloads[] = {
-    {"Pod", "", NULL, ""},
-    {"Deployment", "spec.template", "ReplicaSet", "pod-template-hash"},
-    {"ReplicaSet", "spec.template", "ReplicaSet", ""},
-    {"ReplicationController", "spec.template", "ReplicationController", ""},
-    {"StatefulSet", "spec.template", "StatefulSet", "controller-revision-hash"},
-    {"DaemonSet", "spec.template", "DaemonSet", "controller-revision-hash pod-template-generation"},
-    {"Job", "spec.template", "Job", JOB_LABELS},
-    {"CronJob", "spec.jobTemplate.spec.template", "Job", JOB_LABELS},
+    {"Pod", "", NULL, "", false},
+    {"Deployment", "spec.template", "ReplicaSet", "pod-template-hash", false},
+    {"ReplicaSet", "spec.template", "ReplicaSet", "", false},
+    {"ReplicationController", "spec.template", "ReplicationController", "", false},
+    {"StatefulSet", "spec.template", "StatefulSet", "controller-revision-hash", false},
+    {"DaemonSet", "spec.template", "DaemonSet", "controller-revision-hash pod-template-generation", false},
+    {"Job", "spec.template", "Job", JOB_LABELS, false},
+    {"CronJob", "spec.jobTemplate.spec.template", "Job", JOB_LABELS, false},
+    {"Rollout", "spec.template", "ReplicaSet", "rollouts-pod-template-hash", true},
+    {LWS_KIND, LWS_GROUP ".workerTemplate", "StatefulSet", LWS_LABELS, true},
 };
 
-/* A custom resource may have the name of a built-in kind. Only its group has a dot. */
+/* One pod to be made of a workload. */
+typedef struct Replica {
+    const char *template_path, *name, *owner_name;
+    const char *index; /* in its StatefulSet */
+} Replica;
+
+void manifest_pods_done(ManifestPods *pods) {
+    for (size_t i = 0; i < pods->n; i++)
+        pod_free(pods->items[i]);
+    *pods = (ManifestPods){0};
+}
+
+const char *manifest_object_name(const cJSON *object) {
+    return string_or(json_string(object, "metadata.name"), json_string(object, "metadata.generateName"));
+}
+
+/* A custom resource may have the name of another kind, and then need not have its template. Only its group has a dot.
+ */
 static const Workload *find_workload(const char *kind, const cJSON *object) {
     bool is_custom = strchr(string_or(json_string(object, "apiVersion"), ""), '.');
 
     FOREACH(workload, workloads, ELEMENTSOF(workloads))
-        if (streq(workload->kind, kind) && (!is_custom || json_get(json_get(object, workload->template_path), "spec")))
-            return workload;
+        if (streq(workload->kind, kind)) {
+            bool has_template = json_get(json_get(object, workload->template_path), "spec.containers");
+
+            return has_template || !(is_custom || workload->is_custom) ? workload : NULL;
+        }
     return NULL;
 }
 
@@ -80,18 +108,18 @@ static void add_owner(cJSON *metadata, const char *kind, const char *name) {
     cJSON_AddTrueToObject(owner, "controller");
 }
 
-static void add_controller_labels(const Workload *workload, Pod *pod) {
+static void add_controller_labels(const Workload *workload, const Replica *replica, Pod *pod) {
     _cleanup_(strv_done) Strv keys = {0};
-    _cleanup_free_ char *first = xasprintf("%s-0", pod->ref.name);
+    _cleanup_free_ char *pod_name = xasprintf("%s-%s", replica->owner_name, replica->index);
 
     strv_add_words(&keys, workload->added_labels);
     FOREACH(key, keys.items, keys.n)
         if (!labels_get(&pod->labels, *key))
             labels_set(&pod->labels, *key,
                        streq(workload->kind, "Job") && endswith(*key, "job-name") ? pod->ref.name : STAND_IN);
-    if (streq(workload->kind, "StatefulSet")) {
-        labels_set(&pod->labels, "statefulset.kubernetes.io/pod-name", first);
-        labels_set(&pod->labels, "apps.kubernetes.io/pod-index", "0");
+    if (streq(workload->owner_kind, "StatefulSet")) {
+        labels_set(&pod->labels, "statefulset.kubernetes.io/pod-name", pod_name);
+        labels_set(&pod->labels, "apps.kubernetes.io/pod-index", replica->index);
     }
 }
 
@@ -111,17 +139,17 @@ static void default_volumes(cJSON *spec) {
     }
 }
 
-static cJSON *make_pod(const Workload *workload, const cJSON *object, const char *name) {
-    const cJSON *template = json_get(object, workload->template_path);
+static cJSON *make_pod(const Workload *workload, const cJSON *object, const Replica *replica) {
+    const cJSON *template = json_get(object, replica->template_path);
     cJSON *json = cJSON_CreateObject(), *metadata = json_object_at(json, "metadata");
 
     json_add_string(metadata, "namespace", string_or(json_string(object, "metadata.namespace"), "default"));
-    json_add_string(metadata, "name", name);
+    json_add_string(metadata, "name", replica->name);
     json_add_string(metadata, "uid", STAND_IN);
     copy_strings(metadata, json_get(template, "metadata"), "labels");
     copy_strings(metadata, json_get(template, "metadata"), "annotations");
     if (workload->owner_kind)
-        add_owner(metadata, workload->owner_kind, name);
+        add_owner(metadata, workload->owner_kind, replica->owner_name);
     else
         copy_member(metadata, json_get(object, "metadata"), "ownerReferences");
 
@@ -133,31 +161,66 @@ static cJSON *make_pod(const Workload *workload, const cJSON *object, const char
     return json;
 }
 
-static int decode_workload(const Workload *workload, const cJSON *object, const char *name, Pod **ret, Error *error) {
-    const cJSON *template = json_get(object, workload->template_path), *metadata = json_get(template, "metadata");
+static int add_replica(const Workload *workload, const cJSON *object, const Replica *replica, ManifestPods *pods,
+                       Error *error) {
+    const cJSON *template = json_get(object, replica->template_path), *metadata = json_get(template, "metadata");
     const cJSON *containers = json_get(template, "spec.containers");
 
     if (!cJSON_IsArray(containers) || !json_first(containers))
-        return error_set(error, -EBADMSG, "it has no %s%sspec.containers", workload->template_path,
+        return error_set(error, -EBADMSG, "it has no %s%sspec.containers", replica->template_path,
                          workload->owner_kind ? "." : "");
     if (check_strings(metadata, "labels", error) < 0 || check_strings(metadata, "annotations", error) < 0)
         return -EBADMSG;
 
-    _cleanup_json_ cJSON *json = make_pod(workload, object, name);
-    int r = pod_decode(json, ret, error);
+    _cleanup_json_ cJSON *json = make_pod(workload, object, replica);
+    int r = pod_decode(json, &pods->items[pods->n], error);
     if (r >= 0)
-        add_controller_labels(workload, *ret);
+        add_controller_labels(workload, replica, pods->items[pods->n++]);
     return r;
 }
 
-int pod_from_manifest(const char *kind, const cJSON *object, Pod **ret, Error *error) {
-    const char *name = string_or(json_string(object, "metadata.name"), json_string(object, "metadata.generateName"));
+/* Its first group. The leader is in a StatefulSet that has the set's name, and the workers in one that has the
+ * leader's. */
+static int add_leader_and_worker(const Workload *workload, const cJSON *object, ManifestPods *pods, Error *error) {
+    const char *name = string_or(manifest_object_name(object), ""), *leader_path = LWS_GROUP ".leaderTemplate";
+    _cleanup_free_ char *leader = xasprintf("%s-0", name), *worker = xasprintf("%s-0-1", name);
+    const Replica replicas[MANIFEST_PODS_MAX] = {
+        {json_get(object, leader_path) ? leader_path : workload->template_path, leader, name, "0"},
+        {workload->template_path, worker, leader, "1"},
+    };
+
+    for (size_t i = 0; i < (json_int(object, LWS_GROUP ".size", 1) > 1 ? 2 : 1); i++) {
+        int r = add_replica(workload, object, &replicas[i], pods, error);
+        if (r < 0)
+            return r;
+
+        Labels *labels = &pods->items[i]->labels;
+        labels_set(labels, LWS_PREFIX "name", name);
+        labels_set(labels, LWS_PREFIX "group-index", "0");
+        labels_set(labels, LWS_PREFIX "worker-index", replicas[i].index);
+    }
+    return 0;
+}
+
+int pods_from_manifest(const char *kind, const cJSON *object, ManifestPods *ret, Error *error) {
+    const char *name = manifest_object_name(object);
     const Workload *workload = find_workload(kind, object);
+    ManifestPods pods = {0};
+    int r = 0;
 
-    *ret = NULL;
-    if (!workload)
+    if (!workload) {
+        *ret = pods;
         return check_kind(kind, error);
+    }
 
-    int r = decode_workload(workload, object, name, ret, error);
-    return r < 0 ? error_set(error, r, "%s %.80s: %s", kind, string_or(name, "without a name"), error->message) : 0;
+    if (streq(kind, LWS_KIND))
+        r = add_leader_and_worker(workload, object, &pods, error);
+    else
+        r = add_replica(workload, object, &(Replica){workload->template_path, name, name, "0"}, &pods, error);
+    if (r < 0) {
+        manifest_pods_done(&pods);
+        return error_set(error, r, "%s %.80s: %s", kind, string_or(name, "without a name"), error->message);
+    }
+    *ret = pods;
+    return 0;
 }

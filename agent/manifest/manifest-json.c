@@ -105,8 +105,8 @@ static int read_value(JsonReader *reader, Usage *usage, cJSON **ret) {
     return *ret ? 0 : refuse_value(reader, line);
 }
 
-static int read_items(JsonReader *reader, const cJSON *head) {
-    reader->stream->has_streamed_items = true;
+static int read_items(JsonReader *reader) {
+    stream_begin_items(reader->stream);
     if (take(reader, ']'))
         return 0;
 
@@ -117,7 +117,7 @@ static int read_items(JsonReader *reader, const cJSON *head) {
         size_t line = reader->line;
         int r = read_value(reader, &(Usage){0}, &item);
         if (r >= 0)
-            r = stream_take_item(reader->stream, head, item, line);
+            r = stream_take_item(reader->stream, item, line);
         if (r < 0)
             return r;
     } while (take(reader, ','));
@@ -135,12 +135,13 @@ static int read_member(JsonReader *reader, Usage *usage, cJSON *head) {
         return refuse_token(reader, "a colon");
 
     const char *name = json_string(key, "");
-    if (stream_is_at_items(head, name) && take(reader, '['))
-        return read_items(reader, head);
+    if (stream_is_at_items(reader->stream, name) && take(reader, '['))
+        return read_items(reader);
     r = read_value(reader, usage, &value);
-    if (r >= 0)
-        cJSON_AddItemToObject(head, name, value);
-    return r;
+    if (r < 0)
+        return r;
+    cJSON_AddItemToObject(head, name, value);
+    return stream_note_member(reader->stream, value);
 }
 
 static int read_document(JsonReader *reader) {

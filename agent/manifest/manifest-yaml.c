@@ -2,9 +2,11 @@
 #include <yaml.h>
 
 #include "agent/manifest/manifest-stream.h"
+#include "agent/manifest/mapping.h"
 #include "agent/manifest/yaml-scalar.h"
 
 #define MERGE_KEY "<<"
+#define MERGE_TAG "tag:yaml.org,2002:merge"
 
 /* What has been taken of the limits. An alias is copied, so it counts each time that it is used. */
 typedef struct Usage {
@@ -16,7 +18,7 @@ typedef struct YamlReader {
     yaml_parser_t parser;
     yaml_event_t event;   /* the current one */
     size_t n_since_event; /* bytes that libyaml has taken for the next */
-    cJSON *anchors;       /* of the current document, by name */
+    Mapping anchors;      /* of the current document, by name */
     Usage anchors_usage;
 } YamlReader;
 
@@ -74,47 +76,54 @@ static char *scalar_text(const yaml_event_t *event) {
     return text;
 }
 
-static cJSON *convert_scalar(const yaml_event_t *event) {
-    _cleanup_free_ char *text = scalar_text(event);
-    bool is_plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-
-    if (!is_plain || streq((const char *)event->data.scalar.tag, YAML_STR_TAG))
-        return cJSON_CreateString(text);
-    return yaml_plain_scalar(text);
+static const char *scalar_tag(const yaml_event_t *event) {
+    return (const char *)event->data.scalar.tag;
 }
 
-/* The last one wins, as it does for kubectl. It takes the value. */
-static int set_member(const YamlReader *reader, cJSON *object, const char *key, cJSON *value, int max,
-                      const char *what) {
-    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
-    cJSON_AddItemToObject(object, key, value);
-    if (cJSON_GetArraySize(object) > max)
-        return stream_refuse(reader->stream, current_line(reader), "there are more than %d %s", max, what);
+/* Whether the scalar may be something other than a string. */
+static bool is_typed(const yaml_event_t *event) {
+    static const char *const tags[] = {YAML_NULL_TAG, YAML_BOOL_TAG, YAML_INT_TAG, YAML_FLOAT_TAG};
+
+    if (scalar_tag(event))
+        return string_index(tags, ELEMENTSOF(tags), scalar_tag(event)) >= 0;
+    return event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
+static cJSON *convert_scalar(const yaml_event_t *event) {
+    _cleanup_free_ char *text = scalar_text(event);
+
+    return is_typed(event) ? yaml_plain_scalar(text) : cJSON_CreateString(text);
+}
+
+static bool is_merge_key(const yaml_event_t *event) {
+    return event->type == YAML_SCALAR_EVENT && streq((const char *)event->data.scalar.value, MERGE_KEY) &&
+           (event->data.scalar.plain_implicit || streq(scalar_tag(event), MERGE_TAG));
+}
+
+static int check_size(const YamlReader *reader, const Mapping *mapping, size_t max, const char *what) {
+    if (mapping->n_keys > max)
+        return stream_refuse(reader->stream, current_line(reader), "there are more than %zu %s", max, what);
     return 0;
 }
 
-static int set_key(const YamlReader *reader, cJSON *object, const char *key, cJSON *value) {
-    return set_member(reader, object, key, value, MANIFEST_KEYS_MAX, "keys in a mapping");
-}
-
-static int merge_mapping(const YamlReader *reader, cJSON *object, const cJSON *source) {
-    int r = 0;
-
+static int merge_mapping(const YamlReader *reader, Mapping *mapping, cJSON *source) {
     if (!cJSON_IsObject(source))
         return stream_refuse(reader->stream, current_line(reader), MERGE_KEY " takes a mapping, or a list of them");
-    for (const cJSON *member = json_first(source); member && r >= 0; member = member->next)
-        if (!cJSON_GetObjectItemCaseSensitive(object, member->string))
-            r = set_key(reader, object, member->string, cJSON_Duplicate(member, true));
-    return r;
+    mapping_take_members(mapping, source);
+    return 0;
 }
 
-static int merge(const YamlReader *reader, cJSON *object, const cJSON *sources) {
+/* For kubectl a merge replaces the keys that are written before it, though YAML's specification says otherwise. In a
+ * list the first mapping wins, so that one is merged last. The sources are left empty. */
+static int merge(const YamlReader *reader, Mapping *mapping, cJSON *sources) {
+    if (!cJSON_IsArray(sources))
+        return merge_mapping(reader, mapping, sources);
+
+    cJSON *source = cJSON_GetArrayItem(sources, cJSON_GetArraySize(sources) - 1);
     int r = 0;
 
-    if (!cJSON_IsArray(sources))
-        return merge_mapping(reader, object, sources);
-    for (const cJSON *source = json_first(sources); source && r >= 0; source = source->next)
-        r = merge_mapping(reader, object, source);
+    for (; source && r >= 0; source = source == sources->child ? NULL : source->prev)
+        r = merge_mapping(reader, mapping, source);
     return r;
 }
 
@@ -133,7 +142,7 @@ static int read_node(YamlReader *reader, Usage *usage, size_t depth, cJSON **ret
 
 static int read_alias(const YamlReader *reader, Usage *usage, size_t depth, cJSON **ret) {
     const char *name = (const char *)reader->event.data.alias.anchor;
-    const cJSON *value = cJSON_GetObjectItemCaseSensitive(reader->anchors, name);
+    const cJSON *value = mapping_get(&reader->anchors, name);
 
     if (!value)
         return stream_refuse(reader->stream, current_line(reader), "not valid YAML: *%.80s has no anchor", name);
@@ -157,52 +166,103 @@ static int read_sequence(YamlReader *reader, Usage *usage, size_t depth, cJSON *
     return r;
 }
 
-static int read_items(YamlReader *reader, const cJSON *head) {
+static int read_items(YamlReader *reader) {
     int r = 0;
 
-    reader->stream->has_streamed_items = true;
+    stream_begin_items(reader->stream);
     while (r >= 0 && (r = next_event(reader)) >= 0 && reader->event.type != YAML_SEQUENCE_END_EVENT) {
         _cleanup_json_ cJSON *item = NULL;
         size_t line = current_line(reader);
 
         r = read_node(reader, &(Usage){0}, 1, &item);
         if (r >= 0)
-            r = stream_take_item(reader->stream, head, item, line);
+            r = stream_take_item(reader->stream, item, line);
     }
     return r;
 }
 
-static int read_member(YamlReader *reader, Usage *usage, size_t depth, cJSON *object) {
-    if (reader->event.type != YAML_SCALAR_EVENT)
-        return stream_refuse(reader->stream, current_line(reader),
-                             "a key must be text; is this an unrendered template?");
+static int refuse_key(const YamlReader *reader) {
+    return stream_refuse(reader->stream, current_line(reader), "a key must be text; is this an unrendered template?");
+}
 
-    _cleanup_free_ char *key = scalar_text(&reader->event);
-    _cleanup_json_ cJSON *value = NULL;
-    bool merges = reader->event.data.scalar.plain_implicit && streq(key, MERGE_KEY);
+/* A key is a scalar like any other, but it does not count as a value. */
+static int read_key(YamlReader *reader, Usage *usage, char **ret) {
+    const yaml_event_t *event = &reader->event;
+    _cleanup_json_ cJSON *json = NULL;
+    Usage own = {0};
 
+    if (event->type != YAML_SCALAR_EVENT && event->type != YAML_ALIAS_EVENT)
+        return refuse_key(reader);
+    int r = read_node(reader, &own, 0, &json);
+    if (r < 0)
+        return r;
+
+    _cleanup_free_ char *key = yaml_key_text(json);
+    if (!key)
+        return refuse_key(reader);
     /* It would pass for a part of the key, and so hide that key and all below it. */
     if (strstr(key, "\xc2\xa0"))
         return stream_refuse(reader->stream, current_line(reader), "it holds a no-break space; use a plain space");
-    usage->size += strlen(key);
-    int r = next_event(reader);
+    usage->size += own.size;
+    *ret = TAKE_PTR(key);
+    return 0;
+}
+
+static int read_merge(YamlReader *reader, Usage *usage, size_t depth, Mapping *mapping) {
+    _cleanup_json_ cJSON *sources = NULL;
+    bool is_alias = reader->event.type == YAML_ALIAS_EVENT;
+
+    int r = read_node(reader, usage, depth + 1, &sources);
     if (r < 0)
         return r;
-    if (depth == 0 && reader->event.type == YAML_SEQUENCE_START_EVENT && stream_is_at_items(object, key))
-        return read_items(reader, object);
+    /* kubectl wants the list written out. */
+    return is_alias ? merge_mapping(reader, mapping, sources) : merge(reader, mapping, sources);
+}
+
+static int read_member(YamlReader *reader, Usage *usage, size_t depth, Mapping *mapping) {
+    _cleanup_free_ char *key = NULL;
+    cJSON *value = NULL;
+    bool merges = is_merge_key(&reader->event);
+
+    int r = read_key(reader, usage, &key);
+    if (r >= 0)
+        r = next_event(reader);
+    if (r < 0)
+        return r;
+    if (merges)
+        return read_merge(reader, usage, depth, mapping);
+    if (depth == 0 && reader->event.type == YAML_SEQUENCE_START_EVENT && stream_is_at_items(reader->stream, key))
+        return read_items(reader);
 
     r = read_node(reader, usage, depth + 1, &value);
     if (r < 0)
         return r;
-    return merges ? merge(reader, object, value) : set_key(reader, object, key, TAKE_PTR(value));
+    mapping_set(mapping, key, value);
+    return depth == 0 ? stream_note_member(reader->stream, value) : 0;
 }
 
-static int read_mapping(YamlReader *reader, Usage *usage, size_t depth, cJSON *object) {
+static int read_mapping(YamlReader *reader, Usage *usage, size_t depth, cJSON **ret) {
+    _cleanup_(mapping_done) Mapping mapping = mapping_new();
     int r = 0;
 
-    while (r >= 0 && (r = next_event(reader)) >= 0 && reader->event.type != YAML_MAPPING_END_EVENT)
-        r = read_member(reader, usage, depth, object);
+    while (r >= 0 && (r = next_event(reader)) >= 0 && reader->event.type != YAML_MAPPING_END_EVENT) {
+        r = read_member(reader, usage, depth, &mapping);
+        if (r >= 0)
+            r = check_size(reader, &mapping, MANIFEST_KEYS_MAX, "keys in a mapping");
+    }
+    if (r >= 0)
+        *ret = TAKE_PTR(mapping.object);
     return r;
+}
+
+static int add_anchor(YamlReader *reader, const char *name, const cJSON *value) {
+    reader->anchors_usage.size += strlen(name);
+
+    int r = charge_copy(reader, &reader->anchors_usage, value, 0);
+    if (r < 0)
+        return r;
+    mapping_set(&reader->anchors, name, cJSON_Duplicate(value, true));
+    return check_size(reader, &reader->anchors, MANIFEST_ANCHORS_MAX, "anchors");
 }
 
 static int read_node(YamlReader *reader, Usage *usage, size_t depth, cJSON **ret) {
@@ -225,15 +285,11 @@ static int read_node(YamlReader *reader, Usage *usage, size_t depth, cJSON **ret
         r = read_sequence(reader, usage, depth, json);
     } else {
         anchor = xstrdup((const char *)event->data.mapping_start.anchor);
-        json = cJSON_CreateObject();
-        r = read_mapping(reader, usage, depth, json);
+        r = read_mapping(reader, usage, depth, &json);
     }
 
-    reader->anchors_usage.size += anchor ? strlen(anchor) : 0;
     if (r >= 0 && anchor)
-        r = charge_copy(reader, &reader->anchors_usage, json, 0);
-    if (r >= 0 && anchor)
-        r = set_member(reader, reader->anchors, anchor, cJSON_Duplicate(json, true), MANIFEST_ANCHORS_MAX, "anchors");
+        r = add_anchor(reader, anchor, json);
     if (r >= 0)
         *ret = TAKE_PTR(json);
     return r;
@@ -241,16 +297,17 @@ static int read_node(YamlReader *reader, Usage *usage, size_t depth, cJSON **ret
 /* NOLINTEND(misc-no-recursion) */
 
 static int read_document(YamlReader *reader) {
-    _cleanup_json_ cJSON *anchors = cJSON_CreateObject(), *document = NULL;
+    _cleanup_json_ cJSON *document = NULL;
 
     int r = next_event(reader);
     if (r < 0)
         return r;
 
     size_t line = current_line(reader);
-    reader->anchors = anchors;
+    reader->anchors = mapping_new();
     reader->anchors_usage = (Usage){0};
     r = read_node(reader, &(Usage){0}, 0, &document);
+    mapping_done(&reader->anchors);
     /* A flaw that cuts the document short shows only at its end. */
     if (r >= 0)
         r = next_event(reader);

@@ -7,33 +7,52 @@
 #define LIST_SUFFIX "List"
 #define UTF8_BOM "\xef\xbb\xbf"
 
-static int fill(ManifestStream *stream) {
-    const char *path = stream->path;
+/* Fills the buffer, unless the file ends first. */
+static int read_piece(ManifestStream *stream) {
+    stream->start = 0;
+    stream->end = log_filter_resume(&stream->logs, stream->buffer);
+    while (!stream->is_at_end && stream->end < sizeof stream->buffer) {
+        ssize_t n =
+            TEMP_FAILURE_RETRY(read(stream->fd, stream->buffer + stream->end, sizeof stream->buffer - stream->end));
 
-    stream->start = stream->end = 0;
-    for (ssize_t n = 1; n > 0 && stream->end < sizeof stream->buffer; stream->end += (size_t)n) {
-        n = TEMP_FAILURE_RETRY(read(stream->fd, stream->buffer + stream->end, sizeof stream->buffer - stream->end));
         if (n < 0)
-            return error_set(stream->error, -EIO, "cannot read %s: %s", path, strerror(errno));
+            return error_set(stream->error, -EIO, "cannot read %s: %s", stream->path, strerror(errno));
+        stream->is_at_end = n == 0;
+        stream->end += (size_t)n;
+        stream->n_read += (size_t)n;
     }
-
-    bool is_first = stream->n_read == 0 && stream->end >= 2;
-    if (is_first && (memcmp(stream->buffer, "\xff\xfe", 2) == 0 || memcmp(stream->buffer, "\xfe\xff", 2) == 0))
-        return error_set(stream->error, -EILSEQ, "%s is UTF-16; save it as UTF-8", path);
-    if (memchr(stream->buffer, 0, stream->end))
-        return error_set(stream->error, -EILSEQ, "%s holds a NUL byte, so it is not UTF-8 text", path);
-    if (is_first && memcmp(stream->buffer, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        stream->start = strlen(UTF8_BOM);
-
-    stream->n_read += stream->end;
     if (stream->n_read > MANIFEST_FILE_MAX)
-        return error_set(stream->error, -EFBIG, "%s is larger than the limit of %" PRIu64 " MiB", path,
+        return error_set(stream->error, -EFBIG, "%s is larger than the limit of %" PRIu64 " MiB", stream->path,
                          MANIFEST_FILE_MAX / MIB);
     return 0;
 }
 
+static bool buffer_starts_with(const ManifestStream *stream, const char *bytes) {
+    return stream->end >= strlen(bytes) && memcmp(stream->buffer, bytes, strlen(bytes)) == 0;
+}
+
+static int fill(ManifestStream *stream) {
+    const char *path = stream->path;
+    bool is_first = stream->n_read == 0;
+
+    int r = read_piece(stream);
+    if (r < 0)
+        return r;
+    stream->end = log_filter_apply(&stream->logs, stream->buffer, stream->end, stream->is_at_end);
+
+    if (is_first && (buffer_starts_with(stream, "\xff\xfe") || buffer_starts_with(stream, "\xfe\xff")))
+        return error_set(stream->error, -EILSEQ, "%s is UTF-16; save it as UTF-8", path);
+    if (memchr(stream->buffer, 0, stream->end))
+        return error_set(stream->error, -EILSEQ, "%s holds a NUL byte, so it is not UTF-8 text", path);
+    if (stream->is_at_end && log_filter_is_in_log(&stream->logs))
+        return error_set(stream->error, -EBADMSG, "%s ends within a container's log; is it cut short?", path);
+    if (is_first && buffer_starts_with(stream, UTF8_BOM))
+        stream->start = strlen(UTF8_BOM);
+    return 0;
+}
+
 bool stream_has_more(ManifestStream *stream) {
-    if (stream->failure == 0 && stream->start == stream->end)
+    while (stream->failure == 0 && stream->start == stream->end && !stream->is_at_end)
         stream->failure = fill(stream);
     return stream->failure == 0 && stream->start < stream->end;
 }
@@ -72,10 +91,6 @@ static char *kind_of_items(const char *list_kind) {
     return length > 0 ? xstrndup(list_kind, length) : NULL;
 }
 
-bool stream_is_at_items(const cJSON *head, const char *key) {
-    return streq(key, "items") && (!json_string(head, "kind") || is_list_kind(json_string(head, "kind")));
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static int hand_over(ManifestStream *stream, const char *implied_kind, const cJSON *object, size_t line) {
     const char *kind = string_or(json_string(object, "kind"), implied_kind);
@@ -97,30 +112,82 @@ static int hand_over(ManifestStream *stream, const char *implied_kind, const cJS
     return error_set(stream->error, r, "%s: %s (line %zu)", stream->path, escaped, line);
 }
 
-int stream_take_item(ManifestStream *stream, const cJSON *head, const cJSON *item, size_t line) {
-    const char *list_kind = json_string(head, "kind");
-    _cleanup_free_ char *kind = list_kind ? kind_of_items(list_kind) : xstrdup(stream->handler->usual_kind);
+static void document_done(ManifestDocument *document) {
+    free(document->kind);
+    spool_done(&document->spool);
+    *document = (ManifestDocument){0};
+}
 
-    stream->has_guessed_kind |= !list_kind && isempty(json_string(item, "kind"));
+bool stream_is_at_items(const ManifestStream *stream, const char *key) {
+    return streq(key, "items") && (!stream->document.kind || is_list_kind(stream->document.kind));
+}
+
+void stream_begin_items(ManifestStream *stream) {
+    stream->document.has_streamed_items = true;
+    stream->document.awaits_kind = !stream->document.kind;
+}
+
+static int defer_item(ManifestStream *stream, const cJSON *item, size_t line) {
+    _cleanup_json_ cJSON *entry = cJSON_CreateObject();
+
+    json_add_int(entry, "line", (int64_t)line);
+    cJSON_AddItemToObject(entry, "item", cJSON_Duplicate(item, true));
+
+    int r = spool_append(&stream->document.spool, &stream->document.waiting, entry, stream->error);
+    return r < 0 ? error_set(stream->error, r, "%s: %s", stream->path, stream->error->message) : 0;
+}
+
+static int hand_over_waiting_items(ManifestStream *stream, const char *list_kind) {
+    ManifestDocument *document = &stream->document;
+    _cleanup_free_ char *kind = kind_of_items(list_kind);
+    int r = 0;
+
+    document->awaits_kind = false;
+    while (r >= 0 && document->waiting.n > 0) {
+        _cleanup_json_ cJSON *entry = NULL;
+
+        r = spool_take(&document->spool, &document->waiting, &entry, stream->error);
+        if (r >= 0)
+            r = hand_over(stream, kind, json_get(entry, "item"), (size_t)json_int(entry, "line", 0));
+    }
+    return r;
+}
+
+int stream_take_item(ManifestStream *stream, const cJSON *item, size_t line) {
+    const ManifestDocument *document = &stream->document;
+
+    /* Once one item waits, all do, so that they keep their order. */
+    if (document->awaits_kind && (document->waiting.n > 0 || isempty(json_string(item, "kind"))))
+        return defer_item(stream, item, line);
+
+    _cleanup_free_ char *kind = document->kind ? kind_of_items(document->kind) : NULL;
     return hand_over(stream, kind, item, line);
 }
 
-static int end_list(ManifestStream *stream, const char *kind, size_t line) {
-    if (!is_list_kind(kind))
-        return stream_refuse(stream, line, "the document has \"items\" but not \"kind: List\"; is it cut short?");
+/* Lists that were joined without a separator read as one document, and each kind belongs to its own items. */
+int stream_note_member(ManifestStream *stream, const cJSON *member) {
+    const char *kind = json_string(member, "");
 
-    _cleanup_free_ char *item_kind = kind_of_items(kind);
-    if (stream->has_guessed_kind && !streq(item_kind, stream->handler->usual_kind))
-        return stream_refuse(stream, line, "an item of this %.64s does not name its kind", kind);
-    stream->has_streamed_items = stream->has_guessed_kind = false;
+    if (!streq(member->string, "kind"))
+        return 0;
+    if (stream->document.awaits_kind && is_list_kind(kind))
+        return hand_over_waiting_items(stream, kind);
+    string_set(&stream->document.kind, kind);
     return 0;
 }
 
-int stream_take_document(ManifestStream *stream, const cJSON *document, size_t line) {
+static int end_list(ManifestStream *stream, const char *kind, size_t line) {
+    if (!kind)
+        return stream_refuse(stream, line, "the document has \"items\" but not \"kind: List\"; is it cut short?");
+    if (!is_list_kind(kind))
+        return stream_refuse(stream, line, "the document has \"items\", but its kind \"%.64s\" is no list", kind);
+    return hand_over_waiting_items(stream, kind);
+}
+
+static int end_document(ManifestStream *stream, const cJSON *document, size_t line) {
     const char *kind = json_string(document, "kind");
 
-    stream->n_documents++;
-    if (stream->has_streamed_items)
+    if (stream->document.has_streamed_items)
         return end_list(stream, kind, line);
     /* Go writes null for an empty array. A custom kind may end in List without being one. */
     if (is_list_kind(kind) && cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(document, "items")))
@@ -128,6 +195,14 @@ int stream_take_document(ManifestStream *stream, const cJSON *document, size_t l
     if (streq(kind, LIST_SUFFIX) && !cJSON_IsArray(json_get(document, "items")))
         return error_set(stream->error, -EBADMSG, "%s: the list has no array \"items\" (line %zu)", stream->path, line);
     return hand_over(stream, NULL, document, line);
+}
+
+int stream_take_document(ManifestStream *stream, const cJSON *document, size_t line) {
+    int r = end_document(stream, document, line);
+
+    stream->n_documents++;
+    document_done(&stream->document);
+    return r;
 }
 
 /* libyaml refuses some of JSON, such as the pair of escapes for an emoji. Only JSON starts with {" in practice. */
@@ -153,6 +228,7 @@ int manifest_read_fd(int fd, const char *path, const ManifestHandler *handler, E
     stream->error = error;
     if (stream_has_more(stream))
         r = starts_like_json(stream) ? stream_read_json(stream) : stream_read_yaml(stream);
+    document_done(&stream->document);
     if (stream->failure < 0)
         return stream->failure;
     if (r >= 0 && stream->n_documents == 0)

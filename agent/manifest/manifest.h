@@ -14,10 +14,8 @@
 #define MANIFEST_ANCHORS_MAX 10000
 
 typedef struct ManifestHandler {
-    /* The items of a list such as PodList need not name their kind, and the list may name its own after them. They are
-     * then taken to be of this kind, and the list is an error if they are not. */
-    const char *usual_kind;
-    /* kind is NULL where there is none. The object is borrowed. An error ends the reading. */
+    /* kind is the object's own or else that of its list's items, such as Pod in a PodList, or NULL. The object is
+     * borrowed. An error ends the reading. */
     int (*object)(void *userdata, const char *kind, const cJSON *object, Error *error);
     void *userdata;
 } ManifestHandler;

@@ -88,6 +88,13 @@ def test_lists_and_single_objects_read_alike(preflight):
     assert answer(preflight(NODE, listing(listing(DRIFTED)))) == (0, HELD)
 
 
+def test_a_dump_of_the_cluster_serves_as_both_files(preflight):
+    lists = [{"items": [{key: item[key] for key in item if key != "kind"}], "kind": f"{item['kind']}List"}
+             for item in (NODE, {"kind": "Service", "spec": {}}, DRIFTED)]
+    dump = yaml.safe_dump_all(lists).encode()
+    assert answer(preflight(dump, dump)) == (0, HELD)
+
+
 def test_yaml_reads_like_json(preflight):
     pods = [DRIFTED, VAGUE, saved_pod("far", nodeName="n2")]
     expected = answer(preflight(NODE, listing(*pods)))
@@ -153,8 +160,11 @@ def test_files_read_the_same_however_they_were_saved(preflight, save):
     (NODE, b"", "pods.json is empty"),
     (NODE, b"# nothing\n---\n", "pods.json is empty"),
     (NODE, listing(saved_pod("far", nodeName="n2")), "no pod in pods.json is on node n1"),
-    (NODE, {"items": [{"spec": {}}], "kind": "NodeList"}, "an item of this NodeList does not name its kind"),
+    (NODE, {"items": [{"spec": {}}], "kind": "NodeList"}, "pods.json: expected kind Pod, found Node"),
+    (NODE, {"items": [{"spec": {}}], "kind": "List"}, "pods.json: expected kind Pod, found none"),
+    (NODE, listing(DRIFTED, {**VAGUE, "kind": "pod"}), "pods.json: expected kind Pod, found pod"),
     (NODE, yaml.safe_dump({"items": [DRIFTED]}).encode(), "is it cut short?"),
+    (NODE, {"items": [DRIFTED], "kind": "list"}, 'its kind "list" is no list'),
     (NODE, b"kind: Pod\nspec:\n\ta: b\n", "pods.json:3: not valid YAML: it is indented with a tab"),
     (NODE, b"kind: Pod\nspec: *base\n", "pods.json:2: not valid YAML: *base has no anchor"),
     (NODE, "kind: Pod\n\xa0\xa0spec: {}\n".encode(), "pods.json:2: it holds a no-break space"),

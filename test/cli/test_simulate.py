@@ -1,17 +1,25 @@
 """simulate. test/e2e/recovery/test_simulate_agreement.py holds it against the daemon."""
 
 import json
+import os
 import subprocess
 import textwrap
 
 import pytest
 import yaml
 
-from harness import PROGRAM, container, daemonset, deployment, job, pod, statefulset
+from harness import PROGRAM, REPOSITORY, Rig, container, daemonset, deployment, job, pod, statefulset
 
 FILE = "/etc/podmend/podmend.conf"
 WEB = deployment("web")
 DELETE = "[Policy]\nRecovery=Delete"
+ROLLOUT = {**deployment("canary"), "apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+LWS = "leaderworkerset.sigs.k8s.io"
+
+
+def leader_worker_set(**group):
+    return {"apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet", "metadata": {"name": "llm"},
+            "spec": {"leaderWorkerTemplate": {"workerTemplate": WEB["spec"]["template"], **group}}}
 
 
 @pytest.fixture
@@ -52,7 +60,7 @@ def test_the_json_names_the_rule_as_the_node_would(simulate):
 
 
 @pytest.mark.parametrize("owner, names", [
-    ("ReplicaSet", {"web", "set", "owned"}), ("StatefulSet", {"db"}), ("DaemonSet", {"agent"}),
+    ("ReplicaSet", {"web", "set", "owned", "canary"}), ("StatefulSet", {"db", "llm-0"}), ("DaemonSet", {"agent"}),
     ("ReplicationController", {"old"}), ("Job", {"once", "nightly"}), ("none", {"bare"})])
 def test_each_workload_has_the_owner_that_its_pods_would(verdicts, owner, names):
     once, owned = job("once", restartPolicy="OnFailure"), pod("owned")
@@ -61,11 +69,52 @@ def test_each_workload_has_the_owner_that_its_pods_would(verdicts, owner, names)
         WEB, {**deployment("set"), "kind": "ReplicaSet"}, statefulset("db"), daemonset("agent"), once, pod("bare"),
         {**deployment("old"), "apiVersion": "v1", "kind": "ReplicationController"}, owned,
         {"kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"jobTemplate": {"spec": once["spec"]}}},
-        {"kind": "Service", "metadata": {"name": "passed-over"}},
-        {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "custom"}, "spec": {}}]
+        ROLLOUT, leader_worker_set()]
     found = verdicts(f"{DELETE}\nDeleteOwners=\nDeleteOwners={owner}", objects)
-    assert len(found) == 9 and names <= found.keys()
+    assert len(found) == 11 and names <= found.keys()
     assert found == {name: ("delete", 2, None if name in names else "OwnerKind") for name in found}
+
+
+def test_a_rollouts_pod_has_its_hash_and_not_a_deployments(verdicts):
+    assert verdicts(f"{DELETE}\nSelector=rollouts-pod-template-hash,!pod-template-hash", [ROLLOUT, WEB]) == {
+        "canary": ("delete", 2, None), "web": ("none", "default", None)}
+
+
+@pytest.mark.parametrize("selector, names", [
+    (f"{LWS}/name=llm,{LWS}/group-key,{LWS}/group-index=0", {"llm-0", "llm-0-1"}),
+    (f"{LWS}/worker-index=0,app=leader,statefulset.kubernetes.io/pod-name=llm-0", {"llm-0"}),
+    (f"{LWS}/worker-index=1,app=web,statefulset.kubernetes.io/pod-name=llm-0-1", {"llm-0-1"})])
+def test_a_leader_worker_set_stands_for_a_leader_and_a_worker(verdicts, selector, names):
+    both = leader_worker_set(size=4, leaderTemplate=deployment("leader")["spec"]["template"])
+    assert verdicts(f"{DELETE}\nSelector={selector}", [both]) == {
+        name: ("delete", 2, None) if name in names else ("none", "default", None) for name in ("llm-0", "llm-0-1")}
+
+
+def test_the_preset_for_leader_worker_set_covers_its_pods(verdicts):
+    preset = (REPOSITORY / "systemd/presets/90-leaderworkerset.conf").read_text()
+    found = verdicts(f"{DELETE}\n{preset}", [leader_worker_set(size=2), WEB])
+    assert {name: row[0] for name, row in found.items()} == {"llm-0": "none", "llm-0-1": "none", "web": "delete"}
+
+
+def test_whatever_is_left_out_is_named(simulate):
+    objects = [
+        {"kind": "Service"}, WEB, {"kind": "ConfigMap", "data": {"containers": ""}}, {"kind": "Service"},
+        {**ROLLOUT, "spec": {"workloadRef": {"kind": "Deployment", "name": "web"}, "template": {"spec": {}}}},
+        {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "\x1b", "namespace": "ml"},
+         "spec": {"tasks": [{"template": WEB["spec"]["template"]}]}}]
+    result = simulate(DELETE, objects, "--json")
+    assert (result.returncode, [row["name"] for row in json.loads(result.stdout)["pods"]]) == (0, ["web"])
+    assert [line.removeprefix("podmend simulate: left out ") for line in result.stderr.splitlines()] == [
+        "default/canary (Rollout): its pod template is in the object that spec.workloadRef names",
+        "ml/\\x1b (Job): podmend does not know what pods this kind makes; give it a saved pod",
+        "what has no pod template: 2 Service, 1 ConfigMap"]
+
+
+def test_what_is_left_out_past_the_limits_is_counted(simulate):
+    objects = [WEB, *[{**WEB, "kind": "CloneSet"}] * 1002, *({"kind": f"Kind{n}"} for n in range(103))]
+    *named, more, others = simulate(DELETE, "\n".join(map(json.dumps, objects))).stderr.splitlines()
+    assert len(named) == 1000 and more.endswith("left out 2 more such workloads")
+    assert others.endswith("1 Kind99, 3 of further kinds")
 
 
 RULES = """\
@@ -188,6 +237,89 @@ def test_yaml_reads_as_kubectl_reads_it(verdicts, save):
     assert verdicts(configuration, save(BY_HAND.replace("yes", "no"))) == {"web": ("delete", 2, "LocalData")}
 
 
+@pytest.fixture(scope="module")
+def kubectl_reads():
+    """The object that the real kubectl makes of a text, or None if it refuses it. It asks no server."""
+    kubectl = Rig()("fetch", "kubernetes") + "/kubectl"
+
+    def run(text):
+        result = subprocess.run([kubectl, "annotate", "--local", "-f", "-", "-o", "json", "seen=yes"], input=text,
+                                text=True, capture_output=True, env={**os.environ, "KUBECONFIG": os.devnull})
+        return json.loads(result.stdout) if result.returncode == 0 else None
+
+    return run
+
+
+def labelled(labels):
+    return f"""\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: web}}
+anchors: [&other {{tier: b, k: other}}, &third {{tier: c, k: third, z: third}}, &both [*other, *third], &key tier]
+spec: {{template: {{spec: {{containers: [{{name: app}}]}}, metadata: {{labels: {labels}}}}}}}
+"""
+
+
+@pytest.mark.parametrize("labels", [
+    "{tier: a, <<: *other}", "{<<: *other, tier: a}", "{<<: [*other, *third]}", "{tier: a, <<: [*third, *other]}",
+    "{<<: *other, <<: *third}", "{<<: {tier: a, <<: *other}, k: own}", "{tier: a, !!merge <<: *other}",
+    "{tier: a, <<: []}", "{tier: a, tier: d}", "{*key : a}", "{&own tier: a, k: *own}", "{on: a, 0x10: b, 1.50: c}",
+    "{tier: ! 12, k: !own true, z: 1e}",
+])
+def test_labels_are_those_that_kubectl_reads(verdicts, kubectl_reads, labels):
+    expected = kubectl_reads(labelled(labels))["spec"]["template"]["metadata"]["labels"]
+    selector = [f"{key}={value}" for key, value in expected.items()]
+    selector += [f"!{key}" for key in ("tier", "k", "z", "on") if key not in expected]
+    assert verdicts(f"{DELETE}\nSelector={','.join(selector)}", labelled(labels)) == {"web": ("delete", 2, None)}
+
+
+@pytest.mark.parametrize("labels, message", [
+    ("{<<: null}", "<< takes a mapping"), ("{<<: [[*other]]}", "<< takes a mapping"),
+    ("{<<: *both}", "<< takes a mapping"), ("{~: a}", "a key must be text"), ("{*other : a}", "a key must be text")])
+def test_yaml_that_kubectl_refuses_is_refused(simulate, kubectl_reads, labels, message):
+    assert kubectl_reads(labelled(labels)) is None
+    result = simulate(DELETE, labelled(labels))
+    assert result.returncode == 1 and f"pods.yaml:5: {message}" in result.stderr
+
+
+def test_a_value_needs_quotes_where_it_does_for_kubectl(simulate, kubectl_reads):
+    values = ["1_000", "1__", "_1", "0b11", "-0b1", "0b", "0b2", "0o17", "-0O7", "017", "09", "0X1F", "0x_1f", "0x",
+              "0x1p3", "0xffffffffffffffff", "0x1ffffffffffffffff", "1e3", "1e", "1E400", "1234e56", ".5", "._5", "1.",
+              "1.2.3", "+1", "+", "1:30", "2001-01-01", "y", "Off", "oN", '!!int "3"', '!!bool "yes"', "!!str 3"]
+    typed = kubectl_reads(labelled(f"[{', '.join(values)}]"))["spec"]["template"]["metadata"]["labels"]
+    assert {value: "needs quotes" in simulate(DELETE, labelled(f"{{a: {value}}}")).stderr for value in values} == {
+        value: not isinstance(read, str) for value, read in zip(values, typed)}
+
+
+def typed_list(kind, *items):
+    """As the API server gives it, with the kind only on the list."""
+    return {"kind": f"{kind}List", "items": [{"metadata": item["metadata"], "spec": item["spec"]} for item in items]}
+
+
+LISTS = [typed_list("DaemonSet"), typed_list("Deployment", WEB, deployment("db")), typed_list("Pod", pod("bare"))]
+LOG = "logs for container app of pod default/bare ====\n"
+
+
+@pytest.mark.parametrize("write", [
+    pytest.param(yaml.safe_dump, id="yaml"),
+    pytest.param(lambda data: json.dumps(data, sort_keys=True) + "\n", id="json"),
+    pytest.param(lambda data: yaml.safe_dump(data, sort_keys=False), id="kind-first")])
+@pytest.mark.parametrize("between", [
+    pytest.param("---\n", id="documents"),
+    pytest.param(f"==== START {LOG}---\nkind: Pod\n\0\x1b==== END of day\nno break==== END {LOG}---\n", id="logs"),
+    pytest.param("", id="joined")])
+def test_items_have_the_kind_of_their_list_wherever_that_is_named(verdicts, write, between):
+    assert list(verdicts(DELETE, between.join(map(write, LISTS))).items()) == [
+        ("web", ("delete", 2, None)), ("db", ("delete", 2, None)), ("bare", ("delete", 2, "OwnerKind"))]
+
+
+def test_45_mappings_of_10000_keys_are_read(verdicts):
+    """test/unit/test-manifest.c counts the work."""
+    keys = "".join(f"  key{n}: x\n" for n in range(10000))
+    text = yaml.safe_dump(WEB) + "".join(f"mapping{n}:\n{keys}" for n in range(45))
+    assert verdicts(DELETE, text) == {"web": ("delete", 2, None)}
+
+
 def test_standard_input_and_several_json_documents(tmp_path):
     emoji = deployment("db", annotations={"note": "\U0001f600"})
     text = json.dumps(WEB) + "\n---\n" + json.dumps({"items": [emoji], "kind": "List"}) + json.dumps(pod("bare"))
@@ -215,6 +347,9 @@ def test_standard_input_and_several_json_documents(tmp_path):
     ([WEB, {"kind": "Job", "metadata": {"name": "\x1b"}}], "", 1, "Job \\x1b: it has no spec.template.spec.containers"),
     ([deployment("web", labels={"canary": True})], "", 1, "the value of canary in its labels needs quotes"),
     ("kind: Pod\nmetadata:\n  name: {{ .Values.name }}\n", "", 1, "pods.yaml:3: a key must be text"),
+    (f"{yaml.safe_dump(WEB)}==== START {LOG}a line\n", "", 1, "pods.yaml ends within a container's log"),
+    (f"==== START {LOG}a line\n==== END {LOG}items:\n- metadata: {{name: a}}\nkind: JobList\n", "", 1,
+     "Job a: it has no spec.template.spec.containers (line 5)"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_bad_input_is_named_and_gives_no_result(simulate, objects, options, status, message):
     result = simulate(DELETE, objects, *options.split())
