@@ -1,51 +1,31 @@
 #include "policy/reconcile.h"
 
 #include "policy/actions/eviction.h"
+#include "policy/actions/incident.h"
 #include "policy/actions/recycle.h"
 #include "policy/actions/recycled.h"
 #include "policy/actions/restart.h"
 #include "policy/actions/save-logs.h"
-#include "policy/checks/checks.h"
+#include "policy/actions/start.h"
+#include "policy/checks/memory-restart.h"
+#include "policy/checks/ordered-start.h"
 #include "policy/checks/shared-limits.h"
-#include "policy/delete.h"
-#include "policy/observe/drift.h"
-#include "policy/observe/failed-create.h"
-#include "policy/observe/foreign-gate.h"
+#include "policy/observe.h"
 #include "policy/observe/health.h"
-#include "policy/observe/oom.h"
-#include "policy/observe/rule-causes.h"
-#include "policy/observe/runs.h"
-#include "policy/observe/spec-changes.h"
-#include "policy/observe/verdict-reports.h"
-#include "policy/observe/verdicts.h"
-#include "policy/restart-intent.h"
-#include "policy/triggers/group.h"
-#include "policy/triggers/membership.h"
+#include "policy/report.h"
 #include "policy/triggers/memory.h"
 #include "policy/triggers/release.h"
 #include "policy/triggers/requests.h"
+#include "policy/triggers/triggers.h"
 
-static Pass pass_make(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
-    return (Pass){
-        .facts = facts,
-        .pod = facts->pod,
-        .runtime = facts->runtime,
-        .policy = facts->policy,
-        .now = facts->now,
-        .history = history,
-        .limiter = limiter,
-        .outcome = outcome,
-    };
-}
-
-static void want_status(Pass *pass) {
+static void want_status(Pass *pass, const Decision *decision) {
     const History *history = pass->history;
 
     if (pass->pod->terminating || history->deletion.accepted)
         return;
 
     health_want_condition(pass);
-    recycled_want_condition(pass);
+    recycled_want_condition(pass, decision);
     requests_want_answer(pass);
     pass->outcome->patch.remove_sync =
         !history_is_restarting(history) && labels_get(&pass->pod->annotations, ANNOTATION_SYNC);
@@ -73,7 +53,7 @@ static void wait_for_current_version(Pass *pass) {
     restart_suspend(pass);
     memory_hold_turn(pass, pass->pod->terminating);
     if (!pass->facts->node.blind)
-        pass_read_anew(pass);
+        pass_ask(pass, STEP_CONFIRM);
 }
 
 /* A new pod has become healthy, so replacing has helped. */
@@ -83,7 +63,23 @@ static void forgive_replacements(Pass *pass) {
     shared_limits_forgive(pass);
 }
 
-void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
+static void act(Pass *pass, const Decision *decision) {
+    decision_carry_out(pass, decision);
+    memory_end_pass(pass, decision);
+    incident_end_pass(pass);
+    release_end_pass(pass);
+    want_status(pass, decision);
+}
+
+static Decision decide(Pass *pass) {
+    Decision decision = policy_decide(pass->facts, pass->history, pass->limiter);
+
+    pass_wake_at(pass, decision_next_change(&decision, pass->now));
+    report_intents(pass, &decision);
+    return decision;
+}
+
+void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Shadow *shadow, Outcome *outcome) {
     Pass pass = pass_make(facts, history, limiter, outcome);
     uint64_t revision = history->revision, stamp = history->health.shown_stamp;
 
@@ -92,42 +88,28 @@ void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limit
         return;
     }
 
-    runs_observe(&pass);
-    spec_changes_observe(&pass);
-    failed_creates_observe(&pass);
-    verdicts_observe(&pass);
-    ruled_ignore_exits(&pass);
-    memory_observe(&pass);
-    restart_wishes_observe(&pass);
-    membership_observe(&pass);
-    verdicts_report(&pass);
-    ooms_observe(&pass);
-    release_observe(&pass);
-    requests_observe(&pass);
-    save_logs_observe(&pass);
-    eviction_observe(&pass);
-
-    restart_advance(&pass);
-    recycle_advance(&pass);
-    health_observe(&pass);
-    foreign_gate_observe(&pass);
-    drift_observe(&pass);
+    if (shadow)
+        shadow_follow(shadow, history);
+    policy_observe(&pass);
     if (pass.is_first_healthy)
         forgive_replacements(&pass);
 
-    delete_decide(&pass);
-    restart_decide(&pass);
-    memory_end_pass(&pass);
-    group_end_pass(&pass);
-    gate_end_pass(&pass);
-    release_end_pass(&pass);
-    want_status(&pass);
+    _cleanup_(decision_done) Decision decision = decide(&pass);
+    report_blocks(&pass, &decision);
+    if (shadow)
+        shadow_compare(shadow, &pass, &decision);
+    triggers_note_decision(&pass, &decision);
+    act(&pass, &decision);
+
     if (history->revision != revision || history->health.shown_stamp != stamp || outcome->n_notices > 0)
         history->versions.saved = facts->pod->version;
+}
 
-    FOREACH(notice, outcome->notices, outcome->n_notices)
-        if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
-            outcome_verdict(outcome, pass.policy, CAUSE_FAILURE, pass.now, notice);
+Decision policy_preview(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome) {
+    Pass pass = pass_make(facts, history, limiter, outcome);
+
+    policy_observe(&pass);
+    return decide(&pass);
 }
 
 void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *limiter, const Step *step,
@@ -137,9 +119,9 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
     if (step->kind == STEP_EVICT)
         eviction_finished(&pass, result, message);
     else if (step->kind == STEP_CHECK_ORDER)
-        delete_order_checked(&pass, result, message);
+        ordered_start_checked(&pass, result, message);
     else if (step->kind == STEP_PROBE_EVICTION) {
-        memory_probe_finished(&pass, result, message);
+        restart_probe_finished(&pass, result, message);
         eviction_probe_finished(&pass, result);
     } else if (step->kind == STEP_SAVE_LOG)
         save_logs_step_finished(&pass, step, result, message);
@@ -152,7 +134,7 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
 void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
                      Outcome *outcome) {
     eviction_pod_gone(pod, history, limiter, limit, now, outcome);
-    history->gate = (Gate){0};
+    history->reported = (Reported){0};
     if (!pod->uid)
         return;
     limiter_leave_queue(limiter, pod);

@@ -5,11 +5,13 @@
  * Every step that was listed gets a result, if only STEP_DROPPED. Notices are different: each is given once. */
 #pragma once
 
-#include "policy/pass/facts.h"
-#include "policy/pass/outcome.h"
+#include "policy/decide.h"
+#include "policy/shadow.h"
 
-/* Each of these adds to an outcome that starts out zeroed. */
-void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome);
+/* Each of these adds to an outcome that starts out zeroed. shadow may be NULL. */
+void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limiter, Shadow *shadow, Outcome *outcome);
+/* The same up to the decision, which it does not act on. */
+Decision policy_preview(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome);
 void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *limiter, const Step *step,
                           StepResult result, const char *message, Outcome *outcome);
 void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,

@@ -1,7 +1,9 @@
 #include "policy/shadow.h"
 
-#include "policy/state/describe.h"
-#include "policy/state/rule-lookup.h"
+#include "policy/checks/checks.h"
+#include "policy/decide.h"
+#include "policy/observe.h"
+#include "policy/triggers/triggers.h"
 
 void shadow_free(Shadow *shadow) {
     if (!shadow)
@@ -11,95 +13,112 @@ void shadow_free(Shadow *shadow) {
     free(shadow);
 }
 
-void shadow_take_history(Shadow *shadow, History *copy) {
-    /* Its deadlines may be others than the live ones, and go on. */
-    if (shadow->history.health.shown_usec != 0)
-        copy->health = shadow->history.health;
-    eviction_done(&copy->eviction);
-    copy->deletion = (Deletion){.accepted = copy->deletion.accepted};
-
-    history_done(&shadow->history);
-    shadow->history = *copy;
-    shadow->has_history = true;
-    *copy = (History){0};
-}
-
-/* Limits and outages hold up any policy alike. */
-static bool only_waits(Block block) {
-    return !block_has(block, BLOCK_IS_LASTING);
-}
-
-static bool is_decided(const Intent *intent, usec_t now) {
-    return intent->cause != CAUSE_NONE && intent->due_usec <= now && !intent->presumed && only_waits(intent->block);
-}
-
-static Action decision(const Outcome *outcome, usec_t now) {
-    if (is_decided(&outcome->deletion, now))
-        return ACTION_DELETE;
-    return is_decided(&outcome->restart, now) ? ACTION_RESTART : ACTION_NONE;
-}
-
-static const Intent *intent_for(const Outcome *outcome, Action action) {
-    return action == ACTION_DELETE ? &outcome->deletion : &outcome->restart;
-}
-
-static void report_action(const Shadow *shadow, Action action, const Intent *intent, Outcome *outcome) {
-    _cleanup_free_ char *facts = history_describe_cause(&shadow->history, &shadow->policy, intent->cause);
-    _cleanup_free_ char *why = cause_explain(intent->cause, facts);
-    Notice *notice = outcome_notice(outcome, action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
-                                    "Shadow: would %s because %s.", action_names[action], why);
-
-    notice_set_action(notice, action, intent->cause, intent->origin);
-    notice->dry_run = notice->shadow = true;
-}
-
-static void report_no_action(const Shadow *shadow, Action live, const Intent *own, Outcome *outcome) {
-    const Intent *intent = intent_for(outcome, live);
-    const Exit *last = shadow->history.exits.n > 0 ? &shadow->history.exits.items[shadow->history.exits.n - 1] : NULL;
-    const PolicySection *rule = last ? rule_for_exit(&shadow->policy, last) : NULL;
-    Notice *notice = outcome_notice(outcome, EVENT_SHADOW_DIFFERS, "Shadow: would not %s now, as %s does",
-                                    action_names[live], intent->origin);
-
-    notice_set_action(notice, ACTION_NONE, intent->cause, rule ? rule->origin : shadow->policy.shadow_origin);
-    if (own->block != BLOCK_NONE)
-        string_extend(&notice->message, "; ", "it would be blocked by %s", blocks[own->block].name);
-    string_extend(&notice->message, "", ".");
-    notice->reason = own->block != BLOCK_NONE ? blocks[own->block].name : NULL;
-    notice->dry_run = notice->shadow = true;
-}
-
-static void compare(Shadow *shadow, const Outcome *own, usec_t now, Outcome *outcome) {
-    Action action = decision(own, now), live = decision(outcome, now);
-    bool is_news = action != shadow->said || live != shadow->live_said;
-
-    if (action != live && action != ACTION_NONE && action != shadow->said)
-        report_action(shadow, action, intent_for(own, action), outcome);
-    else if (action != live && live != ACTION_NONE && is_news)
-        report_no_action(shadow, live, intent_for(own, live), outcome);
-    shadow->said = action;
-    shadow->live_said = live;
-}
-
-void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const DeleteLimiter *limiter,
-                      Outcome *outcome) {
-    _cleanup_(outcome_done) Outcome own = {0};
-    _cleanup_(limiter_done) DeleteLimiter scratch = {0};
-    Facts own_facts = *facts;
-
-    if (!shadow->has_history || live->deletion.accepted)
+/* While the live policy acts, the shadow would take the containers that it stops for crashes. */
+void shadow_follow(Shadow *shadow, const History *live) {
+    if (history_is_restarting(live) || live->deletion.accepted) {
+        shadow->has_history = false;
+        return;
+    }
+    if (shadow->has_history)
         return;
 
-    own_facts.policy = &shadow->policy;
-    own_facts.group = streq(shadow->policy.group, facts->policy->group) ? facts->group : NULL;
-    own_facts.node.debug = false;
-    /* The last bar that any action meets, so each is decided in full, and none begins. */
-    own_facts.node.state_writable = false;
-    replacements_copy_one(&scratch.replacements, &limiter->replacements, &facts->pod->ref);
-    policy_reconcile(&own_facts, &shadow->history, &scratch, &own);
+    usec_t covered_since = shadow->history.health.covered_since_usec;
+    history_done(&shadow->history);
+    shadow->history = history_copy(live);
+    shadow->has_history = true;
+    eviction_done(&shadow->history.eviction);
+    /* A start deadline that only the shadow has goes on. */
+    if (live->health.covered_since_usec == 0)
+        shadow->history.health.covered_since_usec = covered_since;
+}
 
-    compare(shadow, &own, facts->now, outcome);
-    if (own.wake_usec != 0 && (outcome->wake_usec == 0 || own.wake_usec < outcome->wake_usec))
-        outcome->wake_usec = own.wake_usec;
-    /* It would take what the live restart stops for crashes. */
-    shadow->has_history = !history_is_restarting(live);
+/* A shadow asks and answers nothing, so what comes of that is borrowed from the live history. */
+static History with_live_answers(const History *own, const History *live) {
+    History view = *own;
+
+    view.requests = live->requests;
+    view.release = live->release;
+    view.doubt = live->doubt;
+    view.eviction = live->eviction;
+    view.deletion = live->deletion;
+    view.order = live->order;
+    view.memory_restart = live->memory_restart;
+    view.awaits_read_since_usec = live->awaits_read_since_usec;
+    return view;
+}
+
+/* What the policy would do now, or NULL. Limits and outages hold up any policy alike, so they do not count. */
+static const Candidate *find_decided(const Pass *pass, const Decision *decision) {
+    const Candidate *decided = NULL;
+
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        if ((!decided || methods[candidate->method].effect < methods[decided->method].effect) && candidate->is_due &&
+            !candidate->presumed && checks_find_block(pass, candidate, BLOCK_IS_LASTING) == BLOCK_NONE)
+            decided = candidate;
+    return decided;
+}
+
+static void report_action(const Pass *own, const Candidate *candidate, Outcome *outcome) {
+    const MethodInfo *method = &methods[candidate->method];
+    _cleanup_free_ char *why = candidate_explain(candidate, own->history, own->policy);
+    Notice *notice = outcome_notice(outcome, method->action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
+                                    "Shadow: would %s because %s.", method->verb, why);
+
+    notice_set_action(notice, method->action, candidate->cause, candidate->origin);
+    notice->dry_run = notice->shadow = true;
+}
+
+static void report_no_action(const Pass *own, const Decision *decision, const Candidate *live, Outcome *outcome) {
+    const Exits *exits = &own->history->exits;
+    const Candidate *same = methods[live->method].action == ACTION_DELETE ? decision->deletion : decision->restart;
+    Block block = same && same->is_due ? checks_find_block(own, same, BLOCK_IS_LASTING) : BLOCK_NONE;
+    RuleMatch match = exits->n > 0 ? rule_lookup_exit(own->policy, &exits->items[exits->n - 1]) : (RuleMatch){0};
+    Notice *notice = outcome_notice(outcome, EVENT_SHADOW_DIFFERS, "Shadow: would not %s now, as %s does",
+                                    methods[live->method].verb, live->origin);
+
+    notice_set_action(notice, ACTION_NONE, live->cause, match.rule ? match.origin : own->policy->shadow_origin);
+    if (block != BLOCK_NONE)
+        string_extend(&notice->message, "; ", "it would be blocked by %s", blocks[block].name);
+    string_extend(&notice->message, "", ".");
+    notice->reason = block != BLOCK_NONE ? blocks[block].name : NULL;
+    notice->dry_run = notice->shadow = true;
+}
+
+static void compare(Shadow *shadow, const Pass *own, const Decision *decision, Pass *live,
+                    const Decision *live_decision) {
+    const Candidate *own_choice = find_decided(own, decision), *live_choice = find_decided(live, live_decision);
+    Method effect = own_choice ? methods[own_choice->method].effect : METHOD_NONE;
+    Method live_effect = live_choice ? methods[live_choice->method].effect : METHOD_NONE;
+    bool is_news = effect != shadow->said || live_effect != shadow->live_said;
+
+    if (effect != live_effect && own_choice && effect != shadow->said)
+        report_action(own, own_choice, live->outcome);
+    else if (effect != live_effect && live_choice && is_news)
+        report_no_action(own, decision, live_choice, live->outcome);
+    shadow->said = effect;
+    shadow->live_said = live_effect;
+}
+
+void shadow_compare(Shadow *shadow, Pass *live, const Decision *live_decision) {
+    _cleanup_(outcome_done) Outcome discarded = {0};
+    Facts facts = *live->facts;
+
+    if (!shadow->has_history)
+        return;
+
+    facts.policy = &shadow->policy;
+    facts.group = streq(shadow->policy.group, live->policy->group) ? facts.group : NULL;
+    facts.node.debug = false;
+    /* With no action of its own under way, it leaves the limiter as it is. */
+    Pass own = pass_make(&facts, &shadow->history, live->limiter, &discarded);
+    policy_observe(&own);
+
+    History view = with_live_answers(&shadow->history, live->history);
+    const Pass deciding = pass_make(&facts, &view, live->limiter, NULL);
+    _cleanup_(decision_done) Decision decision = policy_decide(&facts, &view, live->limiter);
+    compare(shadow, &deciding, &decision, live, live_decision);
+    triggers_note_decision(&own, &decision);
+
+    pass_wake_at(live, discarded.wake_usec);
+    pass_wake_at(live, decision_next_change(&decision, live->now));
 }

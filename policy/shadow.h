@@ -2,18 +2,18 @@
  * is kept but a report of where it differs. */
 #pragma once
 
-#include "policy/reconcile.h"
+#include "policy/pass/pass.h"
 
 typedef struct Shadow {
     Policy policy;
     History history;
-    bool has_history; /* it is taken from the live one at first, and again after each live restart */
-    Action said, live_said;
+    bool has_history;       /* it is copied from the live one at first, and again after each live action */
+    Method said, live_said; /* the effects that were compared last */
 } Shadow;
 
 void shadow_free(Shadow *shadow);
-/* Takes a copy of the live history, from before this pass and with no restart under way. */
-void shadow_take_history(Shadow *shadow, History *copy);
-/* Comes after the live pass, with its facts and its results. It adds notices, and may bring the wake-up forward. */
-void shadow_reconcile(Shadow *shadow, const Facts *facts, const History *live, const DeleteLimiter *limiter,
-                      Outcome *outcome);
+
+/* For policy_reconcile(). The first comes before the live pass has looked at anything, and the second after it has
+ * decided and before it acts. */
+void shadow_follow(Shadow *shadow, const History *live);
+void shadow_compare(Shadow *shadow, Pass *live, const Decision *live_decision);

@@ -15,7 +15,10 @@ typedef struct Simulation {
     Facts facts;
     History history;
     DeleteLimiter limiter;
-    Outcome outcome; /* of the last pass */
+
+    /* Of the last pass. */
+    Outcome outcome;
+    Decision decision;
 } Simulation;
 
 static void simulation_done(Simulation *simulation) {
@@ -23,6 +26,7 @@ static void simulation_done(Simulation *simulation) {
     history_done(&simulation->history);
     limiter_done(&simulation->limiter);
     outcome_done(&simulation->outcome);
+    decision_done(&simulation->decision);
 }
 
 void simulation_result_done(SimulationResult *result) {
@@ -41,7 +45,9 @@ const Container *injected_fault_container(const InjectedFault *fault, const Pod 
 
 static void reconcile(Simulation *simulation) {
     outcome_done(&simulation->outcome);
-    policy_reconcile(&simulation->facts, &simulation->history, &simulation->limiter, &simulation->outcome);
+    decision_done(&simulation->decision);
+    simulation->decision =
+        policy_preview(&simulation->facts, &simulation->history, &simulation->limiter, &simulation->outcome);
 }
 
 static void wait_until(Simulation *simulation, usec_t when) {
@@ -157,7 +163,7 @@ static SimulationResult result_for_exit(const Simulation *simulation, const Noti
     Notice verdict = {.origin = xstrdup(report->origin), .message = xstrdup(report->message), .action = report->action};
 
     if (report->event == EVENT_EXIT_IGNORED)
-        outcome_verdict(&simulation->outcome, simulation->facts.policy, CAUSE_FAILURE, simulation->facts.now, &verdict);
+        outcome_verdict(&simulation->outcome, simulation->facts.policy, simulation->facts.now, &verdict);
     if (verdict.action == ACTION_NONE)
         string_set(&verdict.origin, report->origin);
     return (SimulationResult){.action = verdict.action, .origin = verdict.origin, .message = verdict.message};
@@ -166,11 +172,11 @@ static SimulationResult result_for_exit(const Simulation *simulation, const Noti
 static SimulationResult result_for_oom(const Simulation *simulation, const Container *victim) {
     const Policy *policy = simulation->facts.policy;
     const History *history = &simulation->history;
-    const PolicySection *rule = rule_for_oom(policy, history, history_container(history, victim->name));
-    Notice verdict = {.origin = rule ? xstrdup(rule->origin) : NULL,
+    RuleMatch match = rule_lookup_oom(policy, history, history_container(history, victim->name));
+    Notice verdict = {.origin = xstrdup(match.origin),
                       .message = xasprintf("A process in container %s was OOM-killed.", victim->name)};
 
-    outcome_verdict(&simulation->outcome, policy, CAUSE_OOM, simulation->facts.now, &verdict);
+    outcome_verdict(&simulation->outcome, policy, simulation->facts.now, &verdict);
     return (SimulationResult){.action = verdict.action, .origin = verdict.origin, .message = verdict.message};
 }
 
@@ -186,7 +192,11 @@ static SimulationResult read_result(const Simulation *simulation, const Containe
 
 static Block block_when_due(Simulation *simulation, const Intent *intent) {
     wait_until(simulation, intent->due_usec);
-    return intent->block == BLOCK_STATE_UNWRITABLE ? BLOCK_NONE : intent->block;
+
+    const Candidate *candidate = decision_find(&simulation->decision, intent->method, intent->cause);
+    if (!candidate)
+        return BLOCK_NONE;
+    return policy_lasting_block(&simulation->facts, &simulation->history, &simulation->limiter, candidate);
 }
 
 static void find_blocks(Simulation *simulation, SimulationResult *result) {
@@ -215,8 +225,7 @@ SimulationResult simulation_run(const Config *config, const Policy *policy, Pod 
         .pod = pod,
         .runtime = &simulation.runtime,
         .policy = policy,
-        /* The last bar that any action meets, so each is decided in full, and none begins. */
-        .node = {.state_writable = false,
+        .node = {.state_writable = true,
                  .name = "node",
                  .labels = &simulation.node_labels,
                  .protected_namespaces = &config->protected_namespaces,

@@ -64,7 +64,7 @@ static Summary summarize(const PolicySection *section) {
         .recovery_origin = policy.origins[KEY_RECOVERY],
         .allow_origin = policy.origins[KEY_ALLOW_ANNOTATIONS],
         .on_release_origin = policy.origins[KEY_ON_RELEASE],
-        .acts_on_group = policy_acts_on_group(&policy) || rule_acts_on_group(&section->rule),
+        .acts_on_group = policy_acts_on_group(&policy) || rule_action_is_for_group(section->rule.action),
         .has_group_by = policy.group_by.n > 0,
         .has_owner_limit = policy.owner_delete_limit.count != 0,
         .is_hands_off = policy.recovery == RECOVERY_NONE,

@@ -59,7 +59,7 @@ static uint64_t seconds_between(usec_t since_usec, usec_t now_usec) {
     return usec_sub(now_usec, since_usec) / USEC_PER_SEC + 1;
 }
 
-static bool note_blocked(uint64_t oldest[static N_BLOCKS], const Intent *intent, const Blocked *blocked) {
+static bool note_blocked(uint64_t oldest[static N_BLOCKS], const Intent *intent, const ReportedBlock *blocked) {
     if (intent->block == BLOCK_NONE || intent->block == BLOCK_DRY_RUN || intent->block != blocked->block)
         return false;
 
@@ -75,8 +75,8 @@ static bool add_blocked(char **text, const Manager *manager) {
     bool any = false;
 
     LIST_FOREACH(entry, &manager->entries, link) {
-        any |= note_blocked(oldest, &entry->driver.deletion, &entry->driver.history.gate.deletion);
-        any |= note_blocked(oldest, &entry->driver.restart, &entry->driver.history.gate.restart);
+        any |= note_blocked(oldest, &entry->driver.deletion, &entry->driver.history.reported.deletion);
+        any |= note_blocked(oldest, &entry->driver.restart, &entry->driver.history.reported.restart);
     }
 
     add_family(text, name, GAUGE, "How long the oldest action that is blocked for this reason has waited.");

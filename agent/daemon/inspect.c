@@ -166,7 +166,7 @@ static void add_containers(cJSON *json, const History *history) {
 }
 
 static void add_failure(cJSON *item, const Policy *policy, const Exit *exit) {
-    const PolicySection *rule = rule_for_exit(policy, exit);
+    RuleMatch match = rule_lookup_exit(policy, exit);
     _cleanup_free_ char *how = exit_describe(exit);
     _cleanup_free_ char *message =
         exit->container ? xasprintf("Container %s %s.", exit->container, how) : xstrdup("The pod's sandbox died.");
@@ -176,7 +176,7 @@ static void add_failure(cJSON *item, const Policy *policy, const Exit *exit) {
     add_text(item, "container", exit->container);
     add_age(item, "secondsAgo", exit->usec);
     add_text(item, "message", message);
-    add_text(item, "rule", rule ? rule->origin : NULL);
+    add_text(item, "rule", match.rule ? match.origin : NULL);
 }
 
 static void add_failures(cJSON *json, const Policy *policy, const Exits *exits) {

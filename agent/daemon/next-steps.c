@@ -1,7 +1,6 @@
 #include "agent/daemon/next-steps.h"
 
 #include "basic/text.h"
-#include "policy/state/describe.h"
 
 #define FACTS_MAX KIB
 
@@ -34,44 +33,24 @@ static void add_next_step(cJSON *list, const NextStep *next, const char *format,
     json_add_string(item, "message", message);
 }
 
-static usec_t next_try(const Entry *entry, const Intent *intent) {
-    const Manager *manager = entry->manager;
-    const PodRef *ref = &entry->driver.pod->ref;
-    const DeleteLimiter *limiter =
-        entry->driver.policy.dry_run && manager->limiter.dry_runs ? manager->limiter.dry_runs : &manager->limiter;
-    usec_t now = clock_now();
-
-    switch (intent->block) {
-    case BLOCK_NONE:
-        return intent == &entry->driver.deletion ? MAX(intent->due_usec, entry->driver.history.deletion.retry_usec)
-                                                 : intent->due_usec;
-    case BLOCK_PDB:
-        return intent == &entry->driver.deletion ? entry->driver.history.deletion.retry_usec : intent->retry_usec;
-    case BLOCK_ORDERED_START:
-        return entry->driver.history.order.retry_usec;
-    case BLOCK_OWNER_BACKOFF:
-        return MAX(limiter_owner_wait(limiter, ref, now).usec, intent->retry_usec);
-    case BLOCK_DELETE_LIMIT:
-        return limiter_node_wait(limiter, manager->config->delete_limit, ref, intent->due_usec, now).usec;
-    default:
-        return intent->retry_usec != 0 ? intent->retry_usec : USEC_INFINITY;
-    }
-}
-
-static void add_intent(cJSON *list, const Entry *entry, Action action, const Intent *intent) {
-    NextStep next = {action_names[action], intent->cause, intent->origin, intent->block, next_try(entry, intent)};
-    const char *verb = action == ACTION_DELETE ? "Delete the pod" : "Restart in place";
-
-    if (intent->cause == CAUSE_NONE)
+static void add_candidate(cJSON *list, const PodDriver *driver, const Candidate *candidate) {
+    if (!candidate)
         return;
 
-    _cleanup_free_ char *facts = history_describe_cause(&entry->driver.history, &entry->driver.policy, intent->cause);
-    _cleanup_free_ char *why = cause_explain(intent->cause, facts), *escaped = text_escape(why, FACTS_MAX);
-    if (intent->block == BLOCK_NONE)
-        add_next_step(list, &next, "%s, because %s.", verb, escaped);
+    const MethodInfo *method = &methods[candidate->method];
+    Block block = candidate->is_due ? candidate->result.block : BLOCK_NONE;
+    usec_t at = MAX(candidate->due_usec, candidate->result.retry_usec);
+    bool has_time = block == BLOCK_NONE || candidate->result.retry_usec != 0;
+    NextStep next = {action_names[method->action], candidate->cause, candidate->origin, block,
+                     has_time ? at : USEC_INFINITY};
+    _cleanup_free_ char *why = candidate_explain(candidate, &driver->history, &driver->policy);
+    _cleanup_free_ char *escaped = text_escape(why, FACTS_MAX);
+
+    if (block == BLOCK_NONE)
+        add_next_step(list, &next, "%s, because %s.", method->imperative, escaped);
     else
-        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", verb, escaped, blocks[intent->block].name,
-                      blocks[intent->block].remedy);
+        add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", method->imperative, escaped, blocks[block].name,
+                      blocks[block].remedy);
 }
 
 static void add_deadline(cJSON *list, const Entry *entry) {
@@ -104,13 +83,15 @@ cJSON *next_steps_of_pod(const Entry *entry) {
         pod_phase_is_final(entry->driver.pod))
         return list;
 
-    add_intent(list, entry, ACTION_DELETE, &entry->driver.deletion);
+    Facts facts = pod_driver_facts(&entry->driver);
+    _cleanup_(decision_done) Decision decision = policy_decide(&facts, history, entry->driver.node->limiter);
+    add_candidate(list, &entry->driver, decision.deletion);
     if (history->recycle.state != RECYCLE_IDLE)
         add_under_way(list, "recycle", recycle_cause(&history->recycle), history->recycle.origin);
     else if (history->restart.state != RESTART_IDLE)
         add_under_way(list, "restart", history->restart.cause, history->restart.origin);
     else
-        add_intent(list, entry, ACTION_RESTART, &entry->driver.restart);
+        add_candidate(list, &entry->driver, decision.restart);
 
     if (history->health.healthy)
         return list;

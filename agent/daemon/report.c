@@ -79,12 +79,12 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
         labels_done(&entry->log_quotes);
 }
 
-static void add_verdict(const Entry *entry, const Outcome *outcome, Notice *notice) {
-    const ContainerHistory *past = history_container(&entry->driver.history, notice->container);
-    const PolicySection *rule = past ? rule_for_oom(&entry->driver.policy, &entry->driver.history, past) : NULL;
+static void add_verdict(const PodDriver *driver, const Outcome *outcome, Notice *notice) {
+    const ContainerHistory *past = history_container(&driver->history, notice->container);
 
-    notice->origin = rule ? xstrdup(rule->origin) : NULL;
-    outcome_verdict(outcome, &entry->driver.policy, CAUSE_OOM, clock_now(), notice);
+    if (past)
+        notice->origin = xstrdup(rule_lookup_oom(&driver->policy, &driver->history, past).origin);
+    outcome_verdict(outcome, &driver->policy, clock_now(), notice);
 }
 
 static void report_oom(Entry *entry, const OomReport *report, const Outcome *outcome) {
@@ -114,7 +114,7 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
     if (shortage->scope != OOM_SCOPE_UNKNOWN)
         string_extend(&notice.message, " ", "%s", oom_scope_advice[shortage->scope]);
     if (outcome)
-        add_verdict(entry, outcome, &notice);
+        add_verdict(&entry->driver, outcome, &notice);
     report_notice(entry, &notice, &more);
     free(notice.origin);
     free(notice.message);

@@ -1,7 +1,5 @@
 #include "agent/driver/driver.h"
 
-#include "agent/store/ledger.h"
-
 static usec_t now(const PodDriver *driver) {
     return driver->node->handlers->steps.now(driver->userdata);
 }
@@ -47,30 +45,12 @@ Facts pod_driver_facts(const PodDriver *driver) {
     return facts;
 }
 
-static void copy_history(const PodDriver *driver) {
-    _cleanup_(history_done) History copy = {0};
-
-    if (ledger_copy_history(&driver->ref, &driver->history, &copy, &(Error){0}) >= 0)
-        shadow_take_history(driver->shadow, &copy);
-}
-
-static void decide(PodDriver *driver, Outcome *outcome) {
-    Shadow *shadow = driver->shadow;
-
-    if (shadow && !shadow->has_history && !history_is_restarting(&driver->history))
-        copy_history(driver);
-
-    Facts facts = pod_driver_facts(driver);
-    policy_reconcile(&facts, &driver->history, driver->node->limiter, outcome);
-    if (shadow)
-        shadow_reconcile(shadow, &facts, &driver->history, driver->node->limiter, outcome);
-}
-
 void pod_driver_reconcile(PodDriver *driver) {
     const DriverHandlers *handlers = driver->node->handlers;
     _cleanup_(outcome_done) Outcome outcome = {0};
+    Facts facts = pod_driver_facts(driver);
 
-    decide(driver, &outcome);
+    policy_reconcile(&facts, &driver->history, driver->node->limiter, driver->shadow, &outcome);
     driver->deletion = outcome.deletion;
     driver->restart = outcome.restart;
     wake_at(driver, outcome.wake_usec);

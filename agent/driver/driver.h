@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/driver/step-queue.h"
-#include "policy/shadow.h"
+#include "policy/reconcile.h"
 
 /* What differs between the daemon and a simulation. Each handler gets the userdata of the pod. */
 typedef struct DriverHandlers {

@@ -206,12 +206,12 @@ static const Field history_fields[] = {
     FIELD("eviction_refused", History, deletion.refused),
     FIELD("eviction_tries", History, deletion.n_tries),
     FIELD("eviction_retry_usec", History, deletion.retry_usec),
-    ROW("delete_block", blocks, History, gate.deletion.block),
-    ROW("delete_block_cause", causes, History, gate.deletion.cause),
-    FIELD("delete_block_usec", History, gate.deletion.since_usec),
-    ROW("restart_block", blocks, History, gate.restart.block),
-    ROW("restart_block_cause", causes, History, gate.restart.cause),
-    FIELD("restart_block_usec", History, gate.restart.since_usec),
+    ROW("delete_block", blocks, History, reported.deletion.block),
+    ROW("delete_block_cause", causes, History, reported.deletion.cause),
+    FIELD("delete_block_usec", History, reported.deletion.since_usec),
+    ROW("restart_block", blocks, History, reported.restart.block),
+    ROW("restart_block_cause", causes, History, reported.restart.cause),
+    FIELD("restart_block_usec", History, reported.restart.since_usec),
     {0},
 };
 
@@ -283,16 +283,6 @@ int ledger_decode_pod(const cJSON *json, PodRef *ref, History *history, Error *e
     }
     history_resume(history);
     return 0;
-}
-
-/* It goes through text, since a large number is encoded as raw text, which only parsing turns into a number. */
-int ledger_copy_history(const PodRef *ref, const History *history, History *copy, Error *error) {
-    _cleanup_json_ cJSON *encoded = ledger_encode_pod(ref, history);
-    _cleanup_free_ char *text = json_print(encoded);
-    _cleanup_json_ cJSON *json = json_parse(text, strlen(text));
-    _cleanup_(pod_ref_done) PodRef stored = {0};
-
-    return ledger_decode_pod(json, &stored, copy, error);
 }
 
 void ledger_stamp(cJSON *json, const char *boot_id, usec_t now) {

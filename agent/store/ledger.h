@@ -22,8 +22,6 @@ cJSON *ledger_encode_pod(const PodRef *ref, const History *history);
 /* These fill zeroed structs, which the caller frees whatever the result. */
 int ledger_decode_node(const cJSON *json, Epoch *epoch, DeleteLimiter *limiter, Error *error);
 int ledger_decode_pod(const cJSON *json, PodRef *ref, History *history, Error *error);
-/* The same for a history as it would be read back from its file. */
-int ledger_copy_history(const PodRef *ref, const History *history, History *copy, Error *error);
 
 /* Every file is stamped as it is written, with the boot and the time on the timeline. */
 void ledger_stamp(cJSON *json, const char *boot_id, usec_t now);

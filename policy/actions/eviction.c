@@ -1,6 +1,8 @@
 /* One eviction, from its record to its result. Its UID precondition keeps a repeated try from deleting twice. */
 #include "policy/actions/eviction.h"
 
+#include "policy/actions/incident.h"
+#include "policy/actions/save-logs.h"
 #include "policy/checks/shared-limits.h"
 #include "policy/state/describe.h"
 
@@ -99,34 +101,52 @@ void eviction_observe(Pass *pass) {
     doubt_deletion(pass);
 }
 
+/* The places come last, since other nodes wait while one is held. The charge then takes over from the queue. */
+usec_t eviction_prepare(Pass *pass, const Candidate *candidate) {
+    if (!save_logs_of_pod(pass) || (cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !incident_keep_quiet(pass)))
+        return 0;
+
+    usec_t until = shared_limits_take(pass, candidate->cause);
+    if (until != 0)
+        limiter_leave_queue(pass->limiter, &pass->pod->ref);
+    return until;
+}
+
+bool eviction_is_recording(const Pass *pass, const Candidate *candidate) {
+    return pass->history->eviction.state == EVICTION_RECORDING && pass->history->eviction.cause == candidate->cause;
+}
+
 /* Each try is recorded and charged anew, so that the charge has the time of the eviction. */
-static void record_try(Pass *pass, const Intent *intent, const char *detail) {
+void eviction_record(Pass *pass, const Candidate *candidate) {
     Eviction *eviction = &pass->history->eviction;
 
-    eviction->cause = intent->cause;
-    string_set(&eviction->origin, intent->origin);
-    string_set(&eviction->detail, detail);
+    eviction->cause = candidate->cause;
+    string_set(&eviction->origin, candidate->origin);
+    free(eviction->detail);
+    eviction->detail = candidate_describe(candidate, pass->history, pass->policy);
     eviction->recorded_usec = pass->now;
-    if (cause_has(intent->cause, CAUSE_IS_AUTOMATIC))
+    if (cause_has(candidate->cause, CAUSE_IS_AUTOMATIC))
         limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     else if (eviction->open_usec == 0)
         limiter_refund(pass->limiter, &pass->pod->ref);
     eviction_set_state(pass, EVICTION_RECORDING);
 }
 
-void eviction_try(Pass *pass, const Intent *intent, const char *detail, usec_t send_by_usec) {
-    Eviction *eviction = &pass->history->eviction;
+void eviction_list(Pass *pass) {
+    limiter_leave_queue(pass->limiter, &pass->pod->ref);
+    pass_step(pass, STEP_EVICT, NULL)->send_by_usec = pass->history->eviction.send_by_usec;
+}
 
-    if (eviction->state != EVICTION_SENDING) {
-        if (eviction->state != EVICTION_RECORDING || eviction->cause != intent->cause)
-            record_try(pass, intent, detail);
-        if (!pass_is_recorded(pass))
-            return;
-        eviction->send_by_usec = send_by_usec;
-        eviction->denied = false;
-        eviction_set_state(pass, EVICTION_SENDING);
-    }
-    pass_step(pass, STEP_EVICT, NULL)->send_by_usec = eviction->send_by_usec;
+void eviction_send(Pass *pass, usec_t send_by_usec) {
+    pass->history->eviction.send_by_usec = send_by_usec;
+    pass->history->eviction.denied = false;
+    eviction_set_state(pass, EVICTION_SENDING);
+    eviction_list(pass);
+}
+
+void eviction_withdraw(Pass *pass) {
+    if (pass->history->eviction.state == EVICTION_RECORDING)
+        withdraw_try(pass);
 }
 
 /* The node's own charge stays for as long as a try may have taken effect. */
@@ -135,16 +155,10 @@ void eviction_leave_places(const PodRef *pod, DeleteLimiter *limiter, usec_t now
                         now);
 }
 
-void eviction_hold_back(Pass *pass) {
-    if (pass->history->eviction.state == EVICTION_RECORDING)
-        withdraw_try(pass);
-    eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
-}
-
 void eviction_forget_tries(Pass *pass) {
     Deletion *deletion = &pass->history->deletion;
 
-    deletion->refused = deletion->is_probing = false;
+    deletion->refused = deletion->is_probing = deletion->was_blocked = deletion->dry_run_is_counted = false;
     deletion->probe = PROBE_UNKNOWN;
     deletion->n_tries = deletion->retry_usec = 0;
 }
@@ -162,20 +176,6 @@ static void schedule_retry(Pass *pass, StepResult result, const char *message) {
     if (result == STEP_REFUSED || result == STEP_DEFERRED)
         deletion->probe = PROBE_TURNED_DOWN;
     deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
-}
-
-/* Pods that cannot be evicted must not compete for places, or keep their group's incident open. */
-bool eviction_may_pass(Pass *pass, Intent *intent) {
-    Deletion *deletion = &pass->history->deletion;
-    bool concerns_others =
-        intent->cause == CAUSE_GROUP || (shared_limits_apply(pass) && cause_has(intent->cause, CAUSE_IS_AUTOMATIC));
-
-    if (deletion->probe == PROBE_PASSED || !concerns_others)
-        return true;
-    deletion->is_probing = true;
-    intent->block = deletion->refused ? BLOCK_PDB : BLOCK_NONE;
-    pass_step(pass, STEP_PROBE_EVICTION, NULL);
-    return false;
 }
 
 /* A webhook gets one real try, which may be its cue. Any other trouble is for the eviction to meet, and to report. */

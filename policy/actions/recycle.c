@@ -4,7 +4,6 @@
 #include "basic/timespan.h"
 #include "policy/actions/backoff.h"
 #include "policy/actions/restart.h"
-#include "policy/checks/checks.h"
 #include "policy/observe/health.h"
 #include "policy/observe/oom.h"
 #include "policy/observe/runs.h"
@@ -58,26 +57,67 @@ static void recycle_give_up(Pass *pass, const char *why) {
     recycle_set_state(pass, RECYCLE_IDLE);
 }
 
-void recycle_begin(Pass *pass, const Intent *intent) {
-    Recycle *recycle = &pass->history->recycle;
-    const char *token = intent->cause == CAUSE_RELEASE ? pass->policy->release_token : NULL;
+static const char *token_of(const Pass *pass, const Candidate *candidate) {
+    return candidate->cause == CAUSE_RELEASE ? pass->policy->release_token : NULL;
+}
 
-    if (!pass->runtime->sandbox_id) {
-        note_doubt(pass, token, intent->cause, intent->origin, "it has no running sandbox");
-        return;
-    }
+usec_t recycle_prepare(Pass *pass, const Candidate *candidate) {
+    if (pass->runtime->sandbox_id)
+        return USEC_INFINITY;
+    note_doubt(pass, token_of(pass, candidate), candidate->cause, candidate->origin, "it has no running sandbox");
+    return 0;
+}
 
-    *recycle = (Recycle){
-        .origin = xstrdup(intent->origin),
-        .cause = token ? CAUSE_NONE : intent->cause,
+bool recycle_is_recording(const Pass *pass, const Candidate *candidate) {
+    const Recycle *recycle = &pass->history->recycle;
+
+    return recycle->state == RECYCLE_RECORDING && recycle_cause(recycle) == candidate->cause &&
+           streq(recycle->token, token_of(pass, candidate)) && streq(recycle->sandbox_id, pass->runtime->sandbox_id);
+}
+
+static void note_runs(Pass *pass) {
+    Strv *runs = &pass->history->recycle.runs;
+
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
+        if (instance->state != INSTANCE_CREATED && !strv_contains(runs, instance->id))
+            strv_push(runs, instance->id);
+}
+
+void recycle_record(Pass *pass, const Candidate *candidate) {
+    const char *token = token_of(pass, candidate);
+
+    pass->history->recycle = (Recycle){
+        .origin = xstrdup(candidate->origin),
+        .cause = token ? CAUSE_NONE : candidate->cause,
         .token = xstrdup(token),
         .began_usec = pass->now,
         .sandbox_id = xstrdup(pass->runtime->sandbox_id),
     };
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (instance->state != INSTANCE_CREATED)
-            strv_push(&recycle->runs, instance->id);
+    note_runs(pass);
     recycle_set_state(pass, RECYCLE_RECORDING);
+}
+
+static void advance_wiping(Pass *pass) {
+    Recycle *recycle = &pass->history->recycle;
+    const Strv *keep = &pass->policy->keep_volumes;
+
+    FOREACH(name, keep->items, keep->n)
+        if (!strv_contains(&recycle->kept, *name))
+            strv_push(&recycle->kept, *name);
+    pass_step(pass, STEP_WIPE, recycle->sandbox_id)->send_by_usec = recycle->send_by_usec;
+}
+
+/* A run that has started while the record was being written is wiped like the others. */
+void recycle_send(Pass *pass, usec_t send_by_usec) {
+    pass->history->recycle.send_by_usec = send_by_usec;
+    note_runs(pass);
+    recycle_set_state(pass, RECYCLE_WIPING);
+    advance_wiping(pass);
+}
+
+void recycle_withdraw(Pass *pass) {
+    if (pass->history->recycle.state == RECYCLE_RECORDING)
+        recycle_set_state(pass, RECYCLE_IDLE);
 }
 
 static bool in_old_sandbox(const Pass *pass, const Instance *instance) {
@@ -236,28 +276,6 @@ static void recycle_finish(Pass *pass) {
     recycle_set_state(pass, RECYCLE_IDLE);
 }
 
-static bool is_still_wanted(const Pass *pass) {
-    const char *token = pass->history->recycle.token;
-    _cleanup_free_ char *doubt = token ? release_deletion_reason(pass) : ruled_deletion_reason(pass, &(Intent){0});
-
-    if (doubt)
-        return false;
-    if (!token)
-        return ruled_recycle(pass).cause != CAUSE_NONE;
-    return streq(pass->policy->release_token, token) && release_is_pending(pass) &&
-           pass->policy->on_release == ON_RELEASE_RESTART;
-}
-
-/* Nothing has been done before the wipe, so until then the recycle can be called off. */
-static void advance_recording(Pass *pass) {
-    Cause cause = recycle_cause(&pass->history->recycle);
-
-    if (!is_still_wanted(pass) || pod_is_ending(pass) || gate_check(pass, cause, BLOCK_NONE) != BLOCK_NONE)
-        recycle_set_state(pass, RECYCLE_IDLE);
-    else if (pass_is_recorded(pass))
-        recycle_set_state(pass, RECYCLE_WIPING);
-}
-
 /* The pod is up again in a new sandbox. */
 static void advance_returned(Pass *pass) {
     const History *history = pass->history;
@@ -289,16 +307,6 @@ static void advance_starting(Pass *pass, bool back) {
         pass_debug(pass, "Waiting for the recycled pod to be ready.");
 }
 
-static void advance_wiping(Pass *pass) {
-    Recycle *recycle = &pass->history->recycle;
-    const Strv *keep = &pass->policy->keep_volumes;
-
-    FOREACH(name, keep->items, keep->n)
-        if (!strv_contains(&recycle->kept, *name))
-            strv_push(&recycle->kept, *name);
-    pass_step(pass, STEP_WIPE, recycle->sandbox_id);
-}
-
 static void advance_wiped(Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
     usec_t deadline = pass->policy->start_deadline_usec;
@@ -327,9 +335,6 @@ static void advance_wiped(Pass *pass) {
 
 void recycle_advance(Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
-
-    if (recycle->state == RECYCLE_RECORDING)
-        advance_recording(pass);
 
     if (recycle->state == RECYCLE_WIPING)
         advance_wiping(pass);

@@ -2,7 +2,6 @@
 #include "policy/actions/recycled.h"
 
 #include "policy/pass/progress.h"
-#include "policy/triggers/doubts.h"
 #include "policy/triggers/release.h"
 
 static void want_false(Pass *pass, const char *reason, const char *message) {
@@ -13,22 +12,30 @@ static void want_recycling(Pass *pass) {
     want_false(pass, "Recycling", "The pod is being cleaned.");
 }
 
-static void want_for_pending_release(Pass *pass) {
+static void want_for_pending_release(Pass *pass, const Decision *decision) {
     const Policy *policy = pass->policy;
-    const Gate *gate = &pass->history->gate;
-    _cleanup_free_ char *why = release_deletion_reason(pass);
-    const Blocked *blocked = why ? &gate->deletion : &gate->restart;
+    const Candidate *deletion = decision_find(decision, METHOD_EVICT, CAUSE_RELEASE);
+    const Candidate *candidate = deletion ? deletion : decision_find(decision, METHOD_RECYCLE, CAUSE_RELEASE);
 
     if (policy->on_release == ON_RELEASE_NOOP && !policy->invalid)
         release_answer(pass, policy->release_token, RELEASE_NOT_CLEANED);
-    else if (blocked->cause == CAUSE_RELEASE) {
-        _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", why ? "deleted" : "recycled",
-                                                 string_or(why, "OnRelease=Restart"), blocks[blocked->block].remedy);
-        want_false(pass, blocks[blocked->block].name, message);
-    } else if (!why && policy->on_release == ON_RELEASE_RESTART)
+    else if (candidate_is_blocked(candidate)) {
+        const BlockInfo *block = &blocks[candidate->result.block];
+        _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", deletion ? "deleted" : "recycled",
+                                                 string_or(candidate->detail, "OnRelease=Restart"), block->remedy);
+        want_false(pass, block->name, message);
+    } else if (candidate && !deletion)
         want_recycling(pass);
     else if (pass->pod->recycled.status == TRUTH_TRUE || streq(pass->pod->recycled.reason, "Recycling"))
         want_false(pass, "Released", "The pod has not been cleaned.");
+}
+
+/* The pod is marked as not reusable before it is touched. */
+static bool rule_is_about_to_recycle(const Decision *decision) {
+    const Candidate *candidate = decision->restart;
+
+    return candidate && candidate->method == METHOD_RECYCLE && cause_has(candidate->cause, CAUSE_IS_AUTOMATIC) &&
+           candidate->stage == STAGE_READINGS;
 }
 
 static void want_for_refused_release(Pass *pass) {
@@ -58,17 +65,17 @@ static void want_without_release(Pass *pass) {
                    "The token or its answer was removed, and the pod may not be clean. Release it again.");
 }
 
-void recycled_want_condition(Pass *pass) {
+void recycled_want_condition(Pass *pass, const Decision *decision) {
     const Recycle *recycle = &pass->history->recycle;
     StatusPatch *patch = &pass->outcome->patch;
 
     if (pod_is_ending(pass) || patch->released || patch->recycled.status == TRUTH_TRUE)
         return;
 
-    if (recycle_has_begun(recycle) || recycle->cause != CAUSE_NONE || pass->recycles_by_rule)
+    if (recycle_has_begun(recycle) || recycle->cause != CAUSE_NONE || rule_is_about_to_recycle(decision))
         want_recycling(pass);
     else if (release_is_pending(pass))
-        want_for_pending_release(pass);
+        want_for_pending_release(pass, decision);
     else if (pass->history->doubt.origin)
         want_false(pass, "Released", "The pod could not be cleaned.");
     else if (release_is_refused(pass))

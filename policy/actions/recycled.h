@@ -3,4 +3,4 @@
 
 #include "policy/pass/pass.h"
 
-void recycled_want_condition(Pass *pass);
+void recycled_want_condition(Pass *pass, const Decision *decision);

@@ -3,16 +3,16 @@
 #include "policy/actions/restart.h"
 
 #include "policy/actions/backoff.h"
+#include "policy/actions/incident.h"
 #include "policy/actions/save-logs.h"
 #include "policy/checks/checks.h"
 #include "policy/observe/health.h"
-#include "policy/observe/rule-causes.h"
 #include "policy/observe/runs.h"
 #include "policy/pass/progress.h"
 #include "policy/state/describe.h"
-#include "policy/triggers/group.h"
 #include "policy/triggers/memory.h"
 #include "policy/triggers/requests.h"
+#include "policy/triggers/triggers.h"
 
 /* Like the kubelet, leave time for SIGTERM even after a hook that used up the grace period. */
 #define GRACE_MIN_USEC (2 * USEC_PER_SEC)
@@ -41,26 +41,6 @@ static void target_set_state(Pass *pass, Target *target, TargetState state) {
         target->kill_usec = 0;
 }
 
-void restart_begin(Pass *pass, const Intent *intent) {
-    pass->history->restart = (Restart){
-        .cause = intent->cause,
-        .origin = xstrdup(intent->origin),
-        .token = intent->cause == CAUSE_REQUEST ? xstrdup(pass->policy->restart_token) : NULL,
-        .detail = intent->cause == CAUSE_MEMORY ? memory_describe(pass, true) : NULL,
-        .began_usec = pass->now,
-    };
-    if (intent->cause == CAUSE_GROUP)
-        pass->history->restart.detail = group_describe(pass, ACTION_RESTART);
-    restart_set_state(pass, RESTART_RECORDING);
-}
-
-void restart_add_target(Pass *pass, const Container *container) {
-    Restart *restart = &pass->history->restart;
-
-    *APPEND(restart->targets, restart->n_targets) =
-        (Target){.name = xstrdup(container->name), .id = xstrdup(container_last_run(pass, container)->id)};
-}
-
 static bool target_is_alive(const Pass *pass, const Target *target) {
     const ContainerHistory *past = history_container(pass->history, target->name);
 
@@ -70,14 +50,14 @@ static bool target_is_alive(const Pass *pass, const Target *target) {
 
 /* The reason for the report, or NULL. A source that is down and a full disk call nothing off: they pass. */
 static const char *reason_to_call_off(const Pass *pass) {
-    if (!restart_is_asked_by(pass, pass->history->restart.cause))
+    const Candidate like_it = {.method = METHOD_RESTART, .cause = pass->history->restart.cause};
+
+    if (!restart_is_still_wanted(pass))
         return "NotWanted";
 
-    Block block = gate_check(pass, pass->history->restart.cause, BLOCK_NONE);
-    if (block == BLOCK_STALE_EVIDENCE)
-        block = pass->policy->dry_run ? BLOCK_DRY_RUN : BLOCK_NONE;
-    if (block != BLOCK_NONE && block != BLOCK_STATE_UNWRITABLE)
-        return blocks[block].name;
+    Block brake = checks_find_block(pass, &like_it, BLOCK_IS_BRAKE);
+    if (brake != BLOCK_NONE)
+        return blocks[brake].name;
     /* The kubelet is stopping the containers itself, and runs their hooks. */
     if (!pass->runtime->sandbox_id || pass->pod->all_restarting)
         return "NotWanted";
@@ -151,10 +131,40 @@ static usec_t signal_due(const Pass *pass, const Container *container) {
 
 /* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
 static void list_stop(Pass *pass, const Target *target) {
-    pass_step(pass, STEP_STOP, target->id)->timeout_usec = MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC);
+    Step *step = pass_step(pass, STEP_STOP, target->id);
+
+    step->timeout_usec = MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC);
+    step->send_by_usec = target->state == TARGET_SIGNALLING ? target->send_by_usec : 0;
+}
+
+static bool any_step_is_listed(const Restart *restart) {
+    FOREACH(target, restart->targets, restart->n_targets)
+        if (target->state == TARGET_HOOK || target->state >= TARGET_SIGNALLING)
+            return true;
+    return false;
+}
+
+/* Until a hook or a stop has left the process, each needs a fresh reading. The wait for that, from when the step was
+ * due, does not come out of the grace period. */
+static bool target_may_be_touched(Pass *pass, Target *target, usec_t due) {
+    Restart *restart = &pass->history->restart;
+    bool has_sent = restart->send_by_usec == USEC_INFINITY;
+
+    if (!has_sent && !any_step_is_listed(restart))
+        restart->grace_began_usec += pass->now - due;
+    if (pass->now >= restart->send_by_usec)
+        restart->send_by_usec = pass_fresh_until(pass);
+    target->send_by_usec = has_sent ? 0 : restart->send_by_usec;
+    if (pass->now < restart->send_by_usec)
+        return true;
+
+    pass_debug(pass, "Waiting for a fresh reading.");
+    pass_ask(pass, STEP_CONFIRM);
+    return false;
 }
 
 static void stop_target(Pass *pass, Target *target) {
+    const Restart *restart = &pass->history->restart;
     const Container *container = pod_container(pass->pod, target->name);
     HookKind hook = container->pre_stop.kind;
     usec_t grace = pass->pod->grace_usec;
@@ -162,10 +172,15 @@ static void stop_target(Pass *pass, Target *target) {
     if (target->state == TARGET_UNTOUCHED) {
         bool has_call = (hook == HOOK_EXEC || hook == HOOK_HTTP) && grace > 0;
 
+        if (has_call && !target_may_be_touched(pass, target, restart->grace_began_usec))
+            return;
         target_set_state(pass, target, has_call ? TARGET_HOOK : TARGET_HOOKED);
     }
     if (target->state == TARGET_HOOK) {
-        pass_step(pass, STEP_HOOK, target->id)->timeout_usec = grace;
+        Step *step = pass_step(pass, STEP_HOOK, target->id);
+
+        step->timeout_usec = grace;
+        step->send_by_usec = target->send_by_usec;
         return;
     }
     if (target->state == TARGET_HOOKED) {
@@ -176,8 +191,10 @@ static void stop_target(Pass *pass, Target *target) {
             pass_debug(pass, "Container %s waits for its turn to be stopped.", target->name);
             return;
         }
+        if (!target_may_be_touched(pass, target, due))
+            return;
         target_set_state(pass, target, TARGET_SIGNALLING);
-        target->kill_usec = MAX(pass->history->restart.grace_began_usec + grace, pass->now + GRACE_MIN_USEC);
+        target->kill_usec = MAX(restart->grace_began_usec + grace, pass->now + GRACE_MIN_USEC);
     }
     list_stop(pass, target);
 }
@@ -304,25 +321,72 @@ static void abandon(Pass *pass) {
 void restart_advance(Pass *pass) {
     const Restart *restart = &pass->history->restart;
 
-    if (restart->state != RESTART_IDLE && pod_is_ending(pass))
+    if (restart_has_begun(restart) && pod_is_ending(pass))
         abandon(pass);
-    if (restart->state == RESTART_IDLE)
+    if (!restart_has_begun(restart))
         return;
 
     const char *reason = reason_to_call_off(pass);
-    if (restart->state == RESTART_RECORDING) {
-        /* Nothing has been done yet, so there is nothing to report if it is called off. */
-        if (reason || gate_check(pass, restart->cause, BLOCK_NONE) != BLOCK_NONE)
-            restart_set_state(pass, RESTART_IDLE);
-        else if (pass_is_recorded(pass))
-            restart_set_state(pass, RESTART_STOPPING);
-    } else if (reason)
+    if (reason)
         call_off(pass, reason);
-
     if (restart->state == RESTART_STOPPING)
         advance_stopping(pass, reason != NULL);
     if (restart->state == RESTART_STARTING)
         advance_starting(pass);
+}
+
+usec_t restart_prepare(Pass *pass, const Candidate *candidate) {
+    return !cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) || incident_keep_quiet(pass) ? USEC_INFINITY : 0;
+}
+
+static const char *token_of(const Pass *pass, const Candidate *candidate) {
+    return candidate->cause == CAUSE_REQUEST ? pass->policy->restart_token : NULL;
+}
+
+bool restart_is_recording(const Pass *pass, const Candidate *candidate) {
+    const Restart *restart = &pass->history->restart;
+    size_t n_runs = 0;
+
+    FOREACH(container, candidate->targets, candidate->n_targets) {
+        const char *id = container_last_run(pass, *container)->id;
+
+        if (id && !restart_target(restart, id))
+            return false;
+        n_runs += id != NULL;
+    }
+    return restart->state == RESTART_RECORDING && restart->cause == candidate->cause && restart->n_targets == n_runs &&
+           streq(restart->token, token_of(pass, candidate));
+}
+
+void restart_record(Pass *pass, const Candidate *candidate) {
+    Restart *restart = &pass->history->restart;
+
+    *restart = (Restart){
+        .cause = candidate->cause,
+        .origin = xstrdup(candidate->origin),
+        .token = xstrdup(token_of(pass, candidate)),
+        .detail = xstrdup(candidate->detail),
+        .began_usec = pass->now,
+    };
+    FOREACH(container, candidate->targets, candidate->n_targets) {
+        const char *id = container_last_run(pass, *container)->id;
+
+        if (id)
+            *APPEND(restart->targets, restart->n_targets) =
+                (Target){.name = xstrdup((*container)->name), .id = xstrdup(id)};
+    }
+    restart_set_state(pass, RESTART_RECORDING);
+}
+
+void restart_send(Pass *pass, usec_t send_by_usec) {
+    pass->history->restart.send_by_usec = send_by_usec;
+    restart_set_state(pass, RESTART_STOPPING);
+    restart_advance(pass);
+}
+
+void restart_withdraw(Pass *pass) {
+    if (pass->history->restart.state == RESTART_RECORDING)
+        restart_set_state(pass, RESTART_IDLE);
 }
 
 void restart_give_way(Pass *pass) {
@@ -350,8 +414,10 @@ void restart_step_finished(Pass *pass, const Step *step, StepResult result, cons
     bool dropped = result == STEP_DROPPED;
 
     /* A step can outlive the restart that it was for. */
-    if (!target)
+    if (!target || !restart_has_begun(restart))
         return;
+    if (!dropped && (step->kind == STEP_HOOK || step->kind == STEP_STOP))
+        restart->send_by_usec = USEC_INFINITY;
     if (step->kind == STEP_HOOK && target->state == TARGET_HOOK)
         target_set_state(pass, target, dropped ? TARGET_UNTOUCHED : TARGET_HOOKED);
     if (step->kind == STEP_STOP && target->state == TARGET_SIGNALLING)

@@ -3,8 +3,13 @@
 
 #include "policy/pass/pass.h"
 
-void restart_begin(Pass *pass, const Intent *intent);
-void restart_add_target(Pass *pass, const Container *container);
+/* These five are for start.c, which describes them. */
+usec_t restart_prepare(Pass *pass, const Candidate *candidate);
+bool restart_is_recording(const Pass *pass, const Candidate *candidate);
+void restart_record(Pass *pass, const Candidate *candidate);
+void restart_send(Pass *pass, usec_t send_by_usec);
+void restart_withdraw(Pass *pass);
+
 void restart_advance(Pass *pass);
 void restart_suspend(Pass *pass);
 /* A wipe has killed the containers, so the restart has nothing left to do. */

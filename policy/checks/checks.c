@@ -1,113 +1,121 @@
 #include "policy/checks/checks.h"
 
+#include "policy/checks/brakes.h"
+#include "policy/checks/containers.h"
+#include "policy/checks/eviction-tries.h"
+#include "policy/checks/fresh-read.h"
 #include "policy/checks/guards.h"
-#include "policy/pass/progress.h"
-#include "policy/state/describe.h"
+#include "policy/checks/memory-restart.h"
+#include "policy/checks/node-limits.h"
+#include "policy/checks/ordered-start.h"
+#include "policy/checks/shared-limits.h"
+#include "policy/checks/shared-state.h"
 
-/* Fresh evidence normally takes milliseconds, and the pod's status a second. Only a longer wait is worth a report. */
-#define EVIDENCE_PATIENCE_USEC (5 * USEC_PER_SEC)
+#define EVICT (1U << METHOD_EVICT)
+#define RESTART (1U << METHOD_RESTART)
+#define RECYCLE (1U << METHOD_RECYCLE)
+#define DELETE (EVICT | 1U << METHOD_DELETE_GROUP)
+#define ANY (~0U)
 
-/* Lasting bars come first, so that a dry run shows them, and so that the report names what is worth fixing. */
-Block gate_check(const Pass *pass, Cause cause, Block specific) {
-    const NodeFacts *node = &pass->facts->node;
+#define AUTOMATIC CAUSE_IS_AUTOMATIC
 
-    if (pass->policy->invalid)
-        return BLOCK_INVALID_POLICY;
-    if (strv_glob(node->protected_namespaces, pass->pod->ref.namespace))
-        return BLOCK_PROTECTED_NAMESPACE;
-    if (specific != BLOCK_NONE)
-        return specific;
-    if (cause_has(cause, CAUSE_IS_AUTOMATIC) && pass->policy->pause_when_cordoned && node->cordoned)
-        return BLOCK_CORDONED;
-    if (node->paused)
-        return BLOCK_PAUSED;
-    if (cause_has(cause, CAUSE_IS_AUTOMATIC) && node->paused_automatic)
-        return BLOCK_PAUSED;
-    if (node->blind)
-        return BLOCK_STALE_EVIDENCE;
-    if (pass->policy->dry_run)
-        return BLOCK_DRY_RUN;
-    if (!node->state_writable)
-        return BLOCK_STATE_UNWRITABLE;
+typedef struct Check {
+    CheckStage stage;
+    unsigned methods;  /* that it applies to */
+    CauseFlags causes; /* it applies to those that have all of these */
+    CheckResult (*check)(const Pass *pass, const Candidate *candidate);
+    void (*ask)(Pass *pass, const Candidate *candidate); /* or NULL */
+} Check;
+
+/* The order is the manual's. Lasting bars come first, so that a dry run shows them, and so that a report names what is
+ * worth fixing. The limits come before the readings, which cost requests and are good for seconds only. */
+/* clang-format off */
+static const Check checks[] = {
+    {STAGE_BARS,     ANY,             0,                    check_policy_is_valid,       NULL},
+    {STAGE_BARS,     ANY,             0,                    check_namespace,             NULL},
+    {STAGE_BARS,     DELETE,          0,                    check_owner_kind,            NULL},
+    {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_image,                 NULL},
+    {STAGE_BARS,     RESTART,         0,                    check_restart_policy,        NULL},
+    {STAGE_BARS,     DELETE,          AUTOMATIC,            check_keep_annotation,       NULL},
+    {STAGE_BARS,     DELETE,          AUTOMATIC,            check_local_data,            NULL},
+    {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_replace_limit,         NULL},
+    {STAGE_BARS,     DELETE,          AUTOMATIC,            check_mass_failure,          NULL},
+    {STAGE_BARS,     RESTART,         CAUSE_FREES_MEMORY,   check_leaking,               NULL},
+    {STAGE_BARS,     RESTART,         0,                    check_targets_exist,         NULL},
+    {STAGE_BARS,     ANY,             AUTOMATIC,            check_cordon,                NULL},
+    {STAGE_BARS,     ANY,             0,                    check_pause,                 NULL},
+    {STAGE_BARS,     ANY,             AUTOMATIC,            check_automatic_pause,       NULL},
+    {STAGE_BARS,     ANY,             0,                    check_sources,               NULL},
+    {STAGE_BARS,     ANY,             0,                    check_due,                   NULL},
+    {STAGE_BARS,     DELETE,          AUTOMATIC,            check_dry_run_limits,        NULL},
+    {STAGE_BARS,     ANY,             0,                    check_dry_run,               count_dry_run},
+    {STAGE_BARS,     ANY,             0,                    check_state_is_writable,     NULL},
+
+    {STAGE_TURN,     RESTART,         0,                    check_no_eviction_in_flight, NULL},
+    {STAGE_TURN,     EVICT,           0,                    check_eviction_retry,        NULL},
+    {STAGE_TURN,     EVICT,           0,                    check_probe_after_refusal,   ask_eviction_probe},
+    {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_backoff,         NULL},
+    {STAGE_TURN,     EVICT,           AUTOMATIC,            check_delete_limit,          join_delete_queue},
+    {STAGE_TURN,     ANY,             CAUSE_ACTS_ON_GROUP,  check_group_record,          ask_group_record},
+    {STAGE_TURN,     EVICT,           AUTOMATIC,            check_cluster_record,        ask_cluster_record},
+    {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_record,          ask_owner_record},
+
+    {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
+    {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_siblings,              forget_restart_probe},
+    {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
+    {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
+    {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},
+    {STAGE_READINGS, RESTART,         0,                    check_exits_are_shown,       NULL},
+    {STAGE_READINGS, RECYCLE,         0,                    check_marked_not_reusable,   NULL},
+    {STAGE_READINGS, EVICT,           0,                    check_eviction_probe,        ask_eviction_probe},
+    {STAGE_READINGS, EVICT | RESTART, CAUSE_ACTS_ON_GROUP,  check_group_record_is_fresh, ask_group_record},
+};
+/* clang-format on */
+
+static bool check_applies(const Check *check, const Candidate *candidate) {
+    return check->methods & 1U << candidate->method && cause_has(candidate->cause, check->causes);
+}
+
+/* A listed eviction has had its turn and its readings, and its send-by time bounds their age. */
+static CheckStage last_stage(const Pass *pass, const Candidate *candidate) {
+    bool is_listed = candidate->method == METHOD_EVICT && pass->history->eviction.state == EVICTION_SENDING;
+
+    return is_listed && !candidate->presumed ? STAGE_BARS : STAGE_READINGS;
+}
+
+void checks_run(const Pass *pass, Candidate *candidate) {
+    usec_t expiry = USEC_INFINITY;
+
+    FOREACH(check, checks + 0, ELEMENTSOF(checks)) {
+        candidate->n_passed = (size_t)(check - checks);
+        candidate->stage = check->stage;
+        if (!check_applies(check, candidate) || check->stage > last_stage(pass, candidate))
+            continue;
+
+        candidate->result = check->check(pass, candidate);
+        if (candidate->result.status != CHECK_PASSED)
+            return;
+        if (candidate->result.expiry_usec != 0)
+            expiry = MIN(expiry, candidate->result.expiry_usec);
+    }
+    candidate->n_passed = ELEMENTSOF(checks);
+    candidate->result.expiry_usec = expiry;
+}
+
+Block checks_find_block(const Pass *pass, const Candidate *candidate, BlockFlags flags) {
+    FOREACH(check, checks + 0, ELEMENTSOF(checks)) {
+        CheckResult result = check_applies(check, candidate) ? check->check(pass, candidate) : check_passed();
+
+        free(result.detail);
+        if (result.status == CHECK_BLOCKED && block_has(result.block, flags))
+            return result.block;
+    }
     return BLOCK_NONE;
 }
 
-/* Readiness is the kubelet's word. It is worth nothing while the kubelet and the runtime name different containers. */
-static bool status_has_caught_up(const Pass *pass) {
-    if (kubelet_is_busy_starting(pass))
-        return true;
-    /* A sandbox's exit stays open for as long as no new one can be made. */
-    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
-        if (exit->container && exit_is_open(exit))
-            return false;
-
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const Instance *newest = runtime_view_newest(pass->runtime, container->name);
-        bool runs = newest && newest->state == INSTANCE_RUNNING;
-
-        if (runs ? !streq(newest->id, container->id) : container->running)
-            return false;
-    }
-    return true;
-}
-
-bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet) {
-    Gate *gate = &pass->history->gate;
-    usec_t confirmed = pass->facts->confirmed_usec;
-    bool fresh = confirmed >= intent->due_usec && confirmed + FRESH_READ_MAX_AGE_USEC > pass->now;
-    bool awaits_kubelet = intent->presumed || (needs_kubelet && !status_has_caught_up(pass));
-
-    if (fresh && !awaits_kubelet)
-        return true;
-
-    pass_debug(pass, "Waiting for %s.", fresh ? "the status to catch up with the runtime" : "a fresh reading");
-    if (!fresh)
-        pass_read_anew(pass);
-    pass->awaits_evidence = true;
-    if (gate->unconfirmed_since_usec == 0)
-        gate->unconfirmed_since_usec = pass->now;
-
-    usec_t overdue = gate->unconfirmed_since_usec + EVIDENCE_PATIENCE_USEC;
-    pass_wake_at(pass, overdue);
-    if (pass->now >= overdue)
-        intent->block = BLOCK_STALE_EVIDENCE;
-    return false;
-}
-
-void gate_end_pass(Pass *pass) {
-    if (!pass->awaits_evidence)
-        pass->history->gate.unconfirmed_since_usec = 0;
-}
-
-void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail) {
-    Blocked *said = action == ACTION_DELETE ? &pass->history->gate.deletion : &pass->history->gate.restart;
-
-    if (intent->cause == CAUSE_NONE)
-        *said = (Blocked){0};
-    else if (intent->block != BLOCK_NONE)
-        pass_debug(pass, "Would %s, but is blocked by %s.", action_names[action], blocks[intent->block].name);
-    else if (pass->now < intent->due_usec)
-        pass_debug(pass, "Waiting to %s until it is due (%s).", action_names[action], intent->origin);
-    if (intent->block == BLOCK_NONE || (intent->block == said->block && intent->cause == said->cause))
+void checks_ask(Pass *pass, const Candidate *candidate) {
+    if (candidate->result.status == CHECK_PASSED || candidate->result.status == CHECK_OUTRANKED)
         return;
-    *said = (Blocked){intent->block, intent->cause, intent->block == said->block ? said->since_usec : pass->now};
-
-    _cleanup_free_ char *why = cause_explain(intent->cause, detail);
-    _cleanup_free_ char *guard = guards_describe(pass, intent->block), *bar = xstrdup(blocks[intent->block].name);
-    Notice *notice = NULL;
-
-    if (guard)
-        string_extend(&bar, " ", "(%s)", guard);
-    if (intent->block == BLOCK_DRY_RUN)
-        notice = outcome_notice(pass->outcome, action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
-                                "Dry run: would %s because %s.", action_names[action], why);
-    else
-        notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
-                                action_names[action], why, bar, blocks[intent->block].remedy);
-
-    notice_set_action(notice, action, intent->cause, intent->origin);
-    notice->dry_run = pass->policy->dry_run;
-    if (intent->block != BLOCK_DRY_RUN)
-        notice->reason = blocks[intent->block].name;
-    notice_add_time(notice, "The next try is", intent->retry_usec, pass->now);
+    if (checks[candidate->n_passed].ask)
+        checks[candidate->n_passed].ask(pass, candidate);
 }

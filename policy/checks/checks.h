@@ -1,11 +1,11 @@
-/* What stands between an intent and its action. */
+/* All that stands between a candidate and its action, as one table of checks. */
 #pragma once
 
 #include "policy/pass/pass.h"
 
-/* specific is the bar that only this kind of action meets, or BLOCK_NONE. */
-Block gate_check(const Pass *pass, Cause cause, Block specific);
-/* Whether the evidence is fresh; if not, it asks for more, and calls the intent blocked when that takes too long. */
-bool gate_confirm(Pass *pass, Intent *intent, bool needs_kubelet);
-void gate_report(Pass *pass, Action action, const Intent *intent, const char *detail);
-void gate_end_pass(Pass *pass);
+/* Runs the checks that apply to the candidate, up to the first that it does not pass, and notes the result in it. */
+void checks_run(const Pass *pass, Candidate *candidate);
+/* The first block with these flags that the candidate meets, whatever comes before that; or BLOCK_NONE. */
+Block checks_find_block(const Pass *pass, const Candidate *candidate, BlockFlags flags);
+/* Asks for what the check that has stopped the candidate lacks, if there is anything to ask for. */
+void checks_ask(Pass *pass, const Candidate *candidate);

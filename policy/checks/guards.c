@@ -1,80 +1,66 @@
-/* What keeps a pod from being deleted automatically. */
 #include "policy/checks/guards.h"
 
 #include "policy/checks/shared-limits.h"
+#include "policy/pass/progress.h"
 
 /* Other pods' recovery does not wake this one. */
 #define MASS_FAILURE_RECHECK_USEC (5 * USEC_PER_SEC)
+#define GAVE_UP_RECHECK_USEC USEC_PER_MINUTE
 
-/* The word of KeepAnnotations= that the pod carries, or NULL. */
-static const char *find_keep_annotation(const Pod *pod, const Policy *policy) {
-    FOREACH(word, policy->keep_annotations.items, policy->keep_annotations.n) {
-        _cleanup_free_ char *key = xstrndup(*word, strcspn(*word, "="));
-        const char *wanted = startswith(*word + strlen(key), "="), *value = pod_annotation(pod, key);
+static bool will_be_recreated(const Pod *pod, const Policy *policy) {
+    FOREACH(kind, policy->delete_owners.items, policy->delete_owners.n) {
+        bool bare = strcasecmp(*kind, "none") == 0;
 
-        if (value ? !wanted || strcasecmp(value, wanted) == 0 : pod->has_more_annotations)
-            return *word;
+        if (pod->ref.owner_kind ? !bare && strcasecmp(*kind, pod->ref.owner_kind) == 0 : bare)
+            return !pod->mirror;
     }
-    return NULL;
+    return false;
 }
 
-static const Volume *find_local_data(const Pod *pod, const Policy *policy) {
-    FOREACH(volume, pod->volumes, pod->n_volumes)
-        if (policy->keep_local_data && volume->is_local_data)
-            return volume;
-    return NULL;
+CheckResult check_owner_kind(const Pass *pass, _unused_ const Candidate *candidate) {
+    return check_blocked_if(!will_be_recreated(pass->pod, pass->policy), BLOCK_OWNER_KIND);
 }
 
-static bool has_given_up(const Pass *pass) {
+CheckResult check_image(const Pass *pass, _unused_ const Candidate *candidate) {
+    return check_blocked_if(image_blocks_deletion(pass), BLOCK_WAITING_FOR_IMAGE);
+}
+
+CheckResult check_keep_annotation(const Pass *pass, _unused_ const Candidate *candidate) {
+    FOREACH(word, pass->policy->keep_annotations.items, pass->policy->keep_annotations.n) {
+        _cleanup_free_ char *key = xstrndup(*word, strcspn(*word, "="));
+        const char *wanted = startswith(*word + strlen(key), "="), *value = pod_annotation(pass->pod, key);
+
+        if (value ? !wanted || strcasecmp(value, wanted) == 0 : pass->pod->has_more_annotations)
+            return check_blocked(BLOCK_KEEP_ANNOTATION, xstrdup(*word), 0);
+    }
+    return check_passed();
+}
+
+CheckResult check_local_data(const Pass *pass, _unused_ const Candidate *candidate) {
+    FOREACH(volume, pass->pod->volumes, pass->pod->n_volumes)
+        if (pass->policy->keep_local_data && volume->is_local_data)
+            return check_blocked(BLOCK_LOCAL_DATA, xasprintf("volume %s", volume->name), 0);
+    return check_passed();
+}
+
+/* Under a shared limit the owner's record counts instead, over all nodes. */
+CheckResult check_replace_limit(const Pass *pass, _unused_ const Candidate *candidate) {
     uint64_t limit = pass->policy->replace_limit;
+    uint64_t count = replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now);
 
-    if (shared_limits_apply(pass)) /* the count over all nodes is met with those limits */
-        return false;
-    return limit != 0 && replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now) >= limit;
+    if (limit == 0 || count < limit || shared_limits_apply(pass))
+        return check_passed();
+    return check_blocked(BLOCK_GAVE_UP, xasprintf("%" PRIu64 " replaced in vain", count),
+                         pass->now + GAVE_UP_RECHECK_USEC);
 }
 
-static bool is_mass_failure(const Pass *pass) {
+CheckResult check_mass_failure(const Pass *pass, _unused_ const Candidate *candidate) {
     const WorkloadCount *count = &pass->facts->node.workloads;
     uint64_t percent = pass->policy->pause_when_failing;
 
-    return percent != 0 && count->n_in_trouble >= MASS_FAILURE_MIN && 100 * count->n_in_trouble >= percent * count->n;
-}
-
-Block guards_check_deletion(const Pass *pass, Cause cause) {
-    if (find_keep_annotation(pass->pod, pass->policy))
-        return BLOCK_KEEP_ANNOTATION;
-    if (find_local_data(pass->pod, pass->policy))
-        return BLOCK_LOCAL_DATA;
-    if (cause != CAUSE_DRIFT && has_given_up(pass))
-        return BLOCK_GAVE_UP;
-    return is_mass_failure(pass) ? BLOCK_MASS_FAILURE : BLOCK_NONE;
-}
-
-usec_t guards_recheck_usec(const Pass *pass, Block block) {
-    if (block == BLOCK_MASS_FAILURE)
-        return pass->now + MASS_FAILURE_RECHECK_USEC;
-    return block == BLOCK_GAVE_UP ? pass->now + USEC_PER_MINUTE : USEC_INFINITY;
-}
-
-char *guards_describe(const Pass *pass, Block block) {
-    const WorkloadCount *count = &pass->facts->node.workloads;
-
-    if (pass->barrier && block == BLOCK_SHARED_STATE)
-        return xstrdup(pass->barrier->failure);
-    if (pass->barrier)
-        return xasprintf("record " SHARED_NAMESPACE "/%s", pass->barrier->name);
-
-    switch (block) {
-    case BLOCK_KEEP_ANNOTATION:
-        return xstrdup(find_keep_annotation(pass->pod, pass->policy));
-    case BLOCK_LOCAL_DATA:
-        return xasprintf("volume %s", find_local_data(pass->pod, pass->policy)->name);
-    case BLOCK_GAVE_UP:
-        return xasprintf("%" PRIu64 " replaced in vain",
-                         replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now));
-    case BLOCK_MASS_FAILURE:
-        return xasprintf("%" PRIu64 " of %" PRIu64 " workloads", count->n_in_trouble, count->n);
-    default:
-        return NULL;
-    }
+    if (percent == 0 || count->n_in_trouble < MASS_FAILURE_MIN || 100 * count->n_in_trouble < percent * count->n)
+        return check_passed();
+    return check_blocked(BLOCK_MASS_FAILURE,
+                         xasprintf("%" PRIu64 " of %" PRIu64 " workloads", count->n_in_trouble, count->n),
+                         pass->now + MASS_FAILURE_RECHECK_USEC);
 }

@@ -1,10 +1,11 @@
-/* What keeps a pod from being deleted automatically. */
+/* What keeps a pod from being deleted, for as long as it holds. */
 #pragma once
 
-#include "policy/pass/pass.h"
+#include "policy/checks/result.h"
 
-Block guards_check_deletion(const Pass *pass, Cause cause);
-/* When a block may end with nothing to say so. */
-usec_t guards_recheck_usec(const Pass *pass, Block block);
-/* The figures of a guard that blocks, or NULL. The caller frees them. */
-char *guards_describe(const Pass *pass, Block block);
+CheckResult check_owner_kind(const Pass *pass, const Candidate *candidate);
+CheckResult check_image(const Pass *pass, const Candidate *candidate);
+CheckResult check_keep_annotation(const Pass *pass, const Candidate *candidate);
+CheckResult check_local_data(const Pass *pass, const Candidate *candidate);
+CheckResult check_replace_limit(const Pass *pass, const Candidate *candidate);
+CheckResult check_mass_failure(const Pass *pass, const Candidate *candidate);

@@ -1,141 +1,148 @@
-/* The limits that count over all nodes. A deletion takes a place in its owner's record and then in the cluster's. */
 #include "policy/checks/shared-limits.h"
+
+#include "policy/checks/shared-state.h"
 
 /* What is left of a place must do for recording the eviction and sending it. */
 #define PLACE_MARGIN_USEC (2 * USEC_PER_SEC)
 
+/* What a deletion asks of one record. */
 typedef struct Need {
-    SharedCopy *copy;
+    char *record; /* its name, or NULL if it asks nothing */
     Claim claim;
 } Need;
 
-typedef struct Needs {
-    Need items[2];
-    size_t n;
-} Needs;
+static void need_done(Need *need) {
+    free(need->record);
+}
 
 bool shared_limits_apply(const Pass *pass) {
     return pass->limiter->shared &&
            (pass->facts->node.cluster_delete_limit.count != 0 || pass->policy->owner_delete_limit.count != 0);
 }
 
-static SharedCopy *owner_copy(const Pass *pass) {
-    const PodRef *ref = &pass->pod->ref;
-    _cleanup_free_ char *name = xasprintf("owner.%s.%" PRIx64, ref->namespace, string_hash(ref->owner_uid));
+static Need cluster_need(const Pass *pass) {
+    Rate limit = pass->facts->node.cluster_delete_limit;
 
-    return shared_ensure(pass->limiter->shared, name, pass->now);
+    if (!shared_limits_apply(pass) || limit.count == 0)
+        return (Need){0};
+    return (Need){xstrdup(SHARED_CLUSTER_RECORD), {.limit = limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
 }
 
-static uint64_t revision_of(const PodRef *ref) {
-    return string_hash(string_or(ref->template_hash, ""));
-}
-
-static Needs needs_of(const Pass *pass, Cause cause) {
+static Need owner_need(const Pass *pass, Cause cause) {
     const Policy *policy = pass->policy;
-    Rate cluster_limit = pass->facts->node.cluster_delete_limit;
-    Needs needs = {0};
+    const PodRef *ref = &pass->pod->ref;
+    bool counts_as_replacement = cause_has(cause, CAUSE_BLAMES_POD) && policy->replace_limit != 0;
 
-    if (!shared_limits_apply(pass) || !cause_has(cause, CAUSE_IS_AUTOMATIC))
-        return needs;
-
-    Claim of_owner = {
-        .limit = policy->owner_delete_limit,
-        .block = BLOCK_OWNER_DELETE_LIMIT,
-        .is_spaced = cause != CAUSE_GROUP,
-        .revision = cause != CAUSE_DRIFT && policy->replace_limit != 0 ? revision_of(&pass->pod->ref) : 0,
-        .replace_limit = policy->replace_limit,
+    if (!shared_limits_apply(pass) || !ref->owner_uid)
+        return (Need){0};
+    return (Need){
+        .record = xasprintf("owner.%s.%" PRIx64, ref->namespace, string_hash(ref->owner_uid)),
+        .claim = {.limit = policy->owner_delete_limit,
+                  .block = BLOCK_OWNER_DELETE_LIMIT,
+                  .is_spaced = !cause_has(cause, CAUSE_ACTS_ON_GROUP),
+                  .revision = counts_as_replacement ? string_hash(string_or(ref->template_hash, "")) : 0,
+                  .replace_limit = policy->replace_limit},
     };
-    if (pass->pod->ref.owner_uid)
-        needs.items[needs.n++] = (Need){owner_copy(pass), of_owner};
-    if (cluster_limit.count != 0)
-        needs.items[needs.n++] = (Need){shared_ensure(pass->limiter->shared, SHARED_CLUSTER_RECORD, pass->now),
-                                        {.limit = cluster_limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
-    return needs;
 }
 
-static usec_t place_valid_until(const Pass *pass, const Need *need) {
-    usec_t until = shared_place_valid_until(need->copy, pass->pod->ref.uid);
+static usec_t place_valid_until(const Pass *pass, const SharedCopy *copy) {
+    usec_t until = copy ? shared_place_valid_until(copy, pass->pod->ref.uid) : 0;
 
     return pass->now + PLACE_MARGIN_USEC < until ? until : 0;
 }
 
-bool shared_is_reachable(Pass *pass, SharedCopy *copy, Intent *intent) {
-    if (copy->failure || copy->clock.stamp == 0)
-        shared_read(copy);
-    if (copy->failure) {
-        pass->barrier = copy;
-        intent->block = BLOCK_SHARED_STATE;
-        intent->retry_usec = copy->retry_usec;
-        return false;
-    }
-
-    usec_t rests = shared_rests_until(copy, pass->now);
-    pass_wake_at(pass, rests);
-    if (copy->clock.stamp != 0 && rests == 0)
-        return true;
-    pass_debug(pass, "Waiting for the shared record %s.", copy->name);
-    intent_keep_waiting(pass, intent);
-    return false;
+/* Places are compared with the server's time of the last reading, so only a new reading shows one come free. */
+static Refusal find_refusal(const Pass *pass, const SharedCopy *copy, const Need *need) {
+    return shared_record_refusal(&copy->record, pass->pod->ref.uid, &need->claim, copy->clock.stamp);
 }
 
-/* A refusal is judged at the time of the reading, so only a new reading ends it. */
-static bool has_room(Pass *pass, const Need *need, Intent *intent) {
-    SharedCopy *copy = need->copy;
+static CheckResult check_room(const Pass *pass, const Need *need) {
+    const SharedCopy *copy = need->record ? shared_find(pass->limiter->shared, need->record) : NULL;
 
-    if (place_valid_until(pass, need) != 0)
-        return true;
-    if (!shared_is_reachable(pass, copy, intent))
-        return false;
+    if (!need->record || place_valid_until(pass, copy) != 0)
+        return check_passed();
 
-    Refusal refusal = shared_record_refusal(&copy->record, pass->pod->ref.uid, &need->claim, copy->clock.stamp);
+    CheckResult result = check_record_is_reachable(pass, copy);
+    if (!copy || result.status != CHECK_PASSED)
+        return result;
+
+    Refusal refusal = find_refusal(pass, copy, need);
     if (refusal.block == BLOCK_NONE)
-        return true;
+        return check_passed();
+    if (refusal.tentative)
+        return check_contended(pass, refusal.block, 0);
 
-    usec_t poll = shared_poll(pass->limiter->shared, copy, refusal.until_stamp, pass->now);
-    pass_wake_at(pass, poll);
-    if (refusal.tentative) {
-        pass_debug(pass, "Waiting for an eviction that has taken a place in the shared record %s.", copy->name);
-        intent_keep_waiting(pass, intent);
-        return false;
-    }
-    pass->barrier = copy;
-    intent->block = refusal.block;
-    intent->retry_usec = MAX(poll, local_time(&copy->clock, refusal.until_stamp).latest);
-    return false;
+    result =
+        check_blocked_until(refusal.block, MAX(copy->poll_usec, local_time(&copy->clock, refusal.until_stamp).latest));
+    result.detail = xasprintf("record " SHARED_NAMESPACE "/%s", copy->name);
+    return result;
 }
 
-/* The cluster's record comes first here: while that is full, no owner's is read. */
-bool shared_limits_have_room(Pass *pass, Intent *intent) {
-    Needs needs = needs_of(pass, intent->cause);
+static void ask_for_room(Pass *pass, const Need *need) {
+    SharedCopy *copy = ask_record(pass, need->record);
+    CheckResult reachable = check_record_is_reachable(pass, copy);
 
-    for (size_t i = needs.n; i-- > 0;)
-        if (!has_room(pass, &needs.items[i], intent))
-            return false;
-    return true;
+    free(reachable.detail);
+    if (reachable.status == CHECK_PASSED)
+        pass_wake_at(pass,
+                     shared_poll(pass->limiter->shared, copy, find_refusal(pass, copy, need).until_stamp, pass->now));
 }
 
-usec_t shared_limits_take(Pass *pass, const Intent *intent) {
-    Needs needs = needs_of(pass, intent->cause);
-    usec_t until = USEC_INFINITY;
+CheckResult check_cluster_record(const Pass *pass, _unused_ const Candidate *candidate) {
+    _cleanup_(need_done) Need need = cluster_need(pass);
 
-    FOREACH(need, needs.items, needs.n) {
-        until = MIN(until, place_valid_until(pass, need));
-        if (until != 0)
-            continue;
+    return check_room(pass, &need);
+}
 
-        pass_debug(pass, "Taking a place in the shared record %s.", need->copy->name);
-        pass_edit(pass, need->copy, (Edit){.kind = EDIT_TAKE, .pod = pass->pod->ref.uid, .claim = need->claim});
-        break;
-    }
-    return until;
+void ask_cluster_record(Pass *pass, _unused_ const Candidate *candidate) {
+    _cleanup_(need_done) Need need = cluster_need(pass);
+
+    ask_for_room(pass, &need);
+}
+
+CheckResult check_owner_record(const Pass *pass, const Candidate *candidate) {
+    _cleanup_(need_done) Need need = owner_need(pass, candidate->cause);
+
+    return check_room(pass, &need);
+}
+
+void ask_owner_record(Pass *pass, const Candidate *candidate) {
+    _cleanup_(need_done) Need need = owner_need(pass, candidate->cause);
+
+    ask_for_room(pass, &need);
+}
+
+static usec_t take_place(Pass *pass, const Need *need) {
+    if (!need->record)
+        return USEC_INFINITY;
+
+    SharedCopy *copy = shared_ensure(pass->limiter->shared, need->record, pass->now);
+    usec_t until = place_valid_until(pass, copy);
+    if (until != 0)
+        return until;
+
+    pass_debug(pass, "Taking a place in the shared record %s.", copy->name);
+    pass_edit(pass, copy, (Edit){.kind = EDIT_TAKE, .pod = pass->pod->ref.uid, .claim = need->claim});
+    return 0;
+}
+
+usec_t shared_limits_take(Pass *pass, Cause cause) {
+    if (!cause_has(cause, CAUSE_IS_AUTOMATIC))
+        return USEC_INFINITY;
+
+    _cleanup_(need_done) Need of_owner = owner_need(pass, cause), of_cluster = cluster_need(pass);
+    usec_t owner_until = take_place(pass, &of_owner);
+    usec_t cluster_until = owner_until != 0 ? take_place(pass, &of_cluster) : 0;
+    return MIN(owner_until, cluster_until);
 }
 
 void shared_limits_forgive(Pass *pass) {
-    const PodRef *ref = &pass->pod->ref;
+    _cleanup_(need_done) Need need = owner_need(pass, CAUSE_FAILURE);
 
-    if (shared_limits_apply(pass) && pass->policy->replace_limit != 0 && ref->owner_uid)
-        shared_edit(owner_copy(pass), &(Edit){EDIT_FORGIVE,
-                                              ref->uid,
-                                              {.revision = revision_of(ref)},
-                                              .lapses_usec = pass->now + BACKOFF_RESET_USEC});
+    if (need.claim.revision != 0)
+        shared_edit(shared_ensure(pass->limiter->shared, need.record, pass->now),
+                    &(Edit){EDIT_FORGIVE,
+                            pass->pod->ref.uid,
+                            {.revision = need.claim.revision},
+                            .lapses_usec = pass->now + BACKOFF_RESET_USEC});
 }

@@ -1,13 +1,17 @@
-/* The limits on deletions that count over all nodes. */
+/* The limits that count over all nodes. A deletion takes a place in its owner's record and then in the cluster's. */
 #pragma once
 
-#include "policy/pass/pass.h"
+#include "policy/checks/result.h"
 
 bool shared_limits_apply(const Pass *pass);
-/* Whether the record has been read, and may be written now; if not, it asks, or says why. */
-bool shared_is_reachable(Pass *pass, SharedCopy *copy, Intent *intent);
-bool shared_limits_have_room(Pass *pass, Intent *intent);
+
+/* The cluster's record is checked first: while that is full, no owner's is read. */
+CheckResult check_cluster_record(const Pass *pass, const Candidate *candidate);
+void ask_cluster_record(Pass *pass, const Candidate *candidate);
+CheckResult check_owner_record(const Pass *pass, const Candidate *candidate);
+void ask_owner_record(Pass *pass, const Candidate *candidate);
+
 /* Until when the pod's places allow its eviction. If it lacks one, that is 0, and it asks for the place. */
-usec_t shared_limits_take(Pass *pass, const Intent *intent);
+usec_t shared_limits_take(Pass *pass, Cause cause);
 /* The pod has become healthy, so replacing has helped. */
 void shared_limits_forgive(Pass *pass);

@@ -293,7 +293,7 @@ bool recovery_acts_on_group(Recovery recovery) {
 
 bool policy_acts_on_group(const Policy *policy) {
     FOREACH(section, policy->rules, policy->n_rules)
-        if (rule_acts_on_group(&(*section)->rule))
+        if (rule_action_is_for_group((*section)->rule.action))
             return policy->recovery != RECOVERY_NONE;
     return recovery_acts_on_group(policy->recovery);
 }

@@ -94,8 +94,8 @@ static bool range_holds(const char *range, const void *code) {
     return parse_range(range, &first, &last) && first <= *(const int64_t *)code && *(const int64_t *)code <= last;
 }
 
-bool rule_acts_on_group(const Rule *rule) {
-    return rule->action == RULE_RESTART_GROUP || rule->action == RULE_DELETE_GROUP;
+bool rule_action_is_for_group(RuleAction action) {
+    return action == RULE_RESTART_GROUP || action == RULE_DELETE_GROUP;
 }
 
 bool rule_covers(const Rule *rule, const RuleSubject *subject) {

@@ -48,7 +48,7 @@ typedef struct RuleSubject {
 
 extern const Setting rule_settings[N_RULE_KEYS];
 
-bool rule_acts_on_group(const Rule *rule);
+bool rule_action_is_for_group(RuleAction action);
 bool rule_covers(const Rule *rule, const RuleSubject *subject);
 /* Its conditions and action on one line, as in the file. The caller frees it. */
 char *rule_format(const Rule *rule);

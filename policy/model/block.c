@@ -69,7 +69,7 @@ const BlockInfo blocks[N_BLOCKS] = {
         {"StaleEvidence", BLOCK_IS_OUTAGE,
          "The API server, the runtime or the kubelet has not confirmed the pod's current state. Run "
          "podmend doctor."},
-    [BLOCK_STATE_UNWRITABLE] = {"StateUnwritable", 0,
+    [BLOCK_STATE_UNWRITABLE] = {"StateUnwritable", BLOCK_IS_OUTAGE,
                                 "The action cannot be recorded in the state directory first. Free some space there; "
                                 "podmend status names the cause."},
     [BLOCK_DRY_RUN] = {"DryRun", BLOCK_IS_LASTING | BLOCK_IS_BRAKE, "DryRun=yes is in force."},

@@ -1,11 +1,5 @@
 #include "policy/model/cause.h"
 
-const char *const action_names[N_ACTIONS] = {
-    [ACTION_NONE] = "none",
-    [ACTION_RESTART] = "restart",
-    [ACTION_DELETE] = "delete",
-};
-
 const CauseInfo causes[N_CAUSES] = {
     [CAUSE_NONE] = {"None", "of nothing", 0, URGENCY_NORMAL},
     [CAUSE_FAILURE] = {"ContainerFailed", "a container failed",
@@ -22,8 +16,8 @@ const CauseInfo causes[N_CAUSES] = {
     [CAUSE_DRIFT] = {"AffinityDrift", "the node's labels no longer match", CAUSE_IS_AUTOMATIC, URGENCY_NORMAL},
     [CAUSE_MAX_RESTART_DELAY] = {"MaxRestartDelay", "the kubelet's back-off is longer than the pod allows",
                                  CAUSE_IS_AUTOMATIC | CAUSE_NAMES_EXIT, URGENCY_NORMAL},
-    [CAUSE_MEMORY] = {"MemoryThreshold", "a container is near its memory limit", CAUSE_IS_AUTOMATIC | CAUSE_IS_PLANNED,
-                      URGENCY_LOW},
+    [CAUSE_MEMORY] = {"MemoryThreshold", "a container is near its memory limit",
+                      CAUSE_IS_AUTOMATIC | CAUSE_IS_PLANNED | CAUSE_FREES_MEMORY, URGENCY_LOW},
     [CAUSE_GROUP] = {"GroupFailure", "a member of its group failed",
                      CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_SPACES_RESTARTS | CAUSE_ACTS_ON_GROUP,
                      URGENCY_NORMAL},

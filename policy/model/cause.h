@@ -1,16 +1,8 @@
-/* The actions, and why one is wanted. The spellings are public interface, and are stored. */
+/* Why an action is wanted. The spellings are public interface, and are stored. */
 #pragma once
 
 #include "basic/base.h"
 
-typedef enum Action {
-    ACTION_NONE,
-    ACTION_RESTART,
-    ACTION_DELETE,
-    N_ACTIONS,
-} Action;
-
-/* Why an action is wanted. */
 typedef enum Cause {
     CAUSE_NONE,
     CAUSE_FAILURE,
@@ -35,6 +27,7 @@ typedef enum CauseFlags {
     CAUSE_SPACES_RESTARTS = 1 << 4, /* its restarts back off like the kubelet's */
     CAUSE_NAMES_EXIT = 1 << 5,      /* its reports describe the pod's last failure */
     CAUSE_ACTS_ON_GROUP = 1 << 6,   /* it goes through the group's shared record */
+    CAUSE_FREES_MEMORY = 1 << 7,    /* the pod still works, so it takes turns with the others of its owner */
 } CauseFlags;
 
 /* Which of two causes for the same kind of action goes first. Between equals, it is the one that was due first. */
@@ -51,7 +44,6 @@ typedef struct CauseInfo {
     Urgency urgency;
 } CauseInfo;
 
-extern const char *const action_names[N_ACTIONS];
 extern const CauseInfo causes[N_CAUSES];
 
 /* Whether it has all of these flags. */

@@ -27,7 +27,7 @@ void failed_creates_observe(Pass *pass) {
         if (!container->create_error || !status_is_about_next_run(container, run) ||
             is_recorded(exits, container->name, attempt) || pod_is_ending(pass))
             continue;
-        *exits_append(exits, pass->policy->failure_limit) = (Exit){
+        *exits_append(exits, pass->policy) = (Exit){
             .container = xstrdup(container->name),
             .create_error = xstrdup(container->create_error),
             .attempt = attempt,

@@ -1,17 +1,18 @@
 /* OOM kills. They are the kernel's word, so they do not wait for the kubelet's. */
 #include "policy/observe/oom.h"
 
-#include "policy/state/rule-lookup.h"
-
 void history_note_oom(History *history, const char *name, const char *id, uint64_t count, Shortage shortage,
                       usec_t now) {
     LastOom *oom = &history_ensure_container(history, name)->oom;
 
+    if (!oom->is_new) {
+        string_set(&oom->judged_id, oom->id);
+        oom->judged_scope = oom->shortage.scope;
+        oom->new_since_usec = now;
+    }
     string_set(&oom->id, id);
     oom->usec = now;
     oom->shortage = shortage;
-    if (!oom->is_new)
-        oom->new_since_usec = now;
     oom->is_new = true;
     oom->notification = NOTIFICATION_NONE;
     history->ooms.n += count;
@@ -24,7 +25,7 @@ bool oom_is_ready(const Pass *pass, const ContainerHistory *past) {
 }
 
 static bool oom_is_ignored(const Pass *pass, const ContainerHistory *past) {
-    return rule_says(rule_for_oom(pass->policy, pass->history, past), RULE_IGNORE);
+    return rule_lookup_oom(pass->policy, pass->history, past).action == RULE_IGNORE;
 }
 
 void ooms_observe(Pass *pass) {

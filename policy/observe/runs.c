@@ -23,7 +23,7 @@ void runs_expect_sandbox_stop(Pass *pass, const char *id, Stop stop) {
 }
 
 static Exit *add_record(Pass *pass, const char *container, const char *id) {
-    Exit *exit = exits_append(&pass->history->exits, pass->policy->failure_limit);
+    Exit *exit = exits_append(&pass->history->exits, pass->policy);
 
     *exit = (Exit){
         .container = xstrdup(container),
@@ -91,10 +91,12 @@ static void note_restart_of_all(Pass *pass, const Container *trigger) {
 
 static Stop stop_known_beforehand(const Pass *pass, const LastRun *run) {
     const History *history = pass->history;
+    const Recycle *recycle = &history->recycle;
 
-    if (restart_target(&history->restart, run->id) || strv_contains(&history->recycle.runs, run->id))
+    if (restart_is_stopping(&history->restart, run->id))
         return STOP_PODMEND;
-    if (run->sandbox_id && streq(run->sandbox_id, history->recycle.sandbox_id))
+    if (recycle_has_begun(recycle) &&
+        (strv_contains(&recycle->runs, run->id) || (run->sandbox_id && streq(run->sandbox_id, recycle->sandbox_id))))
         return STOP_PODMEND;
     return run->expected.stop;
 }

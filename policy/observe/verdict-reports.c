@@ -2,7 +2,6 @@
 #include "policy/observe/verdict-reports.h"
 
 #include "policy/state/describe.h"
-#include "policy/state/rule-lookup.h"
 
 static void notice_set_run(const Pass *pass, Notice *notice, const Exit *exit) {
     const Instance *instance = runtime_view_find(pass->runtime, exit->id);
@@ -21,13 +20,14 @@ static char *describe_failure(const Exit *exit) {
 
 static void report_failure(Pass *pass, const Exit *exit, uint64_t number) {
     _cleanup_free_ char *what = describe_failure(exit);
+    RuleMatch match = rule_lookup_exit(pass->policy, exit);
     _cleanup_free_ char *count = exits_describe_count(&pass->history->exits, exit, pass->policy->failure_limit);
     Notice *notice = outcome_notice(pass->outcome, exit->container ? EVENT_CONTAINER_FAILED : EVENT_SANDBOX_LOST,
                                     "%s (failure %" PRIu64 " of this pod%s%s).", what, number, count ? "; " : "",
                                     string_or(count, ""));
 
     pass->new_trouble = true;
-    notice_set_rule(notice, rule_for_exit(pass->policy, exit), exit);
+    notice_set_rule(notice, &match, exit);
     if (!exit->container) {
         notice->reason = event_names[EVENT_SANDBOX_LOST];
         return;
@@ -39,15 +39,15 @@ static void report_failure(Pass *pass, const Exit *exit, uint64_t number) {
 }
 
 static void report_ignored(Pass *pass, const Exit *exit) {
-    const PolicySection *rule = rule_for_exit(pass->policy, exit); /* it has been applied in this pass */
+    RuleMatch match = rule_lookup_exit(pass->policy, exit); /* it has been applied in this pass */
     _cleanup_free_ char *what = describe_failure(exit);
     Notice *notice =
         outcome_notice(pass->outcome, EVENT_EXIT_IGNORED, "%s. By the rule at %s that %s as a failure.", what,
-                       rule->origin, exit->reported == VERDICT_FAILURE ? "no longer counts" : "does not count");
+                       match.origin, exit->reported == VERDICT_FAILURE ? "no longer counts" : "does not count");
 
     notice->reason = stop_names[STOP_IGNORED];
     notice_set_run(pass, notice, exit);
-    notice_set_rule(notice, rule, exit);
+    notice_set_rule(notice, &match, exit);
 }
 
 static char *describe_stop(const Pod *pod, Stop stop) {

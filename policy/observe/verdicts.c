@@ -139,7 +139,17 @@ static void read_anew_if_overdue(Pass *pass) {
     usec_t next = last + MAX(last - open->seen_usec, STATUS_USUAL_USEC);
     pass_wake_at(pass, next);
     if (pass->now >= next)
-        pass_read_anew(pass);
+        pass_ask(pass, STEP_CONFIRM);
+}
+
+/* An exit stays ignored when its rule goes, or a reload would turn old exits into new failures. */
+static void ignore_by_rules(Pass *pass) {
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
+        if (exit_verdict(exit) == VERDICT_FAILURE && !exit->settled &&
+            rule_lookup_exit(pass->policy, exit).action == RULE_IGNORE) {
+            exit->stop = STOP_IGNORED;
+            exit->just_confirmed = false;
+        }
 }
 
 void verdicts_observe(Pass *pass) {
@@ -159,5 +169,6 @@ void verdicts_observe(Pass *pass) {
         else
             hear_in_live_pod(pass, container, exit);
     }
+    ignore_by_rules(pass);
     read_anew_if_overdue(pass);
 }

@@ -2,7 +2,6 @@
 
 #include "basic/timespan.h"
 #include "policy/state/describe.h"
-#include "policy/state/rule-lookup.h"
 
 const char *const step_names[N_STEP_KINDS] = {
     [STEP_CONFIRM] = "confirm",
@@ -94,11 +93,9 @@ void notice_set_exit(Notice *notice, const Exit *exit) {
     notice->memory = exit->memory;
 }
 
-void notice_set_rule(Notice *notice, const PolicySection *rule, const Exit *exit) {
-    if (!rule)
-        return;
-    string_set(&notice->origin, rule->origin);
-    if (rule_guesses_signal(rule, exit))
+void notice_set_rule(Notice *notice, const RuleMatch *match, const Exit *exit) {
+    string_set(&notice->origin, match->origin);
+    if (rule_guesses_signal(match, exit))
         string_extend(&notice->message, " ", "The kernel has not told the signal, so the rule goes by the exit code.");
 }
 
@@ -107,30 +104,20 @@ void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now) 
         string_extend(&notice->message, " ", "%s in %s.", what, FORMAT_SPAN(span_round(when - now)));
 }
 
-void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice) {
+void outcome_verdict(const Outcome *outcome, const Policy *policy, usec_t now, Notice *notice) {
     const Intent *deletion = &outcome->deletion, *restart = &outcome->restart;
-    bool by_oom_rule = cause == CAUSE_OOM && policy->recovery != RECOVERY_NONE;
-    const char *by_key = policy->origins[by_oom_rule ? KEY_ON_OOM : KEY_RECOVERY];
-    _cleanup_free_ char *by_rule = TAKE_PTR(notice->origin);
-    const char *rule = by_rule && policy->recovery != RECOVERY_NONE ? by_rule : by_key;
 
     notice->action = ACTION_NONE;
+    notice->dry_run = policy->dry_run;
     if (cause_has(deletion->cause, CAUSE_IS_AUTOMATIC)) {
         notice->action = ACTION_DELETE;
-        rule = deletion->origin;
+        string_set(&notice->origin, deletion->origin);
         notice_add_time(notice, "Unless the pod recovers, its deletion is due", deletion->due_usec, now);
     } else if (cause_has(restart->cause, CAUSE_IS_AUTOMATIC) && !cause_has(restart->cause, CAUSE_IS_PLANNED)) {
         notice->action = ACTION_RESTART;
-        rule = restart->origin;
+        string_set(&notice->origin, restart->origin);
         notice_add_time(notice, "A restart in place is due", restart->due_usec, now);
     }
-    notice->dry_run = policy->dry_run;
-    string_set(&notice->origin, rule);
-}
-
-void intent_consider(Intent *intent, Cause cause, const char *origin, usec_t due) {
-    if (due != USEC_INFINITY && (intent->cause == CAUSE_NONE || due < intent->due_usec))
-        *intent = (Intent){.cause = cause, .origin = origin, .due_usec = due};
 }
 
 void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,

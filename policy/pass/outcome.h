@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/model/event.h"
-#include "policy/state/history.h"
+#include "policy/state/rule-lookup.h"
 
 typedef struct Notice {
     Event event;
@@ -71,8 +71,9 @@ typedef struct StatusPatch {
     bool remove_sync;
 } StatusPatch;
 
-/* An action that the policy asks for. */
+/* What reports say of a candidate. */
 typedef struct Intent {
+    Method method;
     Cause cause;        /* CAUSE_NONE: there is none */
     const char *origin; /* borrowed from the policy or static */
     usec_t due_usec;
@@ -103,20 +104,18 @@ void outcome_done(Outcome *outcome);
 bool status_patch_is_empty(const StatusPatch *patch);
 /* Whether it holds only for the version of the pod that was judged. */
 bool status_patch_needs_version(const StatusPatch *patch);
-/* Adds to the report of a failure or an OOM kill the action that follows, its rule and its time. Where none
- * follows, a [Rule] that the notice names already is the rule. */
-void outcome_verdict(const Outcome *outcome, const Policy *policy, Cause cause, usec_t now, Notice *notice);
+/* Adds to the report of a failure or an OOM kill the action that follows, its origin and its time. Where none follows,
+ * the notice keeps its origin. */
+void outcome_verdict(const Outcome *outcome, const Policy *policy, usec_t now, Notice *notice);
 
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) _printf_(3, 4);
 void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin);
 /* exit may be NULL. */
 void notice_set_exit(Notice *notice, const Exit *exit);
-/* Names the [Rule] that covers the exit. rule may be NULL. */
-void notice_set_rule(Notice *notice, const PolicySection *rule, const Exit *exit);
+/* Names the rule or key that covers the exit. */
+void notice_set_rule(Notice *notice, const RuleMatch *match, const Exit *exit);
 /* Adds the sentence "WHAT in SPAN.", if that time is still to come. */
 void notice_add_time(Notice *notice, const char *what, usec_t when, usec_t now);
-/* Of several causes, keeps the one that is due first. */
-void intent_consider(Intent *intent, Cause cause, const char *origin, usec_t due);
 /* Asks for a condition, unless the pod has it already. */
 void condition_want(ConditionPatch *patch, const Condition *current, Truth status, const char *reason,
                     const char *message);

@@ -6,6 +6,12 @@ const LastRun *container_last_run(const Pass *pass, const Container *container) 
     return &history_container(pass->history, container->name)->run;
 }
 
+bool status_shows_last_exit(const Pass *pass, const Container *container) {
+    const LastRun *run = container_last_run(pass, container);
+
+    return !run->exited || !runtime_view_find(pass->runtime, run->id) || streq(container->exited_id, run->id);
+}
+
 static Stop last_stop(const Pass *pass, const LastRun *run) {
     const Exit *exit = run->exited ? exits_find(&pass->history->exits, run->id) : NULL;
 

@@ -3,7 +3,12 @@
 
 #include "policy/pass/pass.h"
 
+/* The kubelet does not back off after a first crash, so it is left this long to act. */
+#define FIRST_CRASH_USEC (3 * USEC_PER_SEC)
+
 const LastRun *container_last_run(const Pass *pass, const Container *container);
+/* An exit must show in the pod's status before its record is removed, which would hide it. */
+bool status_shows_last_exit(const Pass *pass, const Container *container);
 bool pod_is_finished(const Pass *pass);
 bool pod_is_ending(const Pass *pass);
 bool pod_containers_ready(const Pass *pass);

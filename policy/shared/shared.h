@@ -33,6 +33,8 @@ typedef struct SharedCopy {
     SharedRecord record;
     ServerClock clock; /* of the last answer; zero before the first */
     char *failure;     /* why the last request failed, or NULL */
+    usec_t retry_usec; /* when it is tried again after a failure or a conflict */
+    usec_t poll_usec;  /* when it is read again for a refusal that may have ended, or 0 */
 
     /* The rest is private to shared.c. */
     char *version;      /* NULL while the record does not exist */
@@ -45,7 +47,7 @@ typedef struct SharedCopy {
 
     CopyState state;
     SharedRecord draft; /* what is being written */
-    usec_t asked_usec, used_usec, retry_usec, poll_usec, conflict_usec;
+    usec_t asked_usec, used_usec, conflict_usec;
     uint64_t n_failures, n_conflicts, n_polls;
 } SharedCopy;
 

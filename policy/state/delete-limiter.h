@@ -33,7 +33,7 @@ typedef struct DeleteLimiter {
     size_t n_waiters;
     Labels restarting;              /* volatile: the pods that are away for their memory, and their owners */
     struct DeleteLimiter *dry_runs; /* volatile: the charges if every dry run had been real; or NULL */
-    struct Shared *shared;          /* borrowed; NULL where no action can be taken, as in a shadow */
+    struct Shared *shared;          /* borrowed; NULL where no action can be taken, as in simulate */
 } DeleteLimiter;
 
 /* When a pod may be deleted. Its own charge does not count. */

@@ -1,5 +1,9 @@
 #include "policy/state/exits.h"
 
+#include "policy/state/rule-lookup.h"
+
+const Exit unknown_failure = {.code = EXIT_CODE_UNKNOWN, .certainty = CERTAINTY_CONFIRMED};
+
 const char *const stop_names[N_STOPS] = {
     [STOP_NONE] = "None",           [STOP_COMPLETED] = "Completed",
     [STOP_PODMEND] = "Podmend",     [STOP_DELETION] = "Deletion",
@@ -79,10 +83,10 @@ void exits_done(Exits *exits) {
     *exits = (Exits){0};
 }
 
-Exit *exits_find(const Exits *exits, const char *id) {
-    FOREACH(exit, exits->items, exits->n)
-        if (id && streq(exit->id, id))
-            return exit;
+const Exit *exits_last_failure(const Exits *exits) {
+    for (size_t i = exits->n; i-- > 0;)
+        if (exit_verdict(&exits->items[i]) == VERDICT_FAILURE)
+            return &exits->items[i];
     return NULL;
 }
 
@@ -120,35 +124,37 @@ static usec_t earliest(usec_t a, usec_t b) {
     return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
 }
 
-usec_t exits_failing_since(const Exits *exits, ExitCertainty least) {
-    usec_t since = exits->older.failing_since_usec;
-
-    FOREACH(exit, exits->items, exits->n)
-        if (exit_is_trouble(exit, least))
-            since = earliest(since, exit->counted_usec);
-    return since;
+/* A rule for a group leaves a pod that is in none to the kubelet. */
+static bool is_left_alone(const Exit *exit, const Policy *policy) {
+    return !policy->group && policy_acts_on_group(policy) &&
+           rule_action_is_for_group(rule_lookup_exit(policy, exit).action);
 }
 
 /* Of the failures that are a matter for a group, the incidents count instead. */
-static uint64_t count_failures_until(const Exits *exits, const Exit *last, usec_t span, ExitCertainty least) {
+static uint64_t count_failures_until(const Exits *exits, const Exit *last, const Policy *policy, ExitCertainty least) {
     uint64_t n = 0;
 
     FOREACH(exit, exits->items, exits->n)
-        if (exit_is_failure(exit, least) && exit->notification == NOTIFICATION_NONE && exit_is_within(exit, last, span))
+        if (exit_is_failure(exit, least) && exit->notification == NOTIFICATION_NONE &&
+            exit_is_within(exit, last, policy->failure_limit.span_usec) && !is_left_alone(exit, policy))
             n++;
     return n;
 }
 
-usec_t exits_limit_since(const Exits *exits, Rate limit, ExitCertainty least) {
+usec_t exits_limit_since(const Exits *exits, const Policy *policy, ExitCertainty least) {
     const OlderExits *older = &exits->older;
+    const Exit *last = exits_last_failure(exits);
+    Rate limit = policy->failure_limit;
 
     if (limit.span_usec == USEC_INFINITY)
         return 0;
-    if (older->limit_since_usec != 0 && older->limit.count == limit.count && older->limit.span_usec == limit.span_usec)
+    if (older->limit_since_usec != 0 && older->limit.count == limit.count &&
+        older->limit.span_usec == limit.span_usec && !is_left_alone(last ? last : &unknown_failure, policy))
         return older->limit_since_usec;
 
     FOREACH(exit, exits->items, exits->n)
-        if (exit_is_trouble(exit, least) && count_failures_until(exits, exit, limit.span_usec, least) >= limit.count)
+        if (exit_is_trouble(exit, least) && !is_left_alone(exit, policy) &&
+            count_failures_until(exits, exit, policy, least) >= limit.count)
             return exit->counted_usec;
     return 0;
 }
@@ -171,12 +177,12 @@ void exits_forgive(Exits *exits) {
 }
 
 /* Without this, a pod that fails fast enough would push DeleteDelaySec= ahead of it for ever. */
-static void fold_failure(Exits *exits, const Exit *exit, Rate limit) {
+static void fold_failure(Exits *exits, const Exit *exit, const Policy *policy) {
     OlderExits *older = &exits->older;
 
     older->n_failures++;
-    older->limit_since_usec = exits_limit_since(exits, limit, CERTAINTY_CONFIRMED);
-    older->limit = older->limit_since_usec != 0 ? limit : (Rate){0};
+    older->limit_since_usec = exits_limit_since(exits, policy, CERTAINTY_CONFIRMED);
+    older->limit = older->limit_since_usec != 0 ? policy->failure_limit : (Rate){0};
     if (exit->settled || exit->certainty != CERTAINTY_CONFIRMED)
         return;
     trouble_add(&older->trouble, exit);
@@ -191,12 +197,12 @@ static Exit *least_needed(const Exits *exits) {
     return exits->items;
 }
 
-Exit *exits_append(Exits *exits, Rate limit) {
+Exit *exits_append(Exits *exits, const Policy *policy) {
     if (exits->n >= EXITS_MAX) {
         Exit *exit = least_needed(exits);
 
         if (exit_verdict(exit) == VERDICT_FAILURE)
-            fold_failure(exits, exit, limit);
+            fold_failure(exits, exit, policy);
         exit_done(exit);
         REMOVE(exits->items, exits->n, exit);
     }

@@ -105,6 +105,9 @@ typedef struct Exits {
     OlderExits older;
 } Exits;
 
+/* Stands for the failures that have left the ring, or that an old state file had no facts of. */
+extern const Exit unknown_failure;
+
 extern const char *const stop_names[N_STOPS];
 extern const char *const certainty_names[N_CERTAINTIES];
 extern const char *const verdict_names[N_VERDICTS];
@@ -123,19 +126,27 @@ bool exit_is_within(const Exit *exit, const Exit *last, usec_t span);
 bool exit_restarts_all(const Exit *exit, const Container *container);
 
 void exits_done(Exits *exits);
-/* A new, zeroed record. Pointers to the others become invalid. The limit is the one in force. */
-Exit *exits_append(Exits *exits, Rate limit);
+/* A new, zeroed record. Pointers to the others become invalid. */
+Exit *exits_append(Exits *exits, const Policy *policy);
 /* The pod was healthy at some time after this one. */
 void exits_settle(Exits *exits, usec_t before_usec);
 /* The failures so far no longer count. */
 void exits_forgive(Exits *exits);
 
-Exit *exits_find(const Exits *exits, const char *id);
+static inline Exit *exits_find(const Exits *exits, const char *id) {
+    FOREACH(exit, exits->items, exits->n)
+        if (id && streq(exit->id, id))
+            return exit;
+    return NULL;
+}
+
+/* The last that is in the ring, or NULL. */
+const Exit *exits_last_failure(const Exits *exits);
 /* The first whose verdict is open, or NULL. */
 const Exit *exits_first_open(const Exits *exits);
 uint64_t exits_count_failures(const Exits *exits);
 
-/* These three are about the failures since the pod was last healthy. The times are 0 for none. */
+/* These two are about the failures since the pod was last healthy. */
 Trouble exits_trouble(const Exits *exits);
-usec_t exits_failing_since(const Exits *exits, ExitCertainty least);
-usec_t exits_limit_since(const Exits *exits, Rate limit, ExitCertainty least);
+/* Since when the pod is at its FailureLimit=, or 0. */
+usec_t exits_limit_since(const Exits *exits, const Policy *policy, ExitCertainty least);

@@ -75,6 +75,7 @@ void history_done(History *history) {
         free(container->run.id);
         free(container->run.sandbox_id);
         free(container->oom.id);
+        free(container->oom.judged_id);
         free(container->pending.id);
         free(container->memory.over_id);
     }
@@ -126,6 +127,14 @@ Target *restart_target(const Restart *restart, const char *id) {
     return NULL;
 }
 
+bool restart_has_begun(const Restart *restart) {
+    return restart->state > RESTART_RECORDING;
+}
+
+bool restart_is_stopping(const Restart *restart, const char *id) {
+    return restart_has_begun(restart) && restart_target(restart, id);
+}
+
 Trouble history_trouble(const History *history) {
     Trouble trouble = exits_trouble(&history->exits);
 
@@ -163,6 +172,17 @@ bool recycle_may_be_frozen(const Recycle *recycle) {
     return recycle->state == RECYCLE_WIPING || recycle->state == RECYCLE_THAWING;
 }
 
+/* Before format version 3, only the pod as a whole had the date from which its OOM kills count. */
+static void attribute_old_ooms(History *history) {
+    ContainerHistory *last = history_container(history, history_last_oom(history)->name);
+
+    FOREACH(container, history->containers, history->n_containers)
+        if (container->oom.counted_usec != 0)
+            return;
+    if (last)
+        last->oom.counted_usec = history->ooms.since_usec;
+}
+
 void history_resume(History *history) {
     Restart *restart = &history->restart;
     Recycle *recycle = &history->recycle;
@@ -172,6 +192,9 @@ void history_resume(History *history) {
         restart->state = RESTART_STOPPING;
     FOREACH(target, restart->targets, restart->n_targets)
         target->state = target->kill_usec != 0 ? TARGET_SIGNALLED : TARGET_HOOKED;
+    FOREACH(target, restart->targets, restart->n_targets)
+        if (target->state == TARGET_SIGNALLED)
+            restart->send_by_usec = USEC_INFINITY;
 
     /* Only the process that began a wipe knows how far it got. */
     if (recycle->state == RECYCLE_RECORDING || recycle->state == RECYCLE_WIPING)
@@ -181,6 +204,9 @@ void history_resume(History *history) {
         eviction->state = EVICTION_OPEN;
         eviction->open_usec = MAX(eviction->recorded_usec, 1);
     }
+    /* A dry run is nothing but its report. */
+    history->deletion.dry_run_is_counted = history->reported.deletion.block == BLOCK_DRY_RUN;
+    attribute_old_ooms(history);
 }
 
 static void restart_timer(usec_t *since, usec_t now) {

@@ -2,6 +2,7 @@
  * the file that writes it. */
 #pragma once
 
+#include "policy/model/action.h"
 #include "policy/model/block.h"
 #include "policy/state/exits.h"
 
@@ -41,13 +42,18 @@ typedef struct LastOom {
     usec_t new_since_usec; /* volatile */
     usec_t counted_usec;   /* the first since the pod was last healthy, or 0 */
     GroupNotification notification;
+
+    /* Volatile: the kill before this one, which still counts while this one is new. */
+    char *judged_id;
+    OomScope judged_scope;
 } LastOom;
 
-/* Why a run is to be restarted. restart-intent.c */
+/* Why a run is to be restarted. pending-restarts.c */
 typedef struct PendingRestart {
     Cause cause;
     char *id;
     usec_t due_usec;
+    bool was_blocked; /* volatile */
 } PendingRestart;
 
 /* memory.c */
@@ -172,8 +178,9 @@ typedef enum TargetState {
 
 typedef struct Target {
     char *name, *id;
-    usec_t kill_usec;  /* the end of its grace period, from the first request to stop */
-    TargetState state; /* volatile, so that a hook is never run twice */
+    usec_t kill_usec;    /* the end of its grace period, from the first request to stop */
+    TargetState state;   /* volatile, so that a hook is never run twice */
+    usec_t send_by_usec; /* volatile: of its hook or first stop, or 0 */
 } Target;
 
 typedef enum RestartState {
@@ -196,6 +203,7 @@ typedef struct Restart {
     size_t n_targets;
 
     /* Volatile. */
+    usec_t send_by_usec; /* until a hook or a stop has left the process; then USEC_INFINITY */
     usec_t grace_began_usec;
     bool failure_reported;
     Nudges nudges;
@@ -215,7 +223,10 @@ typedef struct Membership {
     usec_t from_usec, until_usec; /* it began between these two times */
     usec_t heard_usec;
     usec_t joined_usec; /* 0 if it was a member when it was first seen */
-    Action held_back;   /* volatile: what the incident asks for, and is blocked */
+
+    /* Volatile. */
+    Action held_back;       /* what the incident asks for, and is blocked */
+    bool opening_is_braked; /* a restart of the group is asked for, and is blocked by more than an outage */
 } Membership;
 
 /* memory.c */
@@ -247,6 +258,7 @@ typedef struct Recycle {
     Strv kept;        /* the volumes that the wipe has spared */
 
     /* Volatile. */
+    usec_t send_by_usec; /* of the wipe */
     bool failure_reported;
     usec_t message_seen_usec; /* since when the pod has been back, with an old termination message */
     Nudges nudges;
@@ -299,9 +311,11 @@ typedef struct Deletion {
     /* Volatile. */
     ProbeResult probe;
     bool is_probing;
+    bool was_blocked;
+    bool dry_run_is_counted; /* against the limits of later dry runs */
 } Deletion;
 
-/* Whether a StatefulSet would recreate the pod. Volatile. delete.c */
+/* Whether a StatefulSet would recreate the pod. Volatile. ordered-start.c */
 typedef struct OrderCheck {
     usec_t asked_usec; /* of the check that is under way, or 0 */
     usec_t passed_usec, retry_usec;
@@ -309,17 +323,16 @@ typedef struct OrderCheck {
     bool settling; /* the last answer was yes, and the one before it no */
 } OrderCheck;
 
-typedef struct Blocked {
+typedef struct ReportedBlock {
     Block block;
     Cause cause;
     usec_t since_usec;
-} Blocked;
+} ReportedBlock;
 
-/* gate.c */
-typedef struct Gate {
-    Blocked deletion, restart;     /* what has been said already */
-    usec_t unconfirmed_since_usec; /* volatile */
-} Gate;
+/* What has been said already. No decision reads it. report.c */
+typedef struct Reported {
+    ReportedBlock deletion, restart;
+} Reported;
 
 /* The pod's resource versions. reconcile.c */
 typedef struct Versions {
@@ -358,7 +371,8 @@ typedef struct History {
     Eviction eviction;
     Deletion deletion;
     OrderCheck order;
-    Gate gate;
+    usec_t awaits_read_since_usec; /* volatile. fresh-read.c */
+    Reported reported;
 } History;
 
 extern const char *const release_answer_names[N_RELEASE_ANSWERS]; /* the reasons of the condition */
@@ -369,6 +383,8 @@ extern const char *const recycle_state_names[N_RECYCLE_STATES];
 extern const char *const eviction_state_names[N_EVICTION_STATES];
 
 void history_done(History *history);
+/* With its volatile parts. */
+History history_copy(const History *history);
 void target_done(Target *target);
 void restart_done(Restart *restart);
 void recycle_done(Recycle *recycle);
@@ -378,6 +394,10 @@ ContainerHistory *history_container(const History *history, const char *name);
 ContainerHistory *history_ensure_container(History *history, const char *name);
 bool history_is_restarting(const History *history); /* or recycling */
 Target *restart_target(const Restart *restart, const char *id);
+/* It is no longer only a record, which a decision can withdraw. */
+bool restart_has_begun(const Restart *restart);
+/* Whether the run is the target of a restart that has begun. */
+bool restart_is_stopping(const Restart *restart, const char *id);
 /* The latest failure or OOM kill since the pod was last healthy. */
 Trouble history_trouble(const History *history);
 /* The container with the latest OOM kill; without any, one that is all zero. */

@@ -1,9 +1,4 @@
-/* What keeps a pod from being cleaned in place: all that a tenant can change beyond the reach of a recycle. */
 #include "policy/triggers/doubts.h"
-
-#include "policy/observe/health.h"
-#include "policy/observe/rule-causes.h"
-#include "policy/triggers/release.h"
 
 static char *unaccepted_doubts(const Pod *pod, const Policy *policy) {
     _cleanup_free_ char *names = NULL;
@@ -38,42 +33,4 @@ char *pod_spec_doubt(const Pod *pod, const Policy *policy) {
             return doubt;
     }
     return unaccepted_doubts(pod, policy);
-}
-
-char *release_deletion_reason(const Pass *pass) {
-    const Policy *policy = pass->policy;
-
-    if (!release_is_pending(pass) || policy->on_release == ON_RELEASE_NOOP ||
-        recycle_has_begun(&pass->history->recycle))
-        return NULL;
-    if (policy->on_release == ON_RELEASE_DELETE)
-        return xstrdup("OnRelease=Delete");
-
-    _cleanup_free_ char *doubt = streq(pass->history->doubt.token, policy->release_token)
-                                     ? xstrdup(pass->history->doubt.why)
-                                     : pod_spec_doubt(pass->pod, policy);
-    return doubt ? xasprintf("it cannot be cleaned in place: %s", doubt) : NULL;
-}
-
-Intent ruled_recycle(const Pass *pass) {
-    if (pass->policy->recovery == RECOVERY_NONE || recycle_has_begun(&pass->history->recycle) ||
-        health_seems_recovered(pass))
-        return (Intent){0};
-    return ruled_intent(pass, RULE_RECYCLE, CERTAINTY_CONFIRMED, 0);
-}
-
-/* A pod that a failed recycle has left half wiped goes even if it comes up again. */
-char *ruled_deletion_reason(const Pass *pass, Intent *ret) {
-    const Doubt *failed = &pass->history->doubt;
-    Intent intent = ruled_recycle(pass);
-    _cleanup_free_ char *doubt = intent.cause != CAUSE_NONE ? pod_spec_doubt(pass->pod, pass->policy) : NULL;
-
-    if (failed->origin && pass->policy->recovery != RECOVERY_NONE) {
-        intent = (Intent){.cause = failed->cause, .origin = failed->origin};
-        string_set(&doubt, failed->rule_why);
-    }
-    if (!doubt)
-        return NULL;
-    *ret = intent;
-    return xasprintf("it cannot be cleaned in place: %s", doubt);
 }

@@ -1,12 +1,7 @@
-/* What keeps a pod from being cleaned in place. The caller frees what these return. */
+/* What keeps a pod from being cleaned in place: all that a tenant can change beyond the reach of a recycle. */
 #pragma once
 
-#include "policy/pass/pass.h"
+#include "policy/config/policy.h"
 
-/* What in the spec keeps a recycle from being complete, or NULL. */
+/* What in the spec keeps a recycle from being complete, or NULL. The caller frees it. */
 char *pod_spec_doubt(const Pod *pod, const Policy *policy);
-/* Why a pending release can only end in deletion, or NULL. */
-char *release_deletion_reason(const Pass *pass);
-/* The recycle that a rule asks for; and why that can only end in deletion, with the intent for it, or NULL. */
-Intent ruled_recycle(const Pass *pass);
-char *ruled_deletion_reason(const Pass *pass, Intent *ret);

@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "policy/observe/oom.h"
-#include "policy/observe/rule-causes.h"
 #include "policy/pass/progress.h"
 
 /* A failure that the group has not heard of by then no longer restarts it. */
@@ -14,6 +13,26 @@
 
 void group_failures_done(GroupFailures *failures) {
     free(failures->items);
+}
+
+/* A member does not learn how its peer has failed. It follows if some failure of its own would ask the same. */
+const char *group_restart_origin(const Policy *policy) {
+    return policy->group ? rule_lookup_action(policy, RULE_RESTART_GROUP) : NULL;
+}
+
+const char *group_deletion_origin(const Policy *policy) {
+    const char *origin = policy->group ? rule_lookup_action(policy, RULE_DELETE_GROUP) : NULL;
+
+    if (origin || !policy->group || policy->failure_limit.count == 0)
+        return origin;
+    return policy->origins[KEY_FAILURE_LIMIT];
+}
+
+static void add_if_for_group(GroupFailures *failures, GroupFailure failure, RuleMatch match) {
+    failure.origin = match.origin;
+    failure.deletes = match.action == RULE_DELETE_GROUP;
+    if (rule_action_is_for_group(match.action))
+        *APPEND(failures->items, failures->n) = failure;
 }
 
 /* As for RestartPod, the others have nothing to start anew with unless this one has run and will run again. */
@@ -38,14 +57,16 @@ static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
         .is_new = exit_is_open(exit) || exit->just_confirmed,
         .is_confirmed = exit->certainty == CERTAINTY_CONFIRMED,
         .is_settled = exit->settled,
+        .is_unhealed = !exit->settled,
         .is_its_own = exit->oom || (exit->code == EXIT_CODE_OF_SIGNAL(SIGKILL) && exit->killer != KILLER_RUNTIME),
     };
 
     if (exit_verdict(exit) != VERDICT_FAILURE)
         return;
-    failure.origin = exit_calls_group_by(pass, exit, &failure.deletes);
-    if (failure.origin && (failure.deletes || can_restart_group(pass, exit)))
-        *APPEND(failures->items, failures->n) = failure;
+
+    RuleMatch match = rule_lookup_exit(pass->policy, exit);
+    if (match.action != RULE_RESTART_GROUP || can_restart_group(pass, exit))
+        add_if_for_group(failures, failure, match);
 }
 
 /* An exit that the kill has caused speaks for itself. */
@@ -60,15 +81,14 @@ static void add_oom(const Pass *pass, ContainerHistory *past, GroupFailures *fai
         .is_new = oom_is_ready(pass, past),
         .is_confirmed = true,
         .is_settled = past->oom.counted_usec == 0 && !past->oom.is_new,
+        .is_unhealed = past->oom.counted_usec != 0 && !past->oom.is_new,
         .is_its_own = true,
     };
 
     if (!instance || !streq(past->oom.id, past->run.id) || past->run.exited)
         return;
     failure.started_usec = instance->started_usec;
-    failure.origin = oom_calls_group_by(pass, past, &failure.deletes);
-    if (failure.origin)
-        *APPEND(failures->items, failures->n) = failure;
+    add_if_for_group(failures, failure, rule_lookup_oom(pass->policy, pass->history, past));
 }
 
 GroupFailures group_failures(const Pass *pass) {
@@ -98,7 +118,8 @@ const Incident *group_incident(const Pass *pass) {
 bool group_has_condemned(const Pass *pass) {
     const SharedCopy *copy = pass->facts->group;
 
-    if (!group_incident(pass) || !is_within_life(pass, copy->record.condemned_stamp) || !group_deletes_by(pass))
+    if (!group_incident(pass) || !is_within_life(pass, copy->record.condemned_stamp) ||
+        !group_deletion_origin(pass->policy))
         return false;
     return pass->pod->created_stamp < copy->record.condemned_stamp &&
            pass->history->member.joined_usec <= local_time(&copy->clock, copy->record.condemned_stamp).latest;
@@ -182,19 +203,27 @@ static bool may_be_the_cause(const Pass *pass, const GroupFailure *failure) {
 
 /* As with RestartPod, the end of a brake does not bring back what the pod has long got over. */
 static bool is_moot(const Pass *pass, const GroupFailure *failure) {
-    Block block = pass->history->gate.restart.block;
-
     if (failure->deletes)
         return failure->is_settled;
     if (failure->usec + NEWS_MAX_AGE_USEC <= pass->now)
         return true;
-    return failure->is_settled && block != BLOCK_NONE && block != BLOCK_SHARED_STATE && block != BLOCK_STALE_EVIDENCE;
+    return failure->is_settled && pass->history->member.opening_is_braked;
+}
+
+/* Like Delete, DeleteGroup applies after a reload to each failure since the pod was last healthy, even to one that
+ * the group has been restarted for. */
+static bool is_news(const Pass *pass, const GroupFailure *failure) {
+    const Incident *incident = group_incident(pass);
+
+    if (!failure->deletes || !failure->is_unhealed)
+        return failure->is_new && *failure->notification == NOTIFICATION_NONE;
+    return *failure->notification != NOTIFICATION_DONE || (incident && !incident->deletes);
 }
 
 static void observe_failure(Pass *pass, const GroupFailure *failure) {
     Membership *member = &pass->history->member;
 
-    if (failure->is_new && *failure->notification == NOTIFICATION_NONE)
+    if (is_news(pass, failure))
         *failure->notification = NOTIFICATION_AWAITED;
     if (*failure->notification != NOTIFICATION_AWAITED)
         return;

@@ -49,10 +49,17 @@ static bool restart_is_answered(const Pass *pass, const char *token) {
     return streq(token, labels_get(&pass->pod->annotations, ANNOTATION_RESTARTED));
 }
 
-bool restart_request_is_pending(const Pass *pass) {
+void requests_propose(const Pass *pass, Decision *decision) {
     const char *token = pass->policy->restart_token;
+    const Strv *named = &pass->policy->restart_containers;
+    Candidate candidate = {.method = METHOD_RESTART, .cause = CAUSE_REQUEST, .origin = ANNOTATION_RESTART};
 
-    return token && !restart_is_answered(pass, token) && !streq(token, pass->history->requests.restart_done);
+    if (!token || restart_is_answered(pass, token) || streq(token, pass->history->requests.restart_done))
+        return;
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (named->n > 0 ? strv_contains(named, container->name) : container->kind != CONTAINER_INIT)
+            candidate_add_target(&candidate, container);
+    decision_add(decision, candidate);
 }
 
 void requests_note_restarted(Pass *pass, const char *token) {

@@ -86,7 +86,7 @@ START_TEST(version_1_pod_with_an_eviction_opens_whole) {
     ck_assert_int_eq(history.eviction.cause, CAUSE_FAILURE_LIMIT);
     ck_assert_uint_eq(history.eviction.recorded_usec, AT(600));
     ck_assert_int_eq(history.eviction.state, EVICTION_OPEN);
-    ck_assert_int_eq(history.gate.deletion.block, BLOCK_PDB);
+    ck_assert_int_eq(history.reported.deletion.block, BLOCK_PDB);
     ck_assert_str_eq(labels_get(&history.admission.labels, "pool"), "blue");
     ck_assert_int_eq(history_container(&history, "app")->run.exit_code, 137);
     ck_assert_str_eq(history_container(&history, "proxy")->pending.id, history_container(&history, "proxy")->run.id);
@@ -95,8 +95,10 @@ START_TEST(version_1_pod_with_an_eviction_opens_whole) {
     ck_assert_uint_eq(history.exits.items[2].usec, AT(590));
     ck_assert_int_eq(history_trouble(&history).cause, CAUSE_OOM);
     ck_assert_uint_eq(history_trouble(&history).usec, AT(590));
-    ck_assert_uint_eq(exits_failing_since(&history.exits, CERTAINTY_CONFIRMED), AT(500));
-    ck_assert_uint_eq(exits_limit_since(&history.exits, (Rate){3, 5 * USEC_PER_MINUTE}, CERTAINTY_CONFIRMED), AT(591));
+    ck_assert_uint_eq(history.exits.older.failing_since_usec, AT(500));
+    ck_assert_uint_eq(
+        exits_limit_since(&history.exits, &(Policy){.failure_limit = {3, 5 * USEC_PER_MINUTE}}, CERTAINTY_CONFIRMED),
+        AT(591));
 }
 
 START_TEST(version_1_pod_with_a_recycle_opens_whole) {
@@ -192,7 +194,8 @@ START_TEST(busy_node_keeps_its_counts_and_its_actions) {
     open_named(busy_nodes[_i], "counted", &history);
     ck_assert_uint_eq(exits_count_failures(&history.exits), 2);
     ck_assert_int_eq(history_trouble(&history).cause, CAUSE_FAILURE);
-    ck_assert_uint_ne(exits_failing_since(&history.exits, CERTAINTY_CONFIRMED), 0);
+    ck_assert(history.exits.older.failing_since_usec != 0 ||
+              exit_is_trouble(exits_last_failure(&history.exits), CERTAINTY_CONFIRMED));
 
     open_named(busy_nodes[_i], "stopping", &history);
     ck_assert_int_eq(history.restart.state, RESTART_STOPPING);
@@ -234,7 +237,7 @@ START_TEST(version_3_keeps_what_rules_and_guards_know) {
     ck_assert_uint_eq(limiter.replacements.items[0].count, 1);
 
     open_named("state-v3", "replaced", &history);
-    ck_assert_int_eq(history.gate.deletion.block, BLOCK_GAVE_UP);
+    ck_assert_int_eq(history.reported.deletion.block, BLOCK_GAVE_UP);
     open_named("state-v3", "ignored", &history);
     ck_assert_int_eq(exit_verdict(&history.exits.items[0]), VERDICT_IGNORED);
     open_named("state-v3", "big", &history);

@@ -157,7 +157,7 @@ START_TEST(time_spent_blind_or_down_costs_no_grace) {
     if (_i == 1)
         restart_agent();
     scene.facts.node.blind = false;
-    look();
+    decide();
     ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
 }
 

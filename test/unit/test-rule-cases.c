@@ -1,14 +1,23 @@
 /* Where rules meet the other actions, a restart of the agent, or each other. */
-#include "agent/store/ledger.h"
 #include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
 
-START_TEST(a_history_with_large_times_is_copied) {
-    _cleanup_(history_done) History copy = {0};
+/* The sanitizers find a pointer that both own. */
+START_TEST(a_copy_of_the_history_outlives_the_original) {
+    configure("Recovery=RestartPod");
+    add_container("peer", CONTAINER_MAIN, RESTART_ALWAYS);
+    start("app");
+    start("peer");
+    decide();
+    finish("app", 1);
+    decide();
 
-    scene.history.counts_from_usec = USEC_PER_DAY;
-    ck_assert_int_eq(ledger_copy_history(&scene.pod->ref, &scene.history, &copy, &(Error){0}), 0);
-    ck_assert_uint_eq(copy.counts_from_usec, USEC_PER_DAY);
+    History copy = history_copy(&scene.history);
+    history_done(&scene.history);
+    scene.history = copy;
+    decide();
+    ck_assert_str_eq(wanted(STEP_STOP)->id, "peer-0");
+    ck_assert_uint_eq(n_failures(), 1);
 }
 
 static void oom_kill(const char *name) {
@@ -156,7 +165,7 @@ START_TEST(a_restart_that_is_impossible_does_not_hide_a_leak) {
 int main(void) {
     TCase *tests = scene_case();
 
-    tcase_add_test(tests, a_history_with_large_times_is_copied);
+    tcase_add_test(tests, a_copy_of_the_history_outlives_the_original);
     tcase_add_test(tests, no_rule_judges_the_stop_that_follows_a_survived_kill);
     tcase_add_test(tests, a_second_kill_waits_for_its_exit_like_the_first);
     tcase_add_test(tests, a_release_that_cleans_the_pod_ends_the_doubt_of_a_rule);

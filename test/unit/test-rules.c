@@ -47,7 +47,7 @@ static const struct {
 START_TEST(all_conditions_must_hold) {
     add_rule(cases[_i].words);
     look();
-    ck_assert_int_eq(rule_for_exit(&scene.policy, &cases[_i].exit) != NULL, cases[_i].covers);
+    ck_assert_int_eq(rule_lookup_exit(&scene.policy, &cases[_i].exit).rule != NULL, cases[_i].covers);
 }
 
 static const struct {
@@ -208,11 +208,6 @@ START_TEST(a_pod_that_has_recovered_is_not_wiped) {
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_ABSENT);
 }
 
-static void look_with(Shadow *shadow) {
-    look();
-    shadow_reconcile(shadow, &scene.facts, &scene.history, &scene.limiter, &scene.outcome);
-}
-
 static const struct {
     const char *live, *rule;
     Event event; /* N_EVENTS for none */
@@ -223,18 +218,15 @@ static const struct {
 };
 
 START_TEST(a_shadow_says_once_where_it_differs) {
-    Shadow *shadow = NEW(Shadow);
     unsigned n_said = 0;
 
     configure(shadows[_i].live);
     add_rule(shadows[_i].rule)->is_shadow = true;
-    policy_resolve_shadow(scene.sections, scene.n_sections, scene.pod, &shadow->policy);
-    shadow_take_history(shadow, &(History){.counts_from_usec = scene.history.counts_from_usec});
     start("app");
-    look_with(shadow);
+    look();
     finish("app", 1);
     for (unsigned i = 0; i < 3; i++) {
-        look_with(shadow);
+        look();
         FOREACH(notice, scene.outcome.notices, scene.outcome.n_notices)
             if (notice->shadow) {
                 ck_assert_int_eq(notice->event, shadows[_i].event);
@@ -244,7 +236,6 @@ START_TEST(a_shadow_says_once_where_it_differs) {
     }
     ck_assert_uint_eq(n_said, shadows[_i].event != N_EVENTS);
     ck_assert_int_eq(scene.outcome.deletion.cause != CAUSE_NONE, _i > 0);
-    shadow_free(shadow);
 }
 
 int main(void) {

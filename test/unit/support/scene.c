@@ -39,6 +39,7 @@ static void scene_teardown(void) {
     FOREACH(section, scene.sections, SCENE_SECTIONS_MAX)
         policy_section_done(section);
     policy_done(&scene.policy);
+    shadow_free(scene.shadow);
     labels_done(&scene.node_labels);
     strv_done(&scene.protected_namespaces);
     history_done(&scene.history);
@@ -181,14 +182,22 @@ void remove_record(const char *id) {
 
 static void count_notices(const Outcome *outcome) {
     FOREACH(notice, outcome->notices, outcome->n_notices)
-        scene.said[notice->event]++;
+        if (notice->shadow)
+            scene.n_shadow_notices++;
+        else
+            scene.said[notice->event]++;
 }
 
 void look(void) {
     outcome_done(&scene.outcome);
     policy_done(&scene.policy);
     policy_resolve(scene.sections, scene.n_sections, scene.pod, &scene.policy);
-    policy_reconcile(&scene.facts, &scene.history, &scene.limiter, &scene.outcome);
+    if (scene.policy.shadow_origin) {
+        scene.shadow = scene.shadow ? scene.shadow : NEW(Shadow);
+        policy_done(&scene.shadow->policy);
+        policy_resolve_shadow(scene.sections, scene.n_sections, scene.pod, &scene.shadow->policy);
+    }
+    policy_reconcile(&scene.facts, &scene.history, &scene.limiter, scene.shadow, &scene.outcome);
     count_notices(&scene.outcome);
 }
 

@@ -16,6 +16,7 @@ typedef struct Scene {
     PolicySection sections[SCENE_SECTIONS_MAX]; /* a [Policy], and then the rules */
     size_t n_sections;
     Policy policy;
+    Shadow *shadow; /* while a section with Shadow=yes matches */
     Labels node_labels;
     Strv protected_namespaces;
     Facts facts;
@@ -25,6 +26,7 @@ typedef struct Scene {
     DeleteLimiter limiter;
     Outcome outcome;         /* of the last pass */
     unsigned said[N_EVENTS]; /* over all passes */
+    unsigned n_shadow_notices;
 } Scene;
 
 extern Scene scene;

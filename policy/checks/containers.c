@@ -1,0 +1,42 @@
+#include "policy/checks/containers.h"
+
+#include "policy/pass/progress.h"
+
+CheckResult check_restart_policy(_unused_ const Pass *pass, const Candidate *candidate) {
+    FOREACH(target, candidate->targets, candidate->n_targets)
+        if ((*target)->restart_policy != RESTART_ALWAYS)
+            return check_blocked(BLOCK_RESTART_POLICY, NULL, 0);
+    return check_passed();
+}
+
+CheckResult check_targets_exist(const Pass *pass, const Candidate *candidate) {
+    FOREACH(target, candidate->targets, candidate->n_targets)
+        if (pass->runtime->sandbox_id && container_last_run(pass, *target)->id)
+            return check_passed();
+    return check_waiting("the kubelet to show something to restart", 0);
+}
+
+CheckResult check_exits_are_shown(const Pass *pass, const Candidate *candidate) {
+    FOREACH(target, candidate->targets, candidate->n_targets)
+        if (!status_shows_last_exit(pass, *target))
+            return check_waiting("the status to show the last exit", 0);
+    return check_passed();
+}
+
+/* A container that the kubelet starts during the wipe would cast doubt on it, and a rule's recycle follows an exit. */
+CheckResult check_kubelet_has_restarted(const Pass *pass, _unused_ const Candidate *candidate) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const LastRun *run = container_last_run(pass, container);
+        usec_t overdue = (run->exited ? run->exited_usec : run->seen_usec) + FIRST_CRASH_USEC;
+
+        if (container->kind != CONTAINER_INIT && (run->exited || run->only_created) && pass->now < overdue)
+            return check_asking("the kubelet to start a container again, or to back off", overdue);
+    }
+    return check_passed();
+}
+
+CheckResult check_marked_not_reusable(const Pass *pass, _unused_ const Candidate *candidate) {
+    if (pass->pod->recycled.status == TRUTH_FALSE)
+        return check_passed();
+    return check_asking("the pod to show that it is not reusable", 0);
+}

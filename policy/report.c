@@ -1,0 +1,89 @@
+#include "policy/report.h"
+
+/* A wait for other pods' evictions is not reported, so an action that was waiting already keeps its reason. */
+static Block shown_block(const Candidate *candidate, const ReportedBlock *reported) {
+    if (candidate_is_blocked(candidate))
+        return candidate->result.block;
+
+    bool is_tentative = candidate->result.status == CHECK_WAITING && candidate->result.block != BLOCK_NONE;
+    return is_tentative && blocks[reported->block].flags == 0 ? reported->block : BLOCK_NONE;
+}
+
+static Intent intent_of(const Candidate *candidate, const ReportedBlock *reported) {
+    if (!candidate)
+        return (Intent){0};
+    return (Intent){
+        .method = candidate->method,
+        .cause = candidate->cause,
+        .origin = candidate->origin,
+        .due_usec = candidate->due_usec,
+        .block = shown_block(candidate, reported),
+        .retry_usec = candidate->result.retry_usec,
+        .presumed = candidate->presumed,
+    };
+}
+
+void report_intents(Pass *pass, const Decision *decision) {
+    Outcome *outcome = pass->outcome;
+
+    outcome->deletion = intent_of(decision->deletion, &pass->history->reported.deletion);
+    outcome->restart = intent_of(decision->restart, &pass->history->reported.restart);
+    FOREACH(notice, outcome->notices, outcome->n_notices)
+        if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
+            outcome_verdict(outcome, pass->policy, pass->now, notice);
+}
+
+static void add_notice(Pass *pass, const Candidate *candidate) {
+    const MethodInfo *method = &methods[candidate->method];
+    const CheckResult *result = &candidate->result;
+    _cleanup_free_ char *why = candidate_explain(candidate, pass->history, pass->policy);
+    _cleanup_free_ char *bar = xstrdup(blocks[result->block].name);
+    bool is_dry_run = result->block == BLOCK_DRY_RUN;
+    Notice *notice = NULL;
+
+    if (result->detail)
+        string_extend(&bar, " ", "(%s)", result->detail);
+    if (is_dry_run)
+        notice = outcome_notice(pass->outcome, method->action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
+                                "Dry run: would %s because %s.", method->verb, why);
+    else
+        notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
+                                method->verb, why, bar, blocks[result->block].remedy);
+
+    notice_set_action(notice, method->action, candidate->cause, candidate->origin);
+    notice->dry_run = pass->policy->dry_run;
+    if (!is_dry_run)
+        notice->reason = blocks[result->block].name;
+    notice_add_time(notice, "The next try is", result->retry_usec, pass->now);
+}
+
+static void debug_wait(Pass *pass, const Candidate *candidate) {
+    const char *verb = methods[candidate->method].verb;
+
+    if (pass->now < candidate->due_usec)
+        pass_debug(pass, "Waiting to %s until it is due (%s).", verb, candidate->origin);
+    else if (candidate->result.status == CHECK_BLOCKED)
+        pass_debug(pass, "Would %s, but is blocked by %s.", verb, blocks[candidate->result.block].name);
+    else if (candidate->result.waits_for)
+        pass_debug(pass, "Waiting for %s.", candidate->result.waits_for);
+}
+
+static void report_block(Pass *pass, const Candidate *candidate, ReportedBlock *reported) {
+    if (!candidate)
+        *reported = (ReportedBlock){0};
+    if (!candidate_is_blocked(candidate))
+        return;
+
+    Block block = candidate->result.block;
+    if (block == reported->block && candidate->cause == reported->cause)
+        return;
+    *reported = (ReportedBlock){block, candidate->cause, block == reported->block ? reported->since_usec : pass->now};
+    add_notice(pass, candidate);
+}
+
+void report_blocks(Pass *pass, const Decision *decision) {
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        debug_wait(pass, candidate);
+    report_block(pass, decision->deletion, &pass->history->reported.deletion);
+    report_block(pass, decision->restart, &pass->history->reported.restart);
+}

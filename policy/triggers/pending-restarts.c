@@ -1,0 +1,151 @@
+#include "policy/triggers/pending-restarts.h"
+
+#include "policy/observe/health.h"
+#include "policy/observe/oom.h"
+
+static bool restarts_survivor(RuleMatch match) {
+    return match.action == RULE_RESTART_NOW || match.action == RULE_RESTART_POD;
+}
+
+static const char *exit_restarts_pod_by(const Pass *pass, const Exit *exit) {
+    RuleMatch match = rule_lookup_exit(pass->policy, exit);
+
+    return match.action == RULE_RESTART_POD ? match.origin : NULL;
+}
+
+/* The latest exit names the rule. */
+static const char *failure_origin(const Pass *pass) {
+    const Exits *exits = &pass->history->exits;
+
+    for (size_t i = exits->n; i-- > 0;)
+        if (exit_verdict(&exits->items[i]) == VERDICT_FAILURE && exit_restarts_pod_by(pass, &exits->items[i]))
+            return exit_restarts_pod_by(pass, &exits->items[i]);
+    return exits_last_failure(exits) ? NULL : exit_restarts_pod_by(pass, &unknown_failure);
+}
+
+static const char *oom_origin(const Pass *pass) {
+    FOREACH(past, pass->history->containers, pass->history->n_containers) {
+        RuleMatch match = past->oom.id ? rule_lookup_oom(pass->policy, pass->history, past) : (RuleMatch){0};
+
+        if (restarts_survivor(match))
+            return match.origin;
+    }
+    return NULL;
+}
+
+const char *pending_restart_origin(const Pass *pass, Cause cause) {
+    return cause == CAUSE_OOM ? oom_origin(pass) : failure_origin(pass);
+}
+
+void pending_restarts_expire(Pass *pass) {
+    const History *history = pass->history;
+
+    FOREACH(past, history->containers, history->n_containers) {
+        PendingRestart *pending = &past->pending;
+        bool is_moot = recycle_has_begun(&history->recycle) || (history->health.healthy && pending->was_blocked);
+
+        if (pending->cause == CAUSE_NONE)
+            continue;
+        if (is_moot || past->run.exited || !streq(pending->id, past->run.id) ||
+            !pending_restart_origin(pass, pending->cause)) {
+            free(pending->id);
+            *pending = (PendingRestart){0};
+        }
+    }
+}
+
+static void add_pending(const Pass *pass, ContainerHistory *past, Cause cause, usec_t due) {
+    const LastRun *run = &past->run;
+
+    if (run->id && !run->exited && past->pending.cause == CAUSE_NONE &&
+        !restart_is_stopping(&pass->history->restart, run->id))
+        past->pending = (PendingRestart){.cause = cause, .id = xstrdup(run->id), .due_usec = due};
+}
+
+/* The others follow once per failure, so they keep the pace of the failing container's back-off. */
+static void observe_failure(Pass *pass, const Exit *exit) {
+    const Container *failed = pod_container(pass->pod, exit->container);
+
+    if (!failed || failed->kind == CONTAINER_INIT || exit->code == EXIT_CODE_UNKNOWN ||
+        !container_restarts_after(failed, (int32_t)exit->code) || exit_restarts_all(exit, failed))
+        return;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        ContainerHistory *past = history_container(pass->history, container->name);
+
+        if (container != failed && container->kind != CONTAINER_INIT && past->run.seen_usec <= exit->seen_usec)
+            add_pending(pass, past, CAUSE_FAILURE, pass->now);
+    }
+}
+
+static void observe_oom(Pass *pass, const ContainerHistory *victim) {
+    RuleMatch match = rule_lookup_oom(pass->policy, pass->history, victim);
+
+    /* An exit that it has caused speaks for itself. */
+    if (!streq(victim->oom.id, victim->run.id) || victim->run.exited || !restarts_survivor(match))
+        return;
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        ContainerHistory *past = history_container(pass->history, container->name);
+
+        if (past == victim || (match.action == RULE_RESTART_POD && container->kind != CONTAINER_INIT))
+            add_pending(pass, past, CAUSE_OOM, victim->oom.usec + OOM_SURVIVAL_USEC);
+    }
+}
+
+void pending_restarts_observe(Pass *pass) {
+    const History *history = pass->history;
+
+    pending_restarts_expire(pass);
+    FOREACH(past, history->containers, history->n_containers)
+        if (oom_is_ready(pass, past))
+            observe_oom(pass, past);
+    FOREACH(exit, history->exits.items, history->exits.n)
+        if (exit->just_confirmed && exit_restarts_pod_by(pass, exit) && !health_seems_recovered(pass))
+            observe_failure(pass, exit);
+}
+
+usec_t restart_spacing_ends(const Pass *pass) {
+    const RestartSpacing *spacing = &pass->history->spacing;
+    usec_t cap = MIN(BACKOFF_MAX_USEC, pass->policy->max_restart_delay_usec);
+
+    if (spacing->last_usec == 0)
+        return 0;
+    return spacing->last_usec + usec_doubled(BACKOFF_FIRST_USEC, spacing->streak, cap);
+}
+
+static const PendingRestart *pending_of(const Pass *pass, const Container *container) {
+    return &history_container(pass->history, container->name)->pending;
+}
+
+/* Restarts are spaced, so one takes along the containers that are due for the other cause, where they allow it. */
+static void propose_for_cause(const Pass *pass, Cause cause, Decision *decision) {
+    Candidate candidate = {.method = METHOD_RESTART, .cause = cause};
+    usec_t first_due = USEC_INFINITY;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (pending_of(pass, container)->cause == cause)
+            first_due = MIN(first_due, pending_of(pass, container)->due_usec);
+    candidate.origin = first_due != USEC_INFINITY ? pending_restart_origin(pass, cause) : NULL;
+    if (!candidate.origin)
+        return;
+
+    candidate.due_usec = MAX(first_due, restart_spacing_ends(pass));
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const PendingRestart *pending = pending_of(pass, container);
+        bool is_due = pending->cause != CAUSE_NONE && pending->due_usec <= MAX(pass->now, candidate.due_usec);
+
+        if (is_due && (pending->cause == cause || container->restart_policy == RESTART_ALWAYS))
+            candidate_add_target(&candidate, container);
+    }
+    decision_add(decision, candidate);
+}
+
+void pending_restarts_propose(const Pass *pass, Decision *decision) {
+    propose_for_cause(pass, CAUSE_FAILURE, decision);
+    propose_for_cause(pass, CAUSE_OOM, decision);
+}
+
+void pending_restarts_note_decision(Pass *pass, const Decision *decision) {
+    FOREACH(past, pass->history->containers, pass->history->n_containers)
+        past->pending.was_blocked |= candidate_is_blocked(decision_find(decision, METHOD_RESTART, past->pending.cause));
+}

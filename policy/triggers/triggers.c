@@ -1,0 +1,81 @@
+#include "policy/triggers/triggers.h"
+
+#include "policy/pass/progress.h"
+#include "policy/triggers/cleaning.h"
+#include "policy/triggers/group.h"
+#include "policy/triggers/membership.h"
+#include "policy/triggers/memory.h"
+#include "policy/triggers/pending-restarts.h"
+#include "policy/triggers/requests.h"
+#include "policy/triggers/restart-delay.h"
+#include "policy/triggers/trouble.h"
+
+/* Of candidates that are otherwise equal, that of the earlier trigger goes first. */
+static void (*const triggers[])(const Pass *pass, Decision *decision) = {
+    cleaning_propose_for_release,
+    cleaning_propose_for_rules,
+    requests_propose,
+    group_propose,
+    trouble_propose,
+    drift_propose,
+    pending_restarts_propose,
+    restart_delay_propose,
+    memory_propose,
+};
+
+/* Recovery=None means hands off, whatever the trigger. A recycle does not wait for a restart that is under way. */
+static bool is_possible(const Pass *pass, const Candidate *candidate) {
+    const History *history = pass->history;
+
+    if (pass->policy->recovery == RECOVERY_NONE && cause_has(candidate->cause, CAUSE_IS_AUTOMATIC))
+        return false;
+    if (methods[candidate->method].effect != METHOD_RESTART)
+        return true;
+    return !restart_has_begun(&history->restart) && !recycle_has_begun(&history->recycle);
+}
+
+static bool has_been_observed(const Pass *pass) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (!history_container(pass->history, container->name))
+            return false;
+    return true;
+}
+
+void triggers_propose(const Pass *pass, Decision *decision) {
+    if (!has_been_observed(pass) || pod_is_ending(pass))
+        return;
+
+    FOREACH(trigger, triggers + 0, ELEMENTSOF(triggers))
+        (*trigger)(pass, decision);
+    for (size_t i = decision->n_candidates; i-- > 0;)
+        if (!is_possible(pass, &decision->candidates[i])) {
+            candidate_done(&decision->candidates[i]);
+            REMOVE(decision->candidates, decision->n_candidates, &decision->candidates[i]);
+        }
+}
+
+void triggers_note_decision(Pass *pass, const Decision *decision) {
+    pending_restarts_note_decision(pass, decision);
+    group_note_decision(pass, decision);
+}
+
+bool restart_is_still_wanted(const Pass *pass) {
+    const Policy *policy = pass->policy;
+    Cause cause = pass->history->restart.cause;
+
+    if (policy->recovery == RECOVERY_NONE && cause_has(cause, CAUSE_IS_AUTOMATIC))
+        return false;
+
+    switch (cause) {
+    case CAUSE_REQUEST:
+        return policy->restart_token;
+    case CAUSE_MAX_RESTART_DELAY:
+        return restart_delay_is_still_cut(pass);
+    case CAUSE_MEMORY:
+        return policy->restart_at_memory != 0;
+    case CAUSE_GROUP:
+        return group_restart_origin(policy);
+    default:
+        return pending_restart_origin(pass, cause);
+    }
+}
