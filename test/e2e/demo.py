@@ -6,6 +6,7 @@ import textwrap
 from typing import Any
 
 from harness import HOG, IDLE, Node, Pod, Workload, deployment, pod, wait_for
+from harness.holding import wait_killed
 
 AGENT = "[Agent]\nHoldLabels=yes"
 POLICIES = {
@@ -167,7 +168,7 @@ class Act:
             assert self.db.container_id() == first and self.node.labels()["disk"] == "nvme"
             say("The same container runs on, and the node has its new label.")
         else:
-            wait_for(lambda: self.db.phase() == "Failed", "the kubelet to fail the pod")
+            assert wait_killed(self.db) == "NodeAffinity"
             say("The kubelet has killed it, though a selector is meant to be ignored during execution.")
         self.show_pods("db")
 
