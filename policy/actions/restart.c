@@ -163,6 +163,23 @@ static bool target_may_be_touched(Pass *pass, Target *target, usec_t due) {
     return false;
 }
 
+/* While another container's step is on its way, the shared grace period runs. This one gets its wait on top of it. */
+static bool begin_signalling(Pass *pass, Target *target, usec_t due) {
+    const Restart *restart = &pass->history->restart;
+
+    if (!target_may_be_touched(pass, target, due)) {
+        if (target->held_usec == 0 && any_step_is_listed(restart))
+            target->held_usec = pass->now;
+        return false;
+    }
+
+    usec_t held_for = target->held_usec != 0 ? pass->now - target->held_usec : 0;
+    target->held_usec = 0;
+    target_set_state(pass, target, TARGET_SIGNALLING);
+    target->kill_usec = MAX(restart->grace_began_usec + pass->pod->grace_usec + held_for, pass->now + GRACE_MIN_USEC);
+    return true;
+}
+
 static void stop_target(Pass *pass, Target *target) {
     const Restart *restart = &pass->history->restart;
     const Container *container = pod_container(pass->pod, target->name);
@@ -191,10 +208,8 @@ static void stop_target(Pass *pass, Target *target) {
             pass_debug(pass, "Container %s waits for its turn to be stopped.", target->name);
             return;
         }
-        if (!target_may_be_touched(pass, target, due))
+        if (!begin_signalling(pass, target, due))
             return;
-        target_set_state(pass, target, TARGET_SIGNALLING);
-        target->kill_usec = MAX(restart->grace_began_usec + grace, pass->now + GRACE_MIN_USEC);
     }
     list_stop(pass, target);
 }

@@ -181,6 +181,7 @@ typedef struct Target {
     usec_t kill_usec;    /* the end of its grace period, from the first request to stop */
     TargetState state;   /* volatile, so that a hook is never run twice */
     usec_t send_by_usec; /* volatile: of its hook or first stop, or 0 */
+    usec_t held_usec;    /* volatile: since when its signal has waited for a reading while others went ahead, or 0 */
 } Target;
 
 typedef enum RestartState {

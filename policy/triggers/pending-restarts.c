@@ -54,12 +54,28 @@ void pending_restarts_expire(Pass *pass) {
     }
 }
 
+static bool concerns_unrestartable(const Pass *pass, Cause cause) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (container->restart_policy != RESTART_ALWAYS &&
+            history_container(pass->history, container->name)->pending.cause == cause)
+            return true;
+    return false;
+}
+
+/* A run has room for one cause. A second one brings the restart forward, or takes over if the first cannot be met. */
 static void add_pending(const Pass *pass, ContainerHistory *past, Cause cause, usec_t due) {
     const LastRun *run = &past->run;
+    PendingRestart *pending = &past->pending;
 
-    if (run->id && !run->exited && past->pending.cause == CAUSE_NONE &&
-        !restart_is_stopping(&pass->history->restart, run->id))
-        past->pending = (PendingRestart){.cause = cause, .id = xstrdup(run->id), .due_usec = due};
+    if (!run->id || run->exited || restart_is_stopping(&pass->history->restart, run->id))
+        return;
+    if (pending->cause == CAUSE_NONE || (pending->cause != cause && concerns_unrestartable(pass, pending->cause))) {
+        pending->cause = cause;
+        pending->due_usec = due;
+    }
+    string_set(&pending->id, run->id);
+    pending->due_usec = MIN(pending->due_usec, due);
+    pending->was_blocked = false;
 }
 
 /* The others follow once per failure, so they keep the pace of the failing container's back-off. */

@@ -174,6 +174,55 @@ START_TEST(wait_for_the_current_version_costs_no_grace) {
     ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30));
 }
 
+START_TEST(wait_for_a_reading_beside_another_stop_costs_no_grace) {
+    add_container("slow", CONTAINER_MAIN, RESTART_ALWAYS)->pre_stop =
+        (Hook){.kind = HOOK_SLEEP, .sleep_usec = SECONDS(10)};
+    start("slow");
+    request_restart();
+    scene.facts.now += SECONDS(10);
+    look();
+    ck_assert_ptr_nonnull(wanted(STEP_CONFIRM));
+    scene.facts.now += SECONDS(15);
+    decide();
+
+    const Step *last = &scene.outcome.steps[scene.outcome.n_steps - 1];
+    ck_assert_str_eq(last->id, "slow-0");
+    ck_assert_uint_eq(last->timeout_usec, SECONDS(20));
+}
+
+START_TEST(failure_does_not_wait_behind_a_restart_for_an_oom_kill) {
+    configure("Recovery=RestartPod OnOOM=Restart");
+    add_container("other", CONTAINER_MAIN, RESTART_ALWAYS);
+    start("app");
+    start("other");
+    look();
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
+    decide();
+    ck_assert_ptr_null(wanted(STEP_STOP));
+    finish("other", 1);
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+}
+
+START_TEST(restart_for_an_oom_kill_does_not_wait_behind_one_that_is_blocked) {
+    configure("Recovery=RestartPod OnOOM=Restart");
+    container_named("app")->restart_policy = RESTART_ON_FAILURE;
+    add_container("logger", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("logger");
+    start("proxy");
+    start("app");
+    look();
+    finish("logger", 1);
+    decide();
+    ck_assert_int_eq(scene.outcome.restart.block, BLOCK_RESTART_POLICY);
+    history_note_oom(&scene.history, "proxy", "proxy-0", 1, (Shortage){0}, scene.facts.now);
+    decide();
+    elapse(SECONDS(2));
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+    ck_assert_str_eq(wanted(STEP_STOP)->id, "proxy-0");
+}
+
 START_TEST(sidecars_stop_after_the_main_containers_from_last_to_first) {
     static const char *const order[] = {"app", "second", "first"};
 
@@ -391,6 +440,9 @@ int main(void) {
     tcase_add_loop_test(tests, container_that_quits_after_a_hook_that_was_called_off_has_not_failed, 0, 2);
     tcase_add_loop_test(tests, time_spent_blind_or_down_costs_no_grace, 0, 2);
     tcase_add_test(tests, wait_for_the_current_version_costs_no_grace);
+    tcase_add_test(tests, wait_for_a_reading_beside_another_stop_costs_no_grace);
+    tcase_add_test(tests, failure_does_not_wait_behind_a_restart_for_an_oom_kill);
+    tcase_add_test(tests, restart_for_an_oom_kill_does_not_wait_behind_one_that_is_blocked);
     tcase_add_test(tests, sidecars_stop_after_the_main_containers_from_last_to_first);
     tcase_add_test(tests, record_that_never_started_is_removed_with_the_others);
     tcase_add_loop_test(tests, back_off_that_cannot_be_cut_is_reported, 0, 2);
