@@ -6,6 +6,7 @@
 #include "policy/checks/shared-limits.h"
 #include "policy/state/describe.h"
 
+#define SLOW_WRITE_USEC USEC_PER_SEC
 #define RETRY_UNSENT_USEC USEC_PER_SEC
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)
@@ -137,7 +138,16 @@ void eviction_list(Pass *pass) {
     pass_step(pass, STEP_EVICT, NULL)->send_by_usec = pass->history->eviction.send_by_usec;
 }
 
+/* A slow disk leaves the charge older than the eviction, which would let the next one follow too soon. */
+static void date_charge_anew(Pass *pass) {
+    const Eviction *eviction = &pass->history->eviction;
+
+    if (cause_has(eviction->cause, CAUSE_IS_AUTOMATIC) && pass->now >= eviction->recorded_usec + SLOW_WRITE_USEC)
+        limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
+}
+
 void eviction_send(Pass *pass, usec_t send_by_usec) {
+    date_charge_anew(pass);
     pass->history->eviction.send_by_usec = send_by_usec;
     pass->history->eviction.denied = false;
     eviction_set_state(pass, EVICTION_SENDING);

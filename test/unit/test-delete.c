@@ -182,6 +182,19 @@ START_TEST(limit_holds_across_owners_restarts_and_steps_of_the_wall_clock) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+START_TEST(next_deletion_is_spaced_from_an_eviction_that_a_slow_disk_held_up) {
+    PodRef sibling = {.uid = (char *)"sibling", .owner_uid = scene.pod->ref.owner_uid};
+
+    crash_under_recovery_delete();
+    scene.facts.confirmed_usec = scene.facts.now;
+    look();
+    ck_assert_int_eq(scene.history.eviction.state, EVICTION_RECORDING);
+    scene.facts.now += SECONDS(50);
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_uint_gt(limiter_owner_wait(&scene.limiter, &sibling, scene.facts.now).usec, scene.facts.now);
+}
+
 START_TEST(longest_waiter_goes_first) {
     _cleanup_(pod_ref_done) PodRef earlier = {.uid = xstrdup("waiting")};
 
@@ -369,6 +382,7 @@ int main(void) {
     tcase_add_test(tests, eviction_is_charged_again_if_a_crash_lost_the_charge);
     tcase_add_test(tests, owner_spacing_doubles_and_resets);
     tcase_add_test(tests, limit_holds_across_owners_restarts_and_steps_of_the_wall_clock);
+    tcase_add_test(tests, next_deletion_is_spaced_from_an_eviction_that_a_slow_disk_held_up);
     tcase_add_test(tests, longest_waiter_goes_first);
     tcase_add_loop_test(tests, refused_eviction_of_another_pod_is_no_obstacle, 0, 2);
     tcase_add_loop_test(tests, accepted_eviction_of_another_pod_is_an_obstacle, 0, 2);
