@@ -219,7 +219,7 @@ void health_observe(Pass *pass) {
     usec_t settled = health->ready_since_usec != 0 ? health->ready_since_usec + SETTLE_USEC : USEC_INFINITY;
     pass_wake_at(pass, settled);
     if (pass->now >= settled) {
-        if (!pass->facts->node.blind)
+        if (!pass->facts->node.blind && !ooms_await_judgement(pass->history))
             become_healthy(pass);
         return;
     }

@@ -24,6 +24,13 @@ bool oom_is_ready(const Pass *pass, const ContainerHistory *past) {
                                 !rule_for_oom_may_change(pass->policy, pass->history, past));
 }
 
+bool ooms_await_judgement(const History *history) {
+    FOREACH(past, history->containers, history->n_containers)
+        if (past->oom.is_new)
+            return true;
+    return false;
+}
+
 static bool oom_is_ignored(const Pass *pass, const ContainerHistory *past) {
     return rule_lookup_oom(pass->policy, pass->history, past).action == RULE_IGNORE;
 }

@@ -8,6 +8,8 @@
 
 /* Whether the container has a new kill, which this pass is to judge. */
 bool oom_is_ready(const Pass *pass, const ContainerHistory *past);
+/* Whether a kill has yet to be counted or ignored. */
+bool ooms_await_judgement(const History *history);
 void ooms_observe(Pass *pass);
 void ooms_settle(History *history, usec_t before_usec);
 void ooms_forgive(History *history);

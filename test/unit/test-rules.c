@@ -238,6 +238,20 @@ START_TEST(a_shadow_says_once_where_it_differs) {
     ck_assert_int_eq(scene.outcome.deletion.cause != CAUSE_NONE, _i > 0);
 }
 
+START_TEST(pod_does_not_recover_while_a_kill_waits_for_its_rule) {
+    configure("OnOOM=Delete DeleteDelaySec=1min");
+    add_rule("Signals=KILL Action=Kubelet");
+    start("app");
+    look();
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
+    elapse(SECONDS(11));
+    history_note_oom(&scene.history, "app", "app-0", 1, (Shortage){0}, scene.facts.now);
+    elapse(SECONDS(3));
+    ck_assert_uint_eq(scene.said[EVENT_RECOVERED], 0);
+    elapse(SECONDS(10));
+    ck_assert_uint_eq(scene.said[EVENT_RECOVERED], 1);
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -253,5 +267,6 @@ int main(void) {
     tcase_add_test(tests, a_failed_wipe_ends_in_deletion_even_if_the_pod_comes_up);
     tcase_add_test(tests, a_pod_that_has_recovered_is_not_wiped);
     tcase_add_loop_test(tests, a_shadow_says_once_where_it_differs, 0, ELEMENTSOF(shadows));
+    tcase_add_test(tests, pod_does_not_recover_while_a_kill_waits_for_its_rule);
     return scratch_run("rules", tests);
 }
