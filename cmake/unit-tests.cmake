@@ -16,6 +16,7 @@ function(add_quick_test name program)
 endfunction()
 
 add_quick_test(simulation-short podmend-sim 1 50)
+add_quick_test(simulation-properties-short podmend-sim --properties 1 30)
 add_quick_test(simulation-fleet-short podmend-fleet 1 30)
 
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS test/unit/test-*.c)

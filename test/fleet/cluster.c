@@ -80,7 +80,10 @@ Workload *workload_add(Workload model) {
     assign_rate(workload->sections, KEY_FAILURE_LIMIT, model.failure_limit);
     if (model.replace_limit != 0)
         assign(workload->sections, KEY_REPLACE_LIMIT, replace_limit);
-    assign(&workload->sections[1], KEY_DRY_RUN, "yes");
+    workload->sections[1].is_shadow = true;
+    workload->sections[1].origin = xstrdup("shadow");
+    assign(&workload->sections[1], KEY_RECOVERY, recoveries[model.kind]);
+    assign(&workload->sections[2], KEY_DRY_RUN, "yes");
     return workload;
 }
 

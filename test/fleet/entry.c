@@ -185,5 +185,5 @@ void entry_take_version(SimPod *pod, size_t version) {
     PodDriver *driver = &pod->entry->driver;
     pod->entry->version = version;
     pod_driver_set_pod(driver, api->is_gone ? NULL : view_pod(pod, version));
-    (void)pod_driver_resolve(driver, pod->workload->sections, pod->node->is_dry_run ? 2 : 1);
+    (void)pod_driver_resolve(driver, pod->workload->sections, pod->node->is_dry_run ? 3 : 2);
 }

@@ -48,6 +48,7 @@ void note_outcome(const SimPod *pod, const Outcome *outcome) {
     tally.blocks[outcome->restart.block]++;
     FOREACH(notice, outcome->notices, outcome->n_notices) {
         trace(pod->uid, "> %s: %s", event_names[notice->event], notice->message);
+        require(!notice->shadow, pod->uid, "a shadow that equals the live policy says nothing");
         tally.group_events[notice->event] += notice->cause == CAUSE_GROUP && !notice->dry_run;
     }
 }

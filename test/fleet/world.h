@@ -133,7 +133,7 @@ struct Workload {
     size_t size, n_boxes;
     Rate owner_limit, failure_limit;
     uint64_t replace_limit;
-    PolicySection sections[2]; /* the second is for nodes with a dry run */
+    PolicySection sections[3]; /* its policy, a shadow that says the same, and one for nodes with a dry run */
     bool is_hopeless;          /* its new pods are broken too */
     bool replaces_at_once;     /* and not only when the old pod is gone */
     usec_t warmup_usec, stop_usec;

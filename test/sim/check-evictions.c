@@ -76,7 +76,9 @@ void check_eviction_leaves(Slot *slot, const History *stored) {
             "an eviction is on disk before it starts");
 
     Rules rules = check_brakes(slot, cause);
-    check_fresh_read(pod, cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE);
+    check_fresh_read(pod, "no eviction leaves on a reading older than 5 s");
+    if (cause == CAUSE_START_DEADLINE || cause == CAUSE_UNREADY_DEADLINE)
+        check_status_is_current(pod);
     require(was_lately(pod->witness.deletable_usec[cause]), pod, "a pod is deleted only where its policy asks for it");
     require(rules_allow(&rules, cause), pod, "no eviction that a reload forbids leaves after it");
     /* An exit that is read after a step of the wall clock cannot be dated. */

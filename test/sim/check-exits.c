@@ -37,6 +37,11 @@ static void check_provisional_report(SimPod *pod, const Notice *notice, const Ru
     pod->witness.may_write = true;
 }
 
+/* Under Recovery=None no rule applies. An annotation holds once the agent has it. */
+static bool rules_apply(const SimEntry *entry, const SimPod *pod) {
+    return !streq(rules_of(pod->workload, &pod->versions[entry->driver.pod->version - 1]).recovery, "None");
+}
+
 static void check_failure_report(const SimEntry *entry, SimPod *pod, const Notice *notice) {
     const Instance *instance = runtime_view_find(&entry->runtime, notice->container_id);
     Run *run = pod_find_run(pod, notice->container_id);
@@ -44,8 +49,8 @@ static void check_failure_report(const SimEntry *entry, SimPod *pod, const Notic
     require(run->state == INSTANCE_EXITED, pod, "a container that is called failed has exited");
     require(run->reported_in_life != sim.agent.life, pod, "a failure is reported once");
     require(!streq(notice->reason, "OOMKilled") || run->oom_usec != 0, pod, "an OOM is never a guess");
-    require(rulings_for_exit(&pod->rules, pod_find_box(pod, run->id), run) != RULING_IGNORE, pod,
-            "an exit that a rule ignores is no failure");
+    require(!rules_apply(entry, pod) || rulings_for_exit(&pod->rules, pod_find_box(pod, run->id), run) != RULING_IGNORE,
+            pod, "an exit that a rule ignores is no failure");
     if (run->blame == BLAME_NONE)
         check_provisional_report(pod, notice, run);
     if (instance && instance->state == INSTANCE_RUNNING)
@@ -61,12 +66,13 @@ static void check_stop_report(SimPod *pod, const Notice *notice) {
     run->reported_in_life = 0;
 }
 
-static void check_ignored_report(SimPod *pod, const Notice *notice) {
+static void check_ignored_report(const SimEntry *entry, SimPod *pod, const Notice *notice) {
     Run *run = notice->container_id ? pod_find_run(pod, notice->container_id) : NULL;
     unsigned rulings =
         run ? rulings_for_exit(&pod->rules, pod_find_box(pod, run->id), run) : rulings_in_use(&pod->rules);
 
     require(rulings & RULING_IGNORE, pod, "only a rule ignores an exit");
+    require(rules_apply(entry, pod), pod, "Recovery=None overrides every rule");
     if (run) {
         run->ignored_in_life = sim.agent.life;
         run->reported_in_life = 0;
@@ -100,7 +106,7 @@ void check_notice(Slot *slot, const Notice *notice) {
     else if (notice->event == EVENT_SANDBOX_LOST)
         require(pod->n_losses > 0, pod, "a sandbox that is called lost was lost");
     else if (notice->event == EVENT_EXIT_IGNORED)
-        check_ignored_report(pod, notice);
+        check_ignored_report(slot->entry, pod, notice);
     else if (notice->event == EVENT_ACTION_CANCELLED)
         note_cancellation(pod);
 }

@@ -35,12 +35,13 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
     require(!is_ready || pod->witness.pdb_passed_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
             "a ready pod restarts for its memory only when its disruption budget allows");
     check_siblings(slot);
+    slot->workload->memory_restart_usec = sim.now;
 }
 
 void note_memory_stop(SimPod *pod, const Box *box, const Run *run) {
     Witness *witness = &pod->witness;
 
-    witness->away_usec = sim.now;
+    witness->away_usec = pod->workload->memory_restart_usec = sim.now;
     witness->away_box = box->index;
     witness->away_run = (size_t)(run - box->runs);
 }

@@ -43,7 +43,9 @@ static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
     trace(pod->uid, "restart begins for %s", causes[cause].name);
 
     Rules rules = check_brakes(slot, cause);
-    check_fresh_read(pod, !is_recycle);
+    check_fresh_read(pod, "no action is recorded on a reading older than 5 s");
+    if (!is_recycle)
+        check_status_is_current(pod);
     require(was_lately(pod->witness.restartable_usec[cause]) && was_lately(pod->witness.undeleted_usec), pod,
             "a pod is restarted only where its policy asks for it");
     check_tenancy(pod, cause, slot->entry->driver.history.restart.token);
@@ -78,18 +80,44 @@ static void check_ruling(const Slot *slot, const Rules *rules, const Restart *re
         note_episode(pod->uid, EPISODE_RULE_CUTS_BACKOFF);
 }
 
+static void note_restart_began(Witness *witness, const Restart *restart) {
+    witness->restart_life = sim.agent.life;
+    witness->restart_has_left = false;
+    if (restart->cause != CAUSE_FAILURE && restart->cause != CAUSE_OOM)
+        return;
+    witness->spaced_restart_usec = sim.now;
+    witness->n_spaced_restarts += restart->state == RESTART_RECORDING;
+}
+
+static bool recycle_has_moved_on(const SimEntry *entry) {
+    const Recycle *recycle = &entry->driver.history.recycle;
+
+    if (recycle->state == RECYCLE_RECORDING)
+        return recycle->began_usec == sim.now;
+    return recycle->state != RECYCLE_IDLE && entry->was_recording_recycle;
+}
+
+static bool restart_has_moved_on(const SimEntry *entry) {
+    const Restart *restart = &entry->driver.history.restart;
+
+    if (restart->state == RESTART_RECORDING)
+        return restart->began_usec == sim.now;
+    return restart->state != RESTART_IDLE && entry->was_recording_restart;
+}
+
+/* An action is judged twice: when it is recorded, and when it begins once the record is on disk. */
 void check_restart_began(Slot *slot) {
     const History *history = &slot->entry->driver.history;
     SimPod *pod = slot->pod;
 
-    if (history->recycle.state != RECYCLE_IDLE && history->recycle.began_usec == sim.now)
+    if (recycle_has_moved_on(slot->entry))
         check_recycle_began(slot, &history->recycle);
-    if (history->restart.state == RESTART_IDLE || history->restart.began_usec != sim.now)
+    if (!restart_has_moved_on(slot->entry))
         return;
 
     Rules rules = check_began(slot, history->restart.cause, false);
     check_ruling(slot, &rules, &history->restart);
-    pod->witness.restart_began_usec = sim.now;
+    note_restart_began(&pod->witness, &history->restart);
     FOREACH(target, history->restart.targets, history->restart.n_targets) {
         Run *run = pod_find_run(pod, target->id);
 
@@ -179,6 +207,15 @@ static void check_hook(const Slot *slot, Run *run, const Restart *restart) {
     run->hooked = true;
 }
 
+/* An agent that finds a restart on disk cannot know whether it has begun, so it sees it through. */
+static void check_restart_leaves_fresh(SimPod *pod) {
+    Witness *witness = &pod->witness;
+
+    if (!witness->restart_has_left && witness->restart_life == sim.agent.life)
+        check_fresh_read(pod, "no restart begins on a reading older than 5 s");
+    witness->restart_has_left = true;
+}
+
 static void check_container_step(const Slot *slot, const Step *step, const Restart *restart) {
     SimPod *pod = slot->pod;
     Box *box = pod_find_box(pod, step->id);
@@ -197,6 +234,7 @@ static void check_container_step(const Slot *slot, const Step *step, const Resta
     FOREACH(target, restart->targets, restart->n_targets)
         is_named |= streq(target->id, step->id);
     require(is_named, pod, "a restart names its containers on disk first");
+    check_restart_leaves_fresh(pod);
     if (step->kind == STEP_HOOK)
         check_hook(slot, run, restart);
     else if (run->first_stop_usec == 0)
@@ -214,6 +252,7 @@ static void check_wipe(const Slot *slot, const Recycle *recycle) {
     Rules rules = check_brakes(slot, cause_of(recycle));
 
     require(rules_allow_recycle(&rules, pod, recycle), pod, "no wipe that a reload forbids leaves after it");
+    check_fresh_read(pod, "no wipe leaves on a reading older than 5 s");
     require(recycle->token ? !streq(pod->witness.wiped_for, recycle->token)
                            : pod->witness.wiped_usec < recycle->began_usec,
             pod, "a wipe is never repeated");

@@ -44,6 +44,9 @@ static void workload_init(Workload *workload, const char *namespace) {
     workload->is_broken = one_in(10);
     workload->grace_usec = SECONDS(PICK_NUMBER(0, 6, 6, 30));
     add_boxes(workload, streq(kind, "Job") ? (RestartPolicy)(RESTART_ON_FAILURE + below(2)) : RESTART_ALWAYS);
+    workload->is_short_of_memory = one_in(10);
+    if (workload->is_short_of_memory)
+        workload->boxes[below(workload->n_boxes)].appetite = APPETITE_LARGE;
 }
 
 void cluster_init(void) {
@@ -83,6 +86,7 @@ static void commit_annotations(SimPod *pod) {
     pod->rules = rules_of(pod->workload, api);
     pod->witness.may_write = true;
     pod->witness.timed_since_usec = 0;
+    pod->witness.lapsed_usec = sim.now;
 }
 
 static void trace_creation(const SimPod *pod) {
@@ -105,6 +109,8 @@ static void pod_create(Slot *slot) {
     for (size_t i = 0; i < workload->n_boxes; i++)
         pod->boxes[i] = (Box){.spec = &workload->boxes[i], .index = i};
     pod->crash_seconds = PICK_NUMBER(0, 0, 0, 2, 20, 60, 200);
+    pod->oom_seconds = workload->is_short_of_memory || one_in(12) ? PICK_NUMBER(1, 20, 20, 40) : 0;
+    pod->only_crasher = one_in(2) ? &pod->boxes[below(workload->n_boxes)] : NULL;
     pod->revision = workload->revision;
     pod->api.mark = PICK("true", "false", NULL, NULL);
     pod->never_ready = !sim.calm && (one_in(8) || (workload->is_broken && pod->revision == 0));

@@ -1,6 +1,8 @@
 /* The state folder. Writes take time and come in batches, the node's file first; a kill can cut a batch short. */
 #include "test/sim/sim.h"
 
+#define WRITE_SECONDS_MAX 60
+
 static cJSON *encode_node(const DeleteLimiter *limiter) {
     char boot_id[] = "boot";
 
@@ -83,9 +85,15 @@ static void begin_batch(void) {
     FOREACH(slot, sim.slots + 0, N_SLOTS) {
         SimEntry *entry = slot->entry;
 
-        /* Only a new revision is urgent. */
-        if (!entry || !entry->unsaved || (!pod_driver_queue_revision(&entry->driver) && !one_in(4)))
+        if (!entry || !entry->unsaved)
             continue;
+
+        /* Only a new revision is urgent. An action waits for it, so it gets more than its share of slow writes. */
+        bool is_urgent = pod_driver_queue_revision(&entry->driver);
+        if (!is_urgent && !one_in(4))
+            continue;
+        if (is_urgent && !sim.calm && one_in(sim.fault_seconds / 5))
+            fault_begin(FAULT_DISK_SLOW, 1 + below(WRITE_SECONDS_MAX));
         entry->writing = ledger_encode_pod(&entry->driver.ref, &entry->driver.history);
         entry->unsaved = false;
     }
@@ -96,7 +104,7 @@ void disk_tick(void) {
     Agent *agent = &sim.agent;
     bool writable = !fault(FAULT_DISK_FULL);
 
-    if (agent->write_usec > sim.now)
+    if (agent->write_usec > sim.now || fault(FAULT_DISK_SLOW))
         return;
     FOREACH(slot, sim.slots + 0, N_SLOTS)
         if (slot->entry && writable != agent->writable)

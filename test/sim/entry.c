@@ -81,6 +81,7 @@ static void on_reconciled(void *userdata, Outcome *outcome) {
         trace(entry->uid, "(%s)", outcome->debug);
     tally.blocks[outcome->deletion.block]++;
     tally.blocks[outcome->restart.block]++;
+    properties_after_reconcile(slot, outcome);
     report(slot, outcome);
     check_reconciled(slot, outcome);
     patch_send(slot, &outcome->patch);
@@ -127,12 +128,14 @@ void entry_open(Slot *slot) {
         history_note_reboot(&history, sim.now);
     pod_driver_init(&entry->driver, &sim.agent.driver, &entry->runtime, slot);
     pod_driver_load_history(&entry->driver, &history);
+    properties_open(entry);
 }
 
 void entry_close(Slot *slot) {
     SimEntry *entry = TAKE_PTR(slot->entry);
 
     pod_driver_done(&entry->driver);
+    properties_close(entry);
     patch_done(&entry->patch);
     runtime_view_done(&entry->runtime);
     cJSON_Delete(entry->writing);
@@ -148,7 +151,9 @@ void entry_pod_gone(Slot *slot) {
 void entry_note_oom(Slot *slot, const Box *box, Run *run) {
     if (!entry_truth(slot))
         return;
+    sources_look_up(slot, run);
     pod_driver_note_oom(&slot->entry->driver, box->spec->name, run->id, 1, (Shortage){.scope = run->oom_scope});
+    properties_note_oom(slot, box, run);
     run->oom_seen_in_life = sim.agent.life;
     entry_wake_at(slot->entry, sim.now);
 }
@@ -159,7 +164,10 @@ static void reconcile(Slot *slot) {
     kernel_annotate_view(slot);
     memory_annotate_view(slot);
     entry->was_healthy = entry->driver.history.health.was_healthy;
+    entry->was_recording_restart = entry->driver.history.restart.state == RESTART_RECORDING;
+    entry->was_recording_recycle = entry->driver.history.recycle.state == RECYCLE_RECORDING;
     entry->wake_usec = 0;
+    properties_before_reconcile(slot);
     pod_driver_reconcile(&entry->driver);
 }
 

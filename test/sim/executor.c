@@ -54,6 +54,9 @@ void operation_note_result(void *userdata, const QueuedStep *queued, StepResult 
 
     trace(slot->entry->uid, "%s %s has result %u", step_names[queued->step.kind], string_or(queued->step.id, ""),
           result);
+    properties_note_result(slot, &queued->step, result, message);
+    if (entry_truth(slot) && (result == STEP_FAILED || queued->step.kind == STEP_EVICT))
+        owed_restarts_note_setback(slot->pod);
     for (size_t reason = 0; reason < ELEMENTSOF(episodes); reason++)
         if (streq(message, drop_messages[reason]))
             note_episode(slot->entry->uid, episodes[reason]);

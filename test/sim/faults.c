@@ -50,6 +50,8 @@ static void reload(void) {
         if (slot->pod) {
             slot->pod->rules = rules_of(slot->workload, &slot->pod->api);
             slot->pod->witness.timed_since_usec = 0;
+            slot->pod->witness.lapsed_usec = sim.now;
+            owed_restarts_note_setback(slot->pod);
             blame_apply_rules(slot->pod);
         }
     agent_reload();
@@ -95,6 +97,7 @@ void faults_tick(void) {
         trace(NULL, "the wall clock steps %s", forward ? "forward" : "back");
         sim.wall = forward ? sim.wall + 10 * USEC_PER_MINUTE : sim.wall - 10 * USEC_PER_MINUTE;
         sim.clock_stepped = true;
+        sim.clock_step_usec = sim.now;
         FOREACH(slot, sim.slots + 0, N_SLOTS)
             if (slot->pod)
                 blame_clock_stepped(slot->pod);

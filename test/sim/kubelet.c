@@ -165,7 +165,7 @@ static bool doom_unfit(SimPod *pod) {
             note_episode(pod->uid, run->size != box->size ? EPISODE_RESIZE : EPISODE_IMAGE_EDIT);
             doom(box, BLAME_NONE);
             maybe_go_seamless(pod);
-        } else if (box->spec->restart_policy == RESTART_ALWAYS && every(2 * pod->crash_seconds)) {
+        } else if (box->spec->restart_policy == RESTART_ALWAYS && every(2 * box_crash_seconds(pod, box))) {
             note_episode(pod->uid, EPISODE_PROBE);
             doom(box, BLAME_FAILURE);
         }

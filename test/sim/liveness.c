@@ -26,10 +26,6 @@ static bool has_only_failed_by(const SimPod *pod, unsigned rulings) {
     return pod->rules.n_exit_rules == 0 && rulings & RULING_NONE;
 }
 
-static bool may_act_automatically(const SimPod *pod) {
-    return witness_may_act(pod) && !streq(pod->rules.recovery, "None") && !guards_hold_node(&pod->rules);
-}
-
 static unsigned deleting_rulings(const SimPod *pod) {
     return RULING_DELETE | (streq(pod->rules.recovery, "Delete") ? RULING_NONE : 0) |
            (witness_may_clean(pod, &pod->rules) ? 0 : RULING_RECYCLE);
@@ -43,13 +39,15 @@ static bool deletion_is_owed(const Slot *slot) {
     const SimPod *pod = slot->pod;
     const Rules *rules = &pod->rules;
 
-    if (!may_be_replaced(slot) || !may_act_automatically(pod) || guards_may_keep(pod))
+    if (!may_be_replaced(slot) || !witness_may_act_automatically(pod) || guards_may_keep(pod))
         return false;
     if (streq(rules->on_drift, "Delete") && pod_drifts(pod))
         return true;
+    if (pod->image_missing && !rules->ignores_image)
+        return false;
     if (pod->witness.is_half_wiped)
         return true;
-    if (pod->witness.ready_since_usec != 0 || (pod->image_missing && !rules->ignores_image))
+    if (pod->witness.ready_since_usec != 0)
         return false;
     return (rules->start_deadline_usec != USEC_INFINITY &&
             (!pod->witness.was_ready || rules->unready_deadline_usec != USEC_INFINITY)) ||
@@ -57,19 +55,8 @@ static bool deletion_is_owed(const Slot *slot) {
 }
 
 static bool recycle_is_owed(const SimPod *pod) {
-    return may_act_automatically(pod) && witness_may_clean(pod, &pod->rules) && !pod->witness.is_in_doubt &&
+    return witness_may_act_automatically(pod) && witness_may_clean(pod, &pod->rules) && !pod->witness.is_in_doubt &&
            has_only_failed_by(pod, RULING_RECYCLE);
-}
-
-static bool memory_restart_is_owed(const SimPod *pod) {
-    if (!may_act_automatically(pod) || pod->rules.memory_percent == 0)
-        return false;
-    FOREACH_BOX(box, pod)
-        if (box->spec->appetite >= APPETITE_LATE && box->spec->restart_policy == RESTART_ALWAYS &&
-            box_is_running(box) && !box->was_restarted_for_memory &&
-            box_last_run(box)->memory >= 10 * pod->rules.memory_percent)
-            return true;
-    return false;
 }
 
 static bool restart_is_owed(const SimPod *pod) {
@@ -168,8 +155,8 @@ const char *liveness_debt(const Slot *slot) {
         return "a restart request is answered";
     if (recycle_is_owed(pod))
         return "a recycle that a rule asks for happens";
-    if (memory_restart_is_owed(pod))
-        return "a container that has grown over its threshold is restarted";
+    if (owed_restart(pod))
+        return owed_restart(pod);
 
     const char *debt = release_debt(slot);
     return debt ? debt : report_debt(pod, history);

@@ -1,16 +1,18 @@
-/* Usage: podmend-sim [FIRST [COUNT]]. A single seed is traced. */
+/* Usage: podmend-sim [--properties] [FIRST [COUNT]]. A single seed is traced. */
 #include <stdio.h>
 
 #include "basic/text.h"
 #include "test/sim/sim.h"
 
 #define DEFAULT_SEEDS 300
+#define DEFAULT_PROPERTY_SEEDS 100
 #define FAULTS_USEC (6 * USEC_PER_MINUTE)
 #define CALM_MAX_USEC USEC_PER_HOUR
 #define QUIET_USEC SECONDS(30)
 
 Sim sim;
 Tally tally;
+bool checks_properties;
 static bool tracing;
 
 uint64_t below(uint64_t n) {
@@ -60,8 +62,8 @@ void trace(const char *uid, const char *format, ...) {
 void require(bool holds, const SimPod *pod, const char *promise) {
     if (holds)
         return;
-    printf("FAILED: seed %" PRIu64 ", %s at %.2f s: %s\nTrace it with: podmend-sim %" PRIu64 "\n", sim.seed,
-           pod ? pod->uid : "node", elapsed(), promise, sim.seed);
+    printf("FAILED: seed %" PRIu64 ", %s at %.2f s: %s\nTrace it with: podmend-sim %s%" PRIu64 "\n", sim.seed,
+           pod ? pod->uid : "node", elapsed(), promise, checks_properties ? "--properties " : "", sim.seed);
     (void)fflush(stdout);
     _Exit(EXIT_FAILURE);
 }
@@ -81,7 +83,10 @@ static void tick(void) {
         }
     agent_tick();
     FOREACH(slot, sim.slots + 0, N_SLOTS)
-        check_deadline_is_met(slot);
+        if (slot->pod) {
+            check_deadline_is_met(slot);
+            check_owed_restarts(slot->pod);
+        }
 }
 
 /* Once the faults stop, all that is owed gets done, and then the agent falls silent. */
@@ -118,19 +123,23 @@ static void run_seed(uint64_t seed) {
 }
 
 int main(int argc, char **argv) {
-    int64_t first = 1, count = argc == 2 ? 1 : DEFAULT_SEEDS;
+    checks_properties = argc > 1 && streq(argv[1], "--properties");
+    argc -= checks_properties;
+    argv += checks_properties;
 
+    int64_t usual = checks_properties ? DEFAULT_PROPERTY_SEEDS : DEFAULT_SEEDS;
+    int64_t first = 1, count = argc == 2 ? 1 : usual;
     if (argc > 3 || (argc > 1 && !text_to_int64(argv[1], &first)) || (argc > 2 && !text_to_int64(argv[2], &count)) ||
         first < 0 || count < 1) {
-        (void)fputs("Usage: podmend-sim [FIRST-SEED [COUNT]]\n", stderr);
+        (void)fputs("Usage: podmend-sim [--properties] [FIRST-SEED [COUNT]]\n", stderr);
         return 2;
     }
 
     tracing = argc == 2;
     for (uint64_t n = 0; n < (uint64_t)count; n++)
         run_seed((uint64_t)first + n);
-    if (count >= DEFAULT_SEEDS && !everything_occurred())
+    if (count >= usual && !(checks_properties ? every_property_was_at_stake() : everything_occurred()))
         return EXIT_FAILURE;
-    printf("Every promise held for %" PRIi64 " seeds.\n", count);
+    printf("Every promise %sheld for %" PRIi64 " seeds.\n", checks_properties ? "and property " : "", count);
     return EXIT_SUCCESS;
 }

@@ -9,6 +9,8 @@
 #define MANUAL_STATUS_USEC SECONDS(15)
 #define MANUAL_OOM_USEC SECONDS(5)
 #define MANUAL_QUIET_USEC SECONDS(600)
+/* A recycle that takes longer has failed. */
+#define MANUAL_RECYCLE_USEC SECONDS(300)
 #define MANUAL_MASS_FAILURE 3
 /* How long a pod that was restarted for its memory, and is not ready again, holds up the others of its owner. */
 #define MANUAL_RETURN_USEC SECONDS(120)

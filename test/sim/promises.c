@@ -19,11 +19,13 @@ Rules check_brakes(const Slot *slot, Cause cause) {
     return rules;
 }
 
-void check_fresh_read(const SimPod *pod, bool needs_status) {
-    require(pod->witness.read_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
-            "no action rests on evidence older than 5 s");
+void check_fresh_read(const SimPod *pod, const char *promise) {
+    require(pod->witness.read_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod, promise);
+}
+
+void check_status_is_current(const SimPod *pod) {
     FOREACH_BOX(box, pod)
-        require(!needs_status || was_lately(box->status_true_usec), pod,
+        require(was_lately(box->status_true_usec), pod,
                 "no deadline or restart rests on a status that trails the runtime");
 }
 

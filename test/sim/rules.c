@@ -58,7 +58,7 @@ static void assign(PolicySection *section, PolicyKey key, const char *value, con
     if (!value || (streq(value, fallback) && one_in(2)))
         return;
     trace(NULL, "%s: %s=%s", section->origin, policy_settings[key].key, value);
-    *APPEND(section->assignments, section->n_assignments) = (Assignment){key, xstrdup(value), xstrdup("sim")};
+    *APPEND(section->assignments, section->n_assignments) = (Assignment){key, xstrdup(value), xstrdup(KEY_ORIGIN)};
 }
 
 static void assign_span(PolicySection *section, PolicyKey key, usec_t span, const char *fallback) {
@@ -141,9 +141,11 @@ void rules_configure(size_t index) {
     write_section(open_section(next++, workload, false), rules);
     FOREACH(rule, rules->exit_rules + 0, rules->n_exit_rules)
         exit_rule_write(open_section(next++, workload, false), rule);
-    workload->has_shadow = one_in(8);
+    workload->has_shadow = !checks_properties && one_in(8);
     if (workload->has_shadow)
         write_shadows(next, workload);
+    else if (checks_properties && (sim.seed + index) % 2 == 0)
+        write_section(open_section(next, workload, true), rules);
 }
 
 Rules rules_of(const Workload *workload, const ApiPod *api) {

@@ -116,13 +116,17 @@ unsigned rulings_for_failures(const Rules *rules, const SimPod *pod, usec_t from
     return rulings;
 }
 
+unsigned rulings_for_survivor(const Rules *rules, const Box *box, const Run *run) {
+    return decide(rules,
+                  (Account){.container = box->spec->name, .code = NO_CODE, .scope = run->oom_scope, .survived = true});
+}
+
 /* A kill that has ended the run goes by the rule for that exit, unless the exit passes for a stop. */
 static unsigned decide_on_oom(const Rules *rules, const Box *box, const Run *run) {
-    Account survivor = {.container = box->spec->name, .code = NO_CODE, .scope = run->oom_scope, .survived = true};
     unsigned rulings = 0;
 
     if (run->survived_oom || run->blame != BLAME_FAILURE || run->code_may_be_lost || oom_may_be_unknown(box, run))
-        rulings |= decide(rules, survivor);
+        rulings |= rulings_for_survivor(rules, box, run);
     if (run->state == INSTANCE_EXITED && !was_stopped_by_agent(run) && (ended_near_oom(run) || sim.clock_stepped))
         rulings |= rulings_for_exit(rules, box, run);
     return rulings;

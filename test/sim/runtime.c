@@ -26,6 +26,10 @@ bool box_is_finished(const Box *box) {
            !(spec->has_rule && run->exit_code == RULE_EXIT_CODE);
 }
 
+unsigned box_crash_seconds(const SimPod *pod, const Box *box) {
+    return !pod->only_crasher || pod->only_crasher == box ? pod->crash_seconds : 0;
+}
+
 bool pod_has_finished(const SimPod *pod) {
     bool mains_finished = true;
 
@@ -133,12 +137,14 @@ static void run_process(Slot *slot, const Box *box, Run *run) {
     if (run->doomed_usec != 0 || pod_is_over(pod))
         return;
 
-    if (every(pod->crash_seconds))
+    if (every(box_crash_seconds(pod, box)))
         exit_unasked(pod, box, (int32_t)PICK_NUMBER(0, 1, 1, RULE_EXIT_CODE, RULE_EXIT_CODE, 137, 143));
     else if (box->spec->kind == CONTAINER_INIT && run->ready_usec <= sim.now)
         exit_unasked(pod, box, 0);
-    else if (every(4 * pod->crash_seconds))
+    else if (every(4 * box_crash_seconds(pod, box)))
         oom_kill(slot, box, run, one_in(3));
+    else if (streq(box->spec->name, "main") && every(pod->oom_seconds))
+        oom_kill(slot, box, run, false);
     else if (box->spec->appetite != APPETITE_SMALL && memory_grow(slot, box, run))
         oom_kill(slot, box, run, true);
 }

@@ -19,6 +19,7 @@
 #define N_SECTIONS ((size_t)N_WORKLOADS * SECTIONS_PER_WORKLOAD)
 #define MARK_ANNOTATION "example.com/keep"
 #define NODE_NAME "node"
+#define KEY_ORIGIN "sim"
 #define TEMPLATE_TOKEN "template"
 #define PICK(...) pick((const char *const[]){__VA_ARGS__}, ELEMENTSOF(((const char *const[]){__VA_ARGS__})))
 #define PICK_NUMBER(...) ((const unsigned[]){__VA_ARGS__}[below(ELEMENTSOF(((const unsigned[]){__VA_ARGS__})))])
@@ -37,6 +38,8 @@ struct Operation {
     StepResult result;
 };
 
+typedef struct Properties Properties;
+
 /* The agent's side of a pod. */
 typedef struct SimEntry {
     Name uid;
@@ -44,12 +47,13 @@ typedef struct SimEntry {
     RuntimeView runtime;
     usec_t wake_usec, expire_usec, view_usec, next_pod_usec, next_runtime_usec;
     uint64_t watched_version, next_version;
-    bool was_healthy; /* before this reconcile */
+    bool was_healthy, was_recording_restart, was_recording_recycle; /* before this reconcile */
     bool unsaved;
     cJSON *writing;
     StatusPatch patch;
     uint64_t patch_version;
     usec_t patch_usec;
+    Properties *properties; /* NULL unless they are checked */
 } SimEntry;
 
 /* A place for a pod: when one is gone, its workload fills the place again. */
@@ -87,6 +91,7 @@ typedef enum Fault {
     FAULT_WATCH_SILENT,
     FAULT_STATUS_LATE,
     FAULT_DISK_FULL,
+    FAULT_DISK_SLOW, /* a write neither fails nor ends */
     FAULT_PAUSE,
     N_FAULTS,
 } Fault;
@@ -130,9 +135,31 @@ typedef enum Episode {
     N_EPISODES,
 } Episode;
 
+/* A restart that the manual promises. */
+typedef enum Owed {
+    OWED_NOTHING,
+    OWED_MAX_RESTART_DELAY,
+    OWED_RESTART_NOW,
+    OWED_RESTART_POD,
+    OWED_RECYCLE,
+    OWED_ON_OOM,
+    OWED_RULE_FOR_SURVIVOR,
+    OWED_MEMORY,
+    N_OWED,
+} Owed;
+
+typedef enum Property {
+    PROPERTY_IDLE_RULE,
+    PROPERTY_RULE_FOR_FATAL_KILLS,
+    PROPERTY_BARE_RULE,
+    PROPERTY_EQUAL_SHADOW,
+    PROPERTY_FURTHER_CAUSE,
+    N_PROPERTIES,
+} Property;
+
 typedef struct Sim {
     uint64_t seed, random;
-    usec_t now, born_usec;
+    usec_t now, born_usec, clock_step_usec;
     uint64_t wall;
     bool calm, clock_stepped, has_ebpf;
     bool cordoned, paused_automatic; /* unlike the faults, these can stay */
@@ -162,11 +189,13 @@ typedef struct Sim {
 /* What has happened over all seeds, to show that the checks had something to judge. */
 typedef struct Tally {
     uint64_t steps[N_STEP_KINDS], killed_during[N_STEP_KINDS], faults[N_FAULTS], episodes[N_EPISODES];
-    uint64_t deletions[N_CAUSES], restarts[N_CAUSES], blocks[N_BLOCKS], events[N_EVENTS];
+    uint64_t deletions[N_CAUSES], restarts[N_CAUSES], blocks[N_BLOCKS], events[N_EVENTS], owed[N_OWED];
+    uint64_t properties[N_PROPERTIES]; /* the reconciles in which an action was at stake */
 } Tally;
 
 extern Sim sim;
 extern Tally tally;
+extern bool checks_properties;
 
 /* main.c */
 uint64_t below(uint64_t n);
@@ -181,8 +210,10 @@ void require(bool holds, const SimPod *pod, const char *promise);
 
 /* tally.c */
 extern const char *const fault_names[N_FAULTS];
+extern const char *const property_names[N_PROPERTIES];
 void note_episode(const char *uid, Episode episode);
 bool everything_occurred(void);
+bool every_property_was_at_stake(void);
 
 /* rules.c: each workload's policy, and the configuration that says so. */
 void rules_configure(size_t index);
@@ -196,6 +227,7 @@ void exit_rule_write(PolicySection *section, const SimRule *rule);
 unsigned rulings_in_use(const Rules *rules);
 unsigned rulings_for_loss(const Rules *rules);
 unsigned rulings_for_exit(const Rules *rules, const Box *box, const Run *run);
+unsigned rulings_for_survivor(const Rules *rules, const Box *box, const Run *run);
 /* Whatever the agent may yet miss or forget. */
 unsigned rulings_for_exit_at_worst(const Rules *rules, const Box *box, const Run *run);
 /* For all of the pod's failures, or OOM kills, from that time on. */
@@ -231,6 +263,7 @@ Run *box_last_run(const Box *box);
 Run *box_newest_record(const Box *box);
 bool box_is_running(const Box *box);
 bool box_is_finished(const Box *box);
+unsigned box_crash_seconds(const SimPod *pod, const Box *box);
 bool pod_has_finished(const SimPod *pod);
 bool workload_can_finish(const Workload *workload);
 /* Both give NULL for the ID of a sandbox. */
@@ -287,6 +320,8 @@ SimPod *entry_truth(const Slot *slot);
 
 /* sources.c: lists, watches and the confirming read. */
 void sources_tick(void);
+/* An OOM kill in a container that the agent does not know yet makes it ask the runtime. */
+void sources_look_up(Slot *slot, const Run *run);
 void sources_read_anew(Slot *slot);
 
 /* disk.c */
@@ -324,6 +359,7 @@ void witness_trouble(SimPod *pod);
 bool witness_was_watched(usec_t span);
 bool witness_is_healthy(const SimPod *pod, usec_t for_usec);
 bool witness_may_act(const SimPod *pod);
+bool witness_may_act_automatically(const SimPod *pod);
 bool witness_may_delete(const SimPod *pod);
 bool witness_restart_is_pending(const SimPod *pod);
 bool witness_release_is_pending(const SimPod *pod);
@@ -360,7 +396,8 @@ void check_patch(SimPod *pod, const StatusPatch *patch);
 void check_deadline_is_met(const Slot *slot);
 /* Gives the rules that the agent knows to be in force. */
 Rules check_brakes(const Slot *slot, Cause cause);
-void check_fresh_read(const SimPod *pod, bool needs_status);
+void check_fresh_read(const SimPod *pod, const char *promise);
+void check_status_is_current(const SimPod *pod);
 
 uint64_t count_confirmed_failures(const History *history);
 void check_verdicts(SimPod *pod, const History *history);
@@ -379,6 +416,22 @@ void check_restart_began(Slot *slot);
 void check_step_listed(SimPod *pod, const Step *step);
 void check_restart_step_leaves(Slot *slot, const Step *step, const History *stored);
 void check_killed(const SimPod *pod, const Box *box, const Run *run);
+
+/* properties.c: each does nothing unless the properties are checked. */
+void properties_open(SimEntry *entry);
+void properties_close(SimEntry *entry);
+void properties_note_oom(const Slot *slot, const Box *box, const Run *run);
+void properties_note_result(const Slot *slot, const Step *step, StepResult result, const char *message);
+void properties_before_reconcile(const Slot *slot);
+void properties_after_reconcile(const Slot *slot, const Outcome *outcome);
+
+/* owed-restarts.c: what must happen soon. */
+extern const char *const owed_promises[N_OWED];
+void check_owed_restarts(SimPod *pod);
+/* A step has failed, or a deletion has gone first. */
+void owed_restarts_note_setback(SimPod *pod);
+/* Gives the promise, whenever it is due, or NULL. */
+const char *owed_restart(const SimPod *pod);
 
 /* liveness.c: what must happen in the end. Gives what is still owed, or NULL. */
 const char *liveness_debt(const Slot *slot);

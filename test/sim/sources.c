@@ -31,6 +31,11 @@ static void take_if_newer(Slot *slot, uint64_t version) {
         entry_set_pod(slot, view_pod(slot->pod, version));
 }
 
+void sources_look_up(Slot *slot, const Run *run) {
+    if (!runtime_view_find(&slot->entry->runtime, run->id) && !fault(FAULT_RUNTIME_DOWN))
+        read_runtime(slot);
+}
+
 void sources_read_anew(Slot *slot) {
     take_if_newer(slot, slot->pod->api.version);
     read_runtime(slot);

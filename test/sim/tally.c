@@ -4,13 +4,18 @@
 #include "test/sim/sim.h"
 
 const char *const fault_names[N_FAULTS] = {
-    [FAULT_API_DOWN] = "API down",
-    [FAULT_API_STALLED] = "API queue stalled",
-    [FAULT_RUNTIME_DOWN] = "runtime down",
-    [FAULT_WATCH_SILENT] = "watch silent",
-    [FAULT_STATUS_LATE] = "status late",
-    [FAULT_DISK_FULL] = "disk full",
-    [FAULT_PAUSE] = "paused",
+    [FAULT_API_DOWN] = "API down",         [FAULT_API_STALLED] = "API queue stalled",
+    [FAULT_RUNTIME_DOWN] = "runtime down", [FAULT_WATCH_SILENT] = "watch silent",
+    [FAULT_STATUS_LATE] = "status late",   [FAULT_DISK_FULL] = "disk full",
+    [FAULT_DISK_SLOW] = "disk slow",       [FAULT_PAUSE] = "paused",
+};
+
+const char *const property_names[N_PROPERTIES] = {
+    [PROPERTY_IDLE_RULE] = "a rule that covers nothing changes nothing",
+    [PROPERTY_RULE_FOR_FATAL_KILLS] = "a rule for fatal kills changes nothing where all are survived",
+    [PROPERTY_BARE_RULE] = "Recovery= equals a bare rule with that action",
+    [PROPERTY_EQUAL_SHADOW] = "a shadow that equals the live policy says nothing",
+    [PROPERTY_FURTHER_CAUSE] = "a further cause never removes an action",
 };
 
 static const char *const episode_names[N_EPISODES] = {
@@ -80,11 +85,21 @@ bool everything_occurred(void) {
             all &= occurred("deletion for", causes[cause].name, tally.deletions[cause]);
     FOREACH(cause, restart_causes + 0, ELEMENTSOF(restart_causes))
         all &= occurred("restart for", causes[*cause].name, tally.restarts[*cause]);
+    for (Owed what = OWED_NOTHING + 1; what < N_OWED; what++)
+        all &= occurred("owed:", owed_promises[what], tally.owed[what]);
     for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
         if (block != BLOCK_CLUSTER_DELETE_LIMIT && block != BLOCK_OWNER_DELETE_LIMIT && block != BLOCK_SHARED_STATE)
             all &= occurred("blocked by", blocks[block].name, tally.blocks[block]);
     for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
         if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET && event != EVENT_GROUP_INCIDENT)
             all &= occurred("event", event_names[event], tally.events[event]);
+    return all;
+}
+
+bool every_property_was_at_stake(void) {
+    bool all = true;
+
+    for (Property property = 0; property < N_PROPERTIES; property++)
+        all &= occurred("at stake:", property_names[property], tally.properties[property]);
     return all;
 }

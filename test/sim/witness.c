@@ -39,6 +39,10 @@ bool witness_may_act(const SimPod *pod) {
     return may_act_unless_deleted(pod) && !pod->api.terminating;
 }
 
+bool witness_may_act_automatically(const SimPod *pod) {
+    return witness_may_act(pod) && !streq(pod->rules.recovery, "None") && !guards_hold_node(&pod->rules);
+}
+
 bool witness_may_delete(const SimPod *pod) {
     const char *kind = string_or(pod->workload->owner_kind, "none");
 

@@ -160,6 +160,7 @@ typedef struct Replaced {
 typedef struct Workload {
     const char *namespace, *owner_kind;
     bool mirror, wants_label, has_gates, has_writable_volume, born_with_tokens, has_webhook;
+    bool is_short_of_memory; /* one container needs much, and the main one loses processes */
     bool has_local_data, has_shadow;
     bool is_broken; /* its first revision does not become ready */
     unsigned revision;
@@ -172,6 +173,7 @@ typedef struct Workload {
     /* For the checks. */
     usec_t evicted_usec;
     uint64_t eviction_streak;
+    usec_t memory_restart_usec; /* when the last one of any of its pods may have been under way */
     Replaced replaced[N_REVISIONS];
 } Workload;
 
@@ -198,8 +200,15 @@ typedef struct Witness {
     usec_t confused_usec; /* something happened that can explain an exit away */
     usec_t deferral_usec; /* a resize was deferred, and the agent may not know */
     usec_t read_usec;     /* the confirming read */
-    usec_t restart_began_usec, auto_restart_usec;
+    usec_t auto_restart_usec;
     uint64_t restart_streak;
+    unsigned restart_life; /* of the agent that began the last restart */
+    bool restart_has_left; /* a hook or a signal of it has left the process */
+    usec_t spaced_restart_usec;
+    uint64_t n_spaced_restarts;
+    usec_t shown_ready_usec, held_up_usec;
+    usec_t lapsed_usec;     /* no restart is owed for trouble up to this */
+    usec_t owed_since_usec; /* a restart has been due, with nothing in its way; or 0 */
     bool was_ready, had_oom, may_write, was_recycled;
     Cause eviction_cause;
     Name wiped_for;
@@ -235,7 +244,9 @@ typedef struct SimPod {
     bool sandbox_ready, frozen, runtime_changed;
     bool volumes_dirty, sandbox_dirty;
 
-    unsigned crash_seconds; /* the mean time to a crash, or 0 */
+    unsigned crash_seconds;  /* the mean time to a crash, or 0 */
+    unsigned oom_seconds;    /* the same for a further OOM kill that the main container survives */
+    const Box *only_crasher; /* or NULL if all of its containers crash */
     bool never_ready, image_missing;
     Witness witness;
 } SimPod;
