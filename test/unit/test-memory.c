@@ -13,7 +13,7 @@ static void run_for(usec_t span) {
 }
 
 static void use(uint64_t percent) {
-    newest()->memory = (MemorySample){percent * MIB, 100 * MIB};
+    set_memory("app", percent);
     decide();
 }
 

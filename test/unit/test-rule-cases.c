@@ -21,8 +21,7 @@ START_TEST(a_copy_of_the_history_outlives_the_original) {
 }
 
 static void oom_kill(const char *name) {
-    history_note_oom(&scene.history, name, runtime_view_newest(&scene.runtime, name)->id, 1, (Shortage){0},
-                     scene.facts.now);
+    note_oom_kill(name, OOM_SCOPE_UNKNOWN);
     decide();
 }
 

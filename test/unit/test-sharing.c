@@ -1,46 +1,6 @@
 /* One node and its shared records, for what the simulation of the fleet does not produce. */
-#include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
-
-#define SERVER_AHEAD_USEC (20000 * USEC_PER_DAY)
-
-static Shared shared;
-static StepResult dry_run;
-
-static void setup(void) {
-    scene.limiter.shared = &shared;
-    dry_run = STEP_DONE;
-    labels_set(&scene.pod->labels, "group", "a");
-    start("app");
-}
-
-static void teardown(void) {
-    shared_done(&shared);
-}
-
-static usec_t server_now(void) {
-    return scene.facts.now + SERVER_AHEAD_USEC;
-}
-
-static SharedCopy *next_request(void) {
-    usec_t wake = 0;
-
-    return shared_next(&shared, scene.facts.now, &wake);
-}
-
-/* Answers the next request, which must be of this kind, and decides. */
-static SharedCopy *answer(CopyState kind, SharedReply reply) {
-    SharedCopy *copy = next_request();
-
-    ck_assert_msg(copy && copy->state == kind, "there is no request of kind %d", kind);
-    reply.stamp = server_now() - server_now() % USEC_PER_SEC;
-    shared_finish(&shared, copy, &reply, scene.facts.now);
-    scene.facts.group = shared_find(&shared, scene.policy.group);
-    decide();
-    if (wanted(STEP_PROBE_EVICTION))
-        complete(STEP_PROBE_EVICTION, dry_run);
-    return copy;
-}
+#include "test/unit/support/server.h"
 
 static void fail_under_a_limit(void) {
     configure("Recovery=Delete OwnerDeleteLimit=2/1h");
@@ -104,7 +64,7 @@ START_TEST(a_place_outlasts_a_refusal_while_an_earlier_try_may_land) {
 }
 
 START_TEST(a_pod_that_a_budget_keeps_takes_no_place) {
-    dry_run = STEP_REFUSED;
+    server.probe = STEP_REFUSED;
     fail_under_a_limit();
     answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
     ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_PDB);
@@ -143,7 +103,7 @@ START_TEST(a_step_of_the_wall_clock_brings_no_second_restart) {
 
     configure("Recovery=RestartGroup GroupBy=group");
     decide();
-    shared_read(shared_ensure(&shared, scene.policy.group, scene.facts.now));
+    shared_read(shared_ensure(&server.copies, scene.policy.group, scene.facts.now));
     answer(COPY_READING, (SharedReply){SHARED_DONE, .version = "1",
                                        .record.incident = {{now, now}, now, .quiet_stamp = now + INCIDENT_QUIET_USEC}});
     complete(STEP_STOP, STEP_DONE);
@@ -214,7 +174,7 @@ START_TEST(a_member_obeys_only_its_own_policy) {
     configure("GroupBy=group");
     configure(condemned[_i].policy);
     decide();
-    shared_read(shared_ensure(&shared, scene.policy.group, scene.facts.now));
+    shared_read(shared_ensure(&server.copies, scene.policy.group, scene.facts.now));
     answer(COPY_READING,
            (SharedReply){SHARED_DONE, .version = "1", .record = {.incident = incident, .condemned_stamp = now}});
     ck_assert_int_eq(scene.outcome.deletion.cause, condemned[_i].deletion);
@@ -226,7 +186,7 @@ static void hear_of_condemnation(void) {
     usec_t now = server_now();
     Incident incident = {{now, now}, now, now + INCIDENT_QUIET_USEC, .deletes = true};
 
-    shared_read(shared_ensure(&shared, scene.policy.group, scene.facts.now));
+    shared_read(shared_ensure(&server.copies, scene.policy.group, scene.facts.now));
     answer(COPY_READING,
            (SharedReply){SHARED_DONE, .version = "1", .record = {.incident = incident, .condemned_stamp = now}});
 }
@@ -295,9 +255,8 @@ START_TEST(a_group_is_named_by_its_namespace_and_its_labels) {
 }
 
 int main(void) {
-    TCase *tests = scene_case();
+    TCase *tests = server_case();
 
-    tcase_add_checked_fixture(tests, setup, teardown);
     tcase_add_loop_test(tests, a_damaged_record_is_written_anew_and_blocks_for_one_span, 0, 2);
     tcase_add_test(tests, a_record_that_cannot_be_read_is_never_written);
     tcase_add_loop_test(tests, a_place_outlasts_a_refusal_while_an_earlier_try_may_land, 0, 2);

@@ -180,6 +180,18 @@ void remove_record(const char *id) {
     REMOVE(scene.runtime.instances, scene.runtime.n_instances, instance);
 }
 
+void note_oom_kill(const char *name, OomScope scope) {
+    history_note_oom(&scene.history, name, runtime_view_newest(&scene.runtime, name)->id, 1, (Shortage){.scope = scope},
+                     scene.facts.now);
+    if (scene.shadow)
+        history_note_oom(&scene.shadow->history, name, runtime_view_newest(&scene.runtime, name)->id, 1,
+                         (Shortage){.scope = scope}, scene.facts.now);
+}
+
+void set_memory(const char *name, uint64_t percent) {
+    instance_with_id(runtime_view_newest(&scene.runtime, name)->id)->memory = (MemorySample){percent * MIB, 100 * MIB};
+}
+
 static void count_notices(const Outcome *outcome) {
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->shadow)

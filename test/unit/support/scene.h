@@ -51,6 +51,10 @@ void remove_record(const char *id);
 void start_unshown(const char *name);
 void finish_unshown(const char *name, int32_t exit_code);
 void show_status(void);
+/* The kernel kills a process in the container's newest run. */
+void note_oom_kill(const char *name, OomScope scope);
+/* The container's newest run holds this share of its limit. */
+void set_memory(const char *name, uint64_t percent);
 /* The kubelet notes a change of ContainersReady, now. */
 void date_readiness(bool ready);
 
