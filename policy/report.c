@@ -1,15 +1,6 @@
 #include "policy/report.h"
 
-/* A wait for other pods' evictions is not reported, so an action that was waiting already keeps its reason. */
-static Block shown_block(const Candidate *candidate, const ReportedBlock *reported) {
-    if (candidate_is_blocked(candidate))
-        return candidate->result.block;
-
-    bool is_tentative = candidate->result.status == CHECK_WAITING && candidate->result.block != BLOCK_NONE;
-    return is_tentative && blocks[reported->block].flags == 0 ? reported->block : BLOCK_NONE;
-}
-
-static Intent intent_of(const Candidate *candidate, const ReportedBlock *reported) {
+static Intent intent_of(const Candidate *candidate) {
     if (!candidate)
         return (Intent){0};
     return (Intent){
@@ -17,7 +8,7 @@ static Intent intent_of(const Candidate *candidate, const ReportedBlock *reporte
         .cause = candidate->cause,
         .origin = candidate->origin,
         .due_usec = candidate->due_usec,
-        .block = shown_block(candidate, reported),
+        .block = candidate_block(candidate),
         .retry_usec = candidate->result.retry_usec,
         .presumed = candidate->presumed,
     };
@@ -26,8 +17,8 @@ static Intent intent_of(const Candidate *candidate, const ReportedBlock *reporte
 void report_intents(Pass *pass, const Decision *decision) {
     Outcome *outcome = pass->outcome;
 
-    outcome->deletion = intent_of(decision->deletion, &pass->history->reported.deletion);
-    outcome->restart = intent_of(decision->restart, &pass->history->reported.restart);
+    outcome->deletion = intent_of(decision->deletion);
+    outcome->restart = intent_of(decision->restart);
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
             outcome_verdict(outcome, pass->policy, pass->now, notice);

@@ -38,7 +38,7 @@ static void add_candidate(cJSON *list, const PodDriver *driver, const Candidate 
         return;
 
     const MethodInfo *method = &methods[candidate->method];
-    Block block = candidate->is_due ? candidate->result.block : BLOCK_NONE;
+    Block block = candidate_block(candidate);
     usec_t at = MAX(candidate->due_usec, candidate->result.retry_usec);
     bool has_time = block == BLOCK_NONE || candidate->result.retry_usec != 0;
     NextStep next = {action_names[method->action], candidate->cause, candidate->origin, block,

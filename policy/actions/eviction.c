@@ -168,8 +168,9 @@ void eviction_leave_places(const PodRef *pod, DeleteLimiter *limiter, usec_t now
 void eviction_forget_tries(Pass *pass) {
     Deletion *deletion = &pass->history->deletion;
 
-    deletion->refused = deletion->is_probing = deletion->was_blocked = deletion->dry_run_is_counted = false;
+    deletion->refused = deletion->is_probing = deletion->dry_run_is_counted = false;
     deletion->probe = PROBE_UNKNOWN;
+    deletion->waited_for = BLOCK_NONE;
     deletion->n_tries = deletion->retry_usec = 0;
 }
 

@@ -77,8 +77,8 @@ void decision_carry_out(Pass *pass, const Decision *decision) {
             starters[method].withdraw(pass);
     if (!winner || winner->method != METHOD_EVICT || !is_on_its_way(winner))
         eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
-    pass->history->deletion.was_blocked |=
-        candidate_is_blocked(decision->deletion) && decision->deletion->stage != STAGE_BARS;
+    if (candidate_is_blocked(decision->deletion) && blocks[decision->deletion->result.block].flags == 0)
+        pass->history->deletion.waited_for = decision->deletion->result.block;
     if (!decision->deletion) {
         eviction_forget_tries(pass);
         ordered_start_forget(pass->history);

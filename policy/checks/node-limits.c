@@ -3,7 +3,7 @@
 static CheckResult result_of_wait(const Pass *pass, LimitWait wait, Block block) {
     if (pass->now >= wait.usec)
         return check_passed();
-    return wait.tentative ? check_contended(pass, block, wait.usec) : check_blocked_until(block, wait.usec);
+    return wait.tentative ? check_contended(pass, wait.usec) : check_blocked_until(block, wait.usec);
 }
 
 /* The members of a group go together. It is their incidents that are spaced. */

@@ -34,13 +34,12 @@ static inline CheckResult check_blocked_if(bool condition, Block block) {
 }
 
 /* A wait for others that is normally over in a moment, so it is not reported. It keeps a restart from overtaking the
- * deletion, unless that has had to wait already. block is what it may end in, or BLOCK_NONE. */
-static inline CheckResult check_contended(const Pass *pass, Block block, usec_t recheck_usec) {
+ * deletion, unless that has had to wait already: then it is still the same wait. */
+static inline CheckResult check_contended(const Pass *pass, usec_t recheck_usec) {
     CheckResult result = check_asking("other pods' evictions, or other nodes' writes", recheck_usec);
 
-    if (pass->history->deletion.was_blocked) {
+    result.block = pass->history->deletion.waited_for;
+    if (result.block != BLOCK_NONE)
         result.status = CHECK_WAITING;
-        result.block = block;
-    }
     return result;
 }

@@ -70,7 +70,7 @@ static CheckResult check_room(const Pass *pass, const Need *need) {
     if (refusal.block == BLOCK_NONE)
         return check_passed();
     if (refusal.tentative)
-        return check_contended(pass, refusal.block, 0);
+        return check_contended(pass, 0);
 
     result =
         check_blocked_until(refusal.block, MAX(copy->poll_usec, local_time(&copy->clock, refusal.until_stamp).latest));

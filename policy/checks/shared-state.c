@@ -11,7 +11,7 @@ CheckResult check_record_is_reachable(const Pass *pass, const SharedCopy *copy) 
         return check_asking("a shared record", 0);
 
     usec_t rests = shared_rests_until(copy, pass->now);
-    return rests != 0 ? check_contended(pass, BLOCK_NONE, rests) : check_passed();
+    return rests != 0 ? check_contended(pass, rests) : check_passed();
 }
 
 SharedCopy *ask_record(Pass *pass, const char *name) {

@@ -17,6 +17,10 @@ bool candidate_goes_ahead(const Candidate *candidate) {
     return candidate->result.status == CHECK_PASSED || candidate->result.status == CHECK_ASKING;
 }
 
+Block candidate_block(const Candidate *candidate) {
+    return candidate->is_due ? candidate->result.block : BLOCK_NONE;
+}
+
 bool candidate_is_blocked(const Candidate *candidate) {
     return candidate && candidate->is_due && candidate->result.status == CHECK_BLOCKED;
 }

@@ -59,6 +59,8 @@ void candidate_done(Candidate *candidate);
 void candidate_add_target(Candidate *candidate, const Container *container);
 /* Nothing holds it back, though it may still need an answer. */
 bool candidate_goes_ahead(const Candidate *candidate);
+/* What holds it back, once it is due; or BLOCK_NONE. */
+Block candidate_block(const Candidate *candidate);
 /* It is due, and its block is to be reported. candidate may be NULL. */
 bool candidate_is_blocked(const Candidate *candidate);
 /* Completes "because ...". The caller frees it. */

@@ -312,7 +312,7 @@ typedef struct Deletion {
     /* Volatile. */
     ProbeResult probe;
     bool is_probing;
-    bool was_blocked;
+    Block waited_for;        /* the last limit or budget that it has had to wait for */
     bool dry_run_is_counted; /* against the limits of later dry runs */
 } Deletion;
 
