@@ -9,7 +9,7 @@ import yaml
 
 from harness import PROGRAM, REPOSITORY, Rig
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
 def read(*patterns):
