@@ -44,6 +44,14 @@ def fill(node: Node, count: int) -> None:
     wait_for(lambda: len(crowd(node)) == count, f"{count} pods to be ready", 900, interval=1)
 
 
+def replace(node: Node, pods: list[Pod]) -> None:
+    """Leaves the crowd as it was before these pods of it were harmed."""
+    for pod in pods:
+        node.api.delete(pod.path)
+    wait_for(lambda: all(pod.gone() for pod in pods), "the harmed pods to go", interval=1)
+    fill(node, size.pods)
+
+
 def wait_empty(node: Node) -> None:
     wait_for(lambda: not node.api.list(f"/api/v1/namespaces/{node.namespace}/pods"), "the section's pods to go")
 

@@ -28,9 +28,9 @@ SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runt
 CRASH = re.compile(r"Watchdog timeout|code=(killed|dumped), status=\d+/(SEGV|ABRT|BUS|ILL|FPE|SYS)")
 
 
-def install(node):
+def install(node, build=BUILD):
     with tempfile.TemporaryDirectory() as staging:
-        result = subprocess.run(["cmake", "--install", BUILD, "--prefix", "/usr"], text=True, capture_output=True,
+        result = subprocess.run(["cmake", "--install", build, "--prefix", "/usr"], text=True, capture_output=True,
                                 env={**os.environ, "DESTDIR": staging})
         if result.returncode:
             raise CommandError(result)
