@@ -70,7 +70,7 @@ def start(node: Node, pods: int, settle: bool = True) -> None:
     """Returns once podmend has written down all the pods, and with `settle` as healthy, so that it is at rest."""
     starts = len(node.podmend.journal(PODMEND_EVENT="Started"))
     node.podmend.start().wait_journal(starts + 1, PODMEND_EVENT="Started")
-    word = '"was_healthy":true' if settle else ""
+    word = '"healthy":true' if settle else ""
     wait_for(lambda: int(node.sh('grep -rl "$1" /var/lib/podmend/pods | wc -l', word)) >= pods,
              "podmend to have taken in every pod", interval=1)
 
