@@ -5,6 +5,8 @@
 #include <systemd/sd-id128.h>
 #include <time.h>
 
+#define TICK_USEC (10 * USEC_PER_SEC)
+
 static sd_event *loop;
 static int64_t timeline_offset_usec;
 
@@ -42,6 +44,14 @@ static int on_timer(_unused_ sd_event_source *source, _unused_ uint64_t usec, vo
     return 0;
 }
 
+static int on_at_once(_unused_ sd_event_source *source, void *userdata) {
+    Timer *timer = userdata;
+
+    timer->at_once = sd_event_source_disable_unref(timer->at_once);
+    timer->callback(timer->userdata);
+    return 0;
+}
+
 void timer_init(Timer *timer, Callback callback, void *userdata) {
     *timer = (Timer){.callback = callback, .userdata = userdata};
     /* An accuracy of 0 would mean 250 ms. */
@@ -50,28 +60,42 @@ void timer_init(Timer *timer, Callback callback, void *userdata) {
 }
 
 void timer_done(Timer *timer) {
+    timer->at_once = sd_event_source_disable_unref(timer->at_once);
     timer->source = sd_event_source_disable_unref(timer->source);
 }
 
+/* A timer that is due at once would still go through the kernel's timer and an interrupt, and a deferred source does
+ * not. It is made anew each time, since one that is used again keeps its old place in the queue, ahead of all input. */
 void timer_set(Timer *timer, usec_t after_usec) {
-    (void)sd_event_source_set_time(timer->source, usec_add(clock_monotonic(), after_usec));
-    (void)sd_event_source_set_enabled(timer->source, SD_EVENT_ONESHOT);
+    timer_stop(timer);
+    if (after_usec > 0) {
+        (void)sd_event_source_set_time(timer->source, usec_add(clock_monotonic(), after_usec));
+        (void)sd_event_source_set_enabled(timer->source, SD_EVENT_ONESHOT);
+    } else if (timer->source)
+        must(sd_event_add_defer(loop_get(), &timer->at_once, on_at_once, timer));
 }
 
 void timer_advance(Timer *timer, usec_t after_usec) {
     usec_t due = 0;
 
+    if (timer->at_once)
+        return;
     if (!timer_is_set(timer) || sd_event_source_get_time(timer->source, &due) < 0 ||
         due > usec_add(clock_monotonic(), after_usec))
         timer_set(timer, after_usec);
 }
 
 void timer_stop(Timer *timer) {
+    timer->at_once = sd_event_source_disable_unref(timer->at_once);
     (void)sd_event_source_set_enabled(timer->source, SD_EVENT_OFF);
 }
 
 bool timer_is_set(const Timer *timer) {
-    return sd_event_source_get_enabled(timer->source, NULL) > 0;
+    return timer->at_once || sd_event_source_get_enabled(timer->source, NULL) > 0;
+}
+
+usec_t tick_within(usec_t span_usec) {
+    return span_usec - (clock_monotonic() + span_usec) % TICK_USEC;
 }
 
 static usec_t clock_read(clockid_t clock) {

@@ -16,6 +16,7 @@ bool loop_run_until(const bool *done, usec_t timeout_usec);
 /* Fires once. It must not move in memory between timer_init() and timer_done(). */
 typedef struct Timer {
     sd_event_source *source;
+    sd_event_source *at_once; /* in place of source, while it is set to 0 */
     Callback callback;
     void *userdata;
 } Timer;
@@ -27,6 +28,10 @@ void timer_set(Timer *timer, usec_t after_usec);
 void timer_advance(Timer *timer, usec_t after_usec);
 void timer_stop(Timer *timer);
 bool timer_is_set(const Timer *timer);
+
+/* For periodic work: the span, shortened to end on a tick that all such work shares, so that one wake-up serves it all.
+ * Ticks are 10 s apart, and the span must be at least that. */
+usec_t tick_within(usec_t span_usec);
 
 usec_t clock_monotonic(void);
 usec_t clock_wall(void);

@@ -98,7 +98,7 @@ static bool has_guessed_wrong(const Discovery *discovery) {
 static void on_timer(void *userdata) {
     Discovery *discovery = userdata;
 
-    timer_set(&discovery->timer, CHECK_USEC);
+    timer_set(&discovery->timer, tick_within(CHECK_USEC));
     if (!kubelet_process_is_running(&discovery->manager->config->kubelet))
         search(discovery);
     discovery->manager->reconnect |= has_guessed_wrong(discovery);

@@ -115,7 +115,7 @@ void upkeep_end_pause(Upkeep *upkeep) {
 static void on_timer(void *userdata) {
     Upkeep *upkeep = userdata;
 
-    timer_set(&upkeep->timer, CHECK_USEC);
+    timer_set(&upkeep->timer, tick_within(CHECK_USEC));
     (void)upkeep_check(upkeep);
 }
 
@@ -125,7 +125,7 @@ Upkeep *upkeep_new(Manager *manager) {
 
     upkeep->manager = manager;
     timer_init(&upkeep->timer, on_timer, upkeep);
-    timer_set(&upkeep->timer, CHECK_USEC);
+    timer_set(&upkeep->timer, tick_within(CHECK_USEC));
 
     if (rescue_restore(RESCUE_DIR, STATE_DIR, &error) < 0) {
         journal_event(EVENT_DEGRADED, source_names[SOURCE_STATE],

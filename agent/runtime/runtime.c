@@ -166,7 +166,7 @@ static void finish_all(Runtime *runtime) {
     /* The stream has no replay and no greeting, so one more list follows soon after it is opened. */
     bool is_woken =
         runtime->has_events ? runtime->subscription != NULL : runtime->is_told_of_exits || runtime->exit_files;
-    runtime->all_due_usec = now + (is_woken ? RESYNC_USEC : POLL_USEC);
+    runtime->all_due_usec = now + (is_woken ? tick_within(RESYNC_USEC) : POLL_USEC);
     if (runtime->has_events && !runtime->subscription && now >= runtime->subscribe_due_usec) {
         runtime->subscribe_due_usec = now + RETRY_MAX_USEC;
         cri_subscribe((CriRequest){&runtime->transport.cri, &runtime->subscription, 0, on_event, runtime});
