@@ -13,6 +13,8 @@
 #define CHUNK_SIZE (16 * KIB)
 /* Then other sources get their turn. */
 #define READS_MAX 16
+/* gRPC's servers allow 20 s for the answer to a ping. */
+#define PING_HOLD_MAX_USEC (11 * USEC_PER_SEC)
 
 struct Http2Connection {
     Http2Connection **slot; /* NULL once it is retired */
@@ -27,6 +29,10 @@ struct Http2Connection {
     size_t n_output;
     uint64_t n_written;
     bool is_receiving, cannot_write;
+
+    bool has_ping; /* that is not answered yet */
+    uint8_t ping[8];
+    usec_t ping_due_usec;
 };
 
 struct Http2Stream {
@@ -36,6 +42,7 @@ struct Http2Stream {
     LIST_ENTRY(Http2Stream) link;
     int32_t id;
     Timer timer; /* the time-out, and then the report of a failure */
+    usec_t deadline_usec;
     char *failure;
 
     bool is_sent;
@@ -154,10 +161,30 @@ static int connection_write(Http2Connection *connection) {
     return 0;
 }
 
+/* nghttp2 refuses only where it has too many answers queued, for a server that does not read them. */
+static void connection_answer_ping(Http2Connection *connection) {
+    if (connection->has_ping)
+        (void)nghttp2_submit_ping(connection->session, NGHTTP2_FLAG_ACK, connection->ping);
+    connection->has_ping = false;
+}
+
+/* grpc-go measures the bandwidth with a ping after each request, unless one is unanswered. So the answer waits for the
+ * end of a chain of short requests, which spares each of them a wake-up and a write. */
+static bool connection_may_hold_ping(const Http2Connection *connection) {
+    const Http2Stream *stream = NULL;
+
+    LIST_FOREACH(stream, &connection->streams, link)
+        if (stream->deadline_usec <= connection->ping_due_usec)
+            return true;
+    return false;
+}
+
 /* Follows every change, and may free the connection. nghttp2 must not be made to send while it receives. */
 static void connection_advance(Http2Connection *connection) {
     if (connection->is_receiving)
         return;
+    if (!connection_may_hold_ping(connection))
+        connection_answer_ping(connection);
 
     int r = connection_write(connection);
     bool must_write = connection->n_output > 0 && !connection->cannot_write;
@@ -244,12 +271,21 @@ static int on_data(_unused_ nghttp2_session *session, _unused_ uint8_t flags, in
     return 0;
 }
 
+static void connection_take_ping(Http2Connection *connection, const nghttp2_ping *ping) {
+    connection_answer_ping(connection);
+    connection->has_ping = true;
+    memcpy(connection->ping, ping->opaque_data, sizeof connection->ping);
+    connection->ping_due_usec = clock_monotonic() + PING_HOLD_MAX_USEC;
+}
+
 static int on_frame(_unused_ nghttp2_session *session, const nghttp2_frame *frame, void *userdata) {
     bool is_reply = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
     Http2Stream *stream = stream_find(userdata, frame->hd.stream_id);
 
     if (frame->hd.type == NGHTTP2_GOAWAY)
         connection_retire(userdata);
+    if (frame->hd.type == NGHTTP2_PING && !(frame->hd.flags & NGHTTP2_FLAG_ACK))
+        connection_take_ping(userdata, &frame->ping);
     if (!stream || !is_reply || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
 
@@ -280,13 +316,17 @@ static void connection_begin_session(Http2Connection *connection) {
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_SIZE},
     };
     nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
 
     must(nghttp2_session_callbacks_new(&callbacks));
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
-    must(nghttp2_session_client_new(&connection->session, callbacks, connection));
+    must(nghttp2_option_new(&options));
+    nghttp2_option_set_no_auto_ping_ack(options, 1);
+    must(nghttp2_session_client_new2(&connection->session, callbacks, connection, options));
+    nghttp2_option_del(options);
     nghttp2_session_callbacks_del(callbacks);
 
     must(nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, settings, ELEMENTSOF(settings)));
@@ -364,6 +404,8 @@ void http2_start(Http2Stream **slot, Http2Connection **connection, const Http2Re
     stream->request = *request;
     memcpy(stream->body, request->body, request->size);
     timer_init(&stream->timer, on_timer, stream);
+    stream->deadline_usec =
+        request->timeout_usec > 0 ? usec_add(clock_monotonic(), request->timeout_usec) : USEC_INFINITY;
     if (request->timeout_usec > 0)
         timer_set(&stream->timer, request->timeout_usec);
 

@@ -317,6 +317,34 @@ START_TEST(call_past_the_servers_limit_does_not_wait_for_another) {
     assert_result(&slow, 0, false);
 }
 
+static void ping(void) {
+    server_send(server, (Frame){.type = NGHTTP2_PING, .size = 8}, "12345678");
+}
+
+START_TEST(ping_is_answered_beside_a_long_call) {
+    Call stop = {0};
+
+    start_with(&stop, "app", _i == 0 ? 0 : 30 * USEC_PER_SEC);
+    ping();
+    ck_assert_uint_eq(server_expect(server, NGHTTP2_PING).flags, NGHTTP2_FLAG_ACK);
+    ck_assert(!stop.done);
+    cri_cancel(&stop.call);
+}
+
+START_TEST(ping_is_answered_after_a_short_call_or_at_the_next_ping) {
+    Call reading = {0};
+
+    start_with(&reading, "app", 10 * USEC_PER_SEC);
+    uint32_t stream = server_expect_request(server);
+    ping();
+    ping();
+    ck_assert_uint_eq(server_expect(server, NGHTTP2_PING).flags, NGHTTP2_FLAG_ACK);
+    ck_assert(!server_has_input(server));
+    server_reply(server, stream, 0);
+    ck_assert_uint_eq(server_expect(server, NGHTTP2_PING).flags, NGHTTP2_FLAG_ACK);
+    assert_result(&reading, 0, false);
+}
+
 START_TEST(server_that_speaks_another_protocol_fails_the_call) {
     static const char answer[] = "HTTP/1.1 400 Bad Request\r\n\r\n";
     Call call = {0};
@@ -379,6 +407,8 @@ int main(void) {
     tcase_add_test(tests, call_behind_a_full_socket_is_unsent_and_can_be_recalled);
     tcase_add_test(tests, early_answer_ends_a_request_that_is_still_being_sent);
     tcase_add_test(tests, call_past_the_servers_limit_does_not_wait_for_another);
+    tcase_add_loop_test(tests, ping_is_answered_beside_a_long_call, 0, 2);
+    tcase_add_test(tests, ping_is_answered_after_a_short_call_or_at_the_next_ping);
     tcase_add_test(tests, server_that_speaks_another_protocol_fails_the_call);
     tcase_add_test(tests, socket_that_is_replaced_is_followed);
     tcase_add_test(tests, forked_child_does_not_keep_the_connection_open);
