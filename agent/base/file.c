@@ -91,13 +91,19 @@ static bool write_all(int fd, const char *text) {
     return true;
 }
 
+static int create_anew(const char *path, mode_t mode) {
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int fd = open(path, flags, mode);
+
+    return fd < 0 && errno == EEXIST && unlink(path) == 0 ? open(path, flags, mode) : fd;
+}
+
 int file_replace(const char *path, const char *text, mode_t mode, bool sync, Error *error) {
     /* The name is fixed, so that what a crash leaves behind is reused rather than piling up. */
     size_t length = directory_length(path);
     _cleanup_free_ char *temporary = xasprintf("%.*s.%s.new", (int)length, path, path + length);
 
-    (void)unlink(temporary);
-    _cleanup_close_ int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    _cleanup_close_ int fd = create_anew(temporary, mode);
     if (fd < 0 || fchmod(fd, mode) < 0 || !write_all(fd, text) || (sync && fsync(fd) < 0) ||
         rename(temporary, path) < 0) {
         int r = fail(error, "write", path);

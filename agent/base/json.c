@@ -7,14 +7,20 @@
 /* A double holds whole numbers exactly up to here. */
 #define JSON_INT_MAX 9007199254740992.0
 
+static void replace_nul_escapes(char *text, size_t size) {
+    const char *end = text + size;
+
+    for (char *escape = text; (escape = memchr(escape, '\\', (size_t)(end - escape))) && end - escape >= 6; escape += 2)
+        if (memcmp(escape + 1, "u0000", 5) == 0)
+            memcpy(escape + 1, (const char[]){'u', 'f', 'f', 'f', 'd'}, 5);
+}
+
 cJSON *json_parse(char *text, size_t size) {
     const char *end = NULL;
 
     if (size == 0 || memchr(text, 0, size))
         return NULL;
-    for (size_t i = 0; i + 6 <= size; i++)
-        if (text[i] == '\\' && memcmp(text + ++i, "u0000", 5) == 0)
-            memcpy(text + i, (const char[]){'u', 'f', 'f', 'f', 'd'}, 5);
+    replace_nul_escapes(text, size);
 
     _cleanup_json_ cJSON *json = cJSON_ParseWithLengthOpts(text, size, &end, false);
     for (; json && end < text + size; end++)
@@ -29,6 +35,31 @@ char *json_print(const cJSON *json) {
     if (!text)
         abort();
     return text;
+}
+
+static uint64_t hash_bytes(uint64_t hash, const void *data, size_t size) {
+    FOREACH(byte, (const uint8_t *)data, size)
+        hash = (hash ^ *byte) * UINT64_C(0x100000001b3); /* FNV-1a */
+    return hash;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return text ? hash_bytes(hash, text, strlen(text) + 1) : hash;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than cJSON itself goes */
+static uint64_t hash_item(uint64_t hash, const cJSON *item) {
+    hash = hash_bytes(hash, &(uint8_t){(uint8_t)item->type}, 1);
+    hash = hash_text(hash_text(hash, item->string), item->valuestring);
+    if (cJSON_IsNumber(item))
+        hash = hash_bytes(hash, &item->valuedouble, sizeof item->valuedouble);
+    JSON_FOREACH(child, item)
+        hash = hash_item(hash, child);
+    return hash_text(hash, ""); /* where the children end */
+}
+
+uint64_t json_hash(const cJSON *json) {
+    return hash_item(UINT64_C(0xcbf29ce484222325), json);
 }
 
 const cJSON *json_first(const cJSON *parent) {

@@ -16,6 +16,8 @@ DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 cJSON *json_parse(char *text, size_t size);
 /* Compact; the caller frees it. */
 char *json_print(const cJSON *json);
+/* Notices change without printing; it is no defence against someone who wants a collision. */
+uint64_t json_hash(const cJSON *json);
 
 const cJSON *json_first(const cJSON *parent);
 const cJSON *json_get(const cJSON *json, const char *path);

@@ -28,8 +28,7 @@ void entry_wake(Entry *entry) {
 void entry_save(Entry *entry) {
     Manager *manager = entry->manager;
     _cleanup_json_ cJSON *json = ledger_encode_pod(&entry->driver.ref, &entry->driver.history);
-    _cleanup_free_ char *text = json_print(json);
-    uint64_t hash = string_hash(text);
+    uint64_t hash = json_hash(json);
 
     if (hash == entry->stored_hash)
         return;

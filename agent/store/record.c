@@ -1,7 +1,6 @@
 #include "agent/store/record.h"
 
 #include <openssl/evp.h>
-#include <stdio.h>
 
 #include "agent/base/file.h"
 #include "agent/store/migrate.h"
@@ -14,13 +13,17 @@ typedef struct Checksum {
 } Checksum;
 
 static Checksum checksum(const char *text, size_t size) {
+    static EVP_MD *sha256;
     uint8_t digest[EVP_MAX_MD_SIZE];
-    Checksum sum;
+    Checksum sum = {0};
 
-    if (!EVP_Digest(text, size, digest, NULL, EVP_sha256(), NULL))
+    /* EVP_sha256() would have OpenSSL look the algorithm up each time, which takes longer than the sum. */
+    if (!sha256)
+        sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+    if (!sha256 || !EVP_Digest(text, size, digest, NULL, sha256, NULL))
         abort();
-    for (size_t i = 0; i < sizeof sum.hex / 2; i++)
-        (void)snprintf(sum.hex + 2 * i, 3, "%02x", digest[i]);
+    for (size_t i = 0; i < sizeof sum.hex - 1; i++)
+        sum.hex[i] = (DIGITS "abcdef")[i % 2 == 0 ? digest[i / 2] >> 4 : digest[i / 2] & 0xf];
     return sum;
 }
 

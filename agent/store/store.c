@@ -15,6 +15,15 @@
 #define TIMELINE_START_USEC (365 * USEC_PER_DAY)
 #define RETRY_USEC (2 * USEC_PER_SEC)
 
+/* Coarser than any file system's time stamps. */
+#define STAMP_GRAIN_USEC (2 * USEC_PER_SEC)
+
+/* Changes whenever a name in the folder is added or removed. */
+typedef struct FolderStamp {
+    uint64_t device, inode;
+    usec_t changed_wall_usec;
+} FolderStamp;
+
 struct Store {
     char *directory;
     StoreHandlers handlers;
@@ -31,9 +40,10 @@ struct Store {
     Writer *writer;
     Timer timer;
 
-    Labels on_disk; /* the files that were loaded or written, as keys */
-    int folder_fd;  /* held open so that a new folder cannot get its inode number */
-    bool rescued;   /* directory is the rescue folder, which is written only once more, at the end */
+    Labels on_disk;          /* the files that were loaded or written, as keys */
+    FolderStamp searched[2]; /* of the folder and its pods, when none of those files was missing */
+    int folder_fd;           /* held open so that a new folder cannot get its inode number */
+    bool rescued;            /* directory is the rescue folder, which is written only once more, at the end */
 };
 
 static void hold_folder(Store *store) {
@@ -49,6 +59,8 @@ static void take_back_batch(Store *store) {
 
 static void note_batch_written(Store *store) {
     store->written_batch = store->batch;
+    /* A search passes over the files that are being written. */
+    memset(store->searched, 0, sizeof store->searched);
     FOREACH(file, store->writing.items, store->writing.n)
         labels_set(&store->on_disk, file->key, *file->value ? "" : NULL);
     if (store->folder_fd < 0)
@@ -145,6 +157,30 @@ static bool file_is_missing(const Store *store, const char *file) {
     return access(path, F_OK) < 0 && errno == ENOENT;
 }
 
+/* Zero for a folder that is missing, or has changed so lately that a further change might get the same time. */
+static FolderStamp stamp_folder(const Store *store, const char *name) {
+    struct stat st;
+
+    if (fstatat(store->folder_fd, name, &st, 0) < 0)
+        return (FolderStamp){0};
+
+    usec_t changed = (usec_t)st.st_ctim.tv_sec * USEC_PER_SEC + (usec_t)st.st_ctim.tv_nsec / NSEC_PER_USEC;
+    return changed + STAMP_GRAIN_USEC > clock_wall() ? (FolderStamp){0} : (FolderStamp){st.st_dev, st.st_ino, changed};
+}
+
+/* The files are looked for only if a folder has changed since they were all found. */
+static bool any_file_is_missing(Store *store) {
+    const FolderStamp stamps[] = {stamp_folder(store, "."), stamp_folder(store, LEDGER_PODS_DIR)};
+
+    if (stamps[0].inode != 0 && stamps[1].inode != 0 && memcmp(stamps, store->searched, sizeof stamps) == 0)
+        return false;
+    FOREACH(file, store->on_disk.items, store->on_disk.n)
+        if (file_is_missing(store, file->key))
+            return true;
+    memcpy(store->searched, stamps, sizeof stamps);
+    return false;
+}
+
 StoreLoss store_find_loss(Store *store) {
     if (store->newer_format || store->rescued)
         return STORE_LOSS_NONE;
@@ -156,13 +192,11 @@ StoreLoss store_find_loss(Store *store) {
         hold_folder(store);
         return STORE_LOSS_FILES;
     }
-    FOREACH(file, store->on_disk.items, store->on_disk.n)
-        if (file_is_missing(store, file->key)) {
-            /* No file is lost twice before it has been written again. */
-            labels_done(&store->on_disk);
-            return STORE_LOSS_FILES;
-        }
-    return STORE_LOSS_NONE;
+    if (!any_file_is_missing(store))
+        return STORE_LOSS_NONE;
+    /* No file is lost twice before it has been written again. */
+    labels_done(&store->on_disk);
+    return STORE_LOSS_FILES;
 }
 
 int store_rescue(Store *store, const char *rescue, const char *pause, Error *error) {

@@ -28,8 +28,10 @@ int batch_write(const char *directory, const Labels *batch, Error *error) {
     _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, directory);
     int result = 0;
 
-    (void)mkdir(directory, 0700);
-    (void)mkdir(pods, 0700);
+    if (access(pods, F_OK) < 0) {
+        (void)mkdir(directory, 0700);
+        (void)mkdir(pods, 0700);
+    }
     FOREACH(file, batch->items, batch->n) {
         _cleanup_free_ char *path = xasprintf("%s/%s", directory, file->key);
         int r = 0;
