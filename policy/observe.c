@@ -39,5 +39,5 @@ void policy_observe(Pass *pass) {
     health_observe(pass);
     foreign_gate_observe(pass);
     drift_observe(pass);
-    pending_restarts_expire(pass);
+    pending_restarts_expire(pass); /* the pod may have become healthy just now */
 }

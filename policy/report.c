@@ -59,10 +59,25 @@ static void debug_wait(Pass *pass, const Candidate *candidate) {
         pass_debug(pass, "Waiting for %s.", candidate->result.waits_for);
 }
 
-static void report_block(Pass *pass, const Candidate *candidate, ReportedBlock *reported) {
-    if (!candidate)
+/* One that is not due yet does not hide the block of one that is. */
+static const Candidate *find_blocked(const Decision *decision, const Candidate *furthest) {
+    const Candidate *found = NULL;
+
+    if (furthest->is_due)
+        return candidate_is_blocked(furthest) ? furthest : NULL;
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        if (methods[candidate->method].action == methods[furthest->method].action && candidate_is_blocked(candidate) &&
+            (!found || candidate->n_passed > found->n_passed))
+            found = candidate;
+    return found;
+}
+
+static void report_block(Pass *pass, const Decision *decision, const Candidate *furthest, ReportedBlock *reported) {
+    const Candidate *candidate = furthest ? find_blocked(decision, furthest) : NULL;
+
+    if (!furthest)
         *reported = (ReportedBlock){0};
-    if (!candidate_is_blocked(candidate))
+    if (!candidate)
         return;
 
     Block block = candidate->result.block;
@@ -75,6 +90,6 @@ static void report_block(Pass *pass, const Candidate *candidate, ReportedBlock *
 void report_blocks(Pass *pass, const Decision *decision) {
     FOREACH(candidate, decision->candidates, decision->n_candidates)
         debug_wait(pass, candidate);
-    report_block(pass, decision->deletion, &pass->history->reported.deletion);
-    report_block(pass, decision->restart, &pass->history->reported.restart);
+    report_block(pass, decision, decision->deletion, &pass->history->reported.deletion);
+    report_block(pass, decision, decision->restart, &pass->history->reported.restart);
 }

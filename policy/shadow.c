@@ -43,7 +43,7 @@ static History with_live_answers(const History *own, const History *live) {
     view.deletion = live->deletion;
     view.order = live->order;
     view.memory_restart = live->memory_restart;
-    view.awaits_read_since_usec = live->awaits_read_since_usec;
+    view.waits = live->waits;
     return view;
 }
 

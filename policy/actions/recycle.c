@@ -109,6 +109,7 @@ static void advance_wiping(Pass *pass) {
 
 /* A run that has started while the record was being written is wiped like the others. */
 void recycle_send(Pass *pass, usec_t send_by_usec) {
+    pass->history->recycle.sent_usec = pass->now;
     pass->history->recycle.send_by_usec = send_by_usec;
     note_runs(pass);
     recycle_set_state(pass, RECYCLE_WIPING);
@@ -311,7 +312,7 @@ static void advance_wiped(Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
     usec_t deadline = pass->policy->start_deadline_usec;
     usec_t timeout = deadline == USEC_INFINITY ? RECYCLE_TIMEOUT_USEC : deadline;
-    usec_t overdue = usec_add(recycle->began_usec, timeout);
+    usec_t overdue = usec_add(MAX(recycle->began_usec, recycle->sent_usec), timeout);
     _cleanup_free_ char *doubt = find_doubt(pass);
     /* A pod that came back while the agent was away is not late: only the clearing up is left. */
     bool back = all_started_anew(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) &&

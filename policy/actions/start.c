@@ -31,12 +31,17 @@ static bool is_on_its_way(const Candidate *candidate) {
 }
 
 /* A deletion that is tried again and again must not keep a restart from ever reaching a slow disk. */
-static bool keeps_record(const Pass *pass, const Decision *decision, Method method) {
-    const Candidate *best = method == METHOD_EVICT ? decision->deletion : decision->restart;
+static bool only_yields(const Pass *pass, const Decision *decision, const Candidate *candidate) {
+    return candidate->result.status == CHECK_OUTRANKED && candidate->method > METHOD_EVICT && decision->winner &&
+           decision->winner->method <= METHOD_EVICT && checks_find_block(pass, candidate, BLOCK_IS_BRAKE) == BLOCK_NONE;
+}
 
-    if (!best || best->method != method || !starters[method].is_recording(pass, best))
-        return false;
-    return is_on_its_way(best) || (method != METHOD_EVICT && best->result.status == CHECK_OUTRANKED);
+static bool keeps_record(const Pass *pass, const Decision *decision, Method method) {
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        if (candidate->method == method && starters[method].is_recording(pass, candidate) &&
+            (is_on_its_way(candidate) || only_yields(pass, decision, candidate)))
+            return true;
+    return false;
 }
 
 static void start(Pass *pass, const Candidate *candidate) {
@@ -77,7 +82,7 @@ void decision_carry_out(Pass *pass, const Decision *decision) {
             starters[method].withdraw(pass);
     if (!winner || winner->method != METHOD_EVICT || !is_on_its_way(winner))
         eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
-    if (candidate_is_blocked(decision->deletion) && blocks[decision->deletion->result.block].flags == 0)
+    if (candidate_is_blocked(decision->deletion) && block_has(decision->deletion->result.block, BLOCK_IS_WAIT))
         pass->history->deletion.waited_for = decision->deletion->result.block;
     if (!decision->deletion) {
         eviction_forget_tries(pass);

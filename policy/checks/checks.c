@@ -41,6 +41,7 @@ static const Check checks[] = {
     {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_replace_limit,         NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_mass_failure,          NULL},
     {STAGE_BARS,     RESTART,         CAUSE_FREES_MEMORY,   check_leaking,               NULL},
+    {STAGE_BARS,     RESTART,         0,                    check_no_restart_under_way,  NULL},
     {STAGE_BARS,     RESTART,         0,                    check_targets_exist,         NULL},
     {STAGE_BARS,     ANY,             AUTOMATIC,            check_cordon,                NULL},
     {STAGE_BARS,     ANY,             0,                    check_pause,                 NULL},
@@ -78,7 +79,9 @@ static bool check_applies(const Check *check, const Candidate *candidate) {
 
 /* A listed eviction has had its turn and its readings, and its send-by time bounds their age. */
 static CheckStage last_stage(const Pass *pass, const Candidate *candidate) {
-    bool is_listed = candidate->method == METHOD_EVICT && pass->history->eviction.state == EVICTION_SENDING;
+    const Eviction *eviction = &pass->history->eviction;
+    bool is_listed =
+        candidate->method == METHOD_EVICT && eviction->state == EVICTION_SENDING && eviction->cause == candidate->cause;
 
     return is_listed && !candidate->presumed ? STAGE_BARS : STAGE_READINGS;
 }

@@ -9,6 +9,12 @@ CheckResult check_restart_policy(_unused_ const Pass *pass, const Candidate *can
     return check_passed();
 }
 
+CheckResult check_no_restart_under_way(const Pass *pass, _unused_ const Candidate *candidate) {
+    if (restart_has_begun(&pass->history->restart) || recycle_has_begun(&pass->history->recycle))
+        return check_waiting(NULL, 0);
+    return check_passed();
+}
+
 CheckResult check_targets_exist(const Pass *pass, const Candidate *candidate) {
     FOREACH(target, candidate->targets, candidate->n_targets)
         if (pass->runtime->sandbox_id && container_last_run(pass, *target)->id)

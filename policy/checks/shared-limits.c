@@ -59,7 +59,10 @@ static Refusal find_refusal(const Pass *pass, const SharedCopy *copy, const Need
 static CheckResult check_room(const Pass *pass, const Need *need) {
     const SharedCopy *copy = need->record ? shared_find(pass->limiter->shared, need->record) : NULL;
 
-    if (!need->record || place_valid_until(pass, copy) != 0)
+    if (!need->record)
+        return check_passed();
+    /* A place may have been taken for a cause that ReplaceLimit= does not apply to. */
+    if (copy && place_valid_until(pass, copy) != 0 && find_refusal(pass, copy, need).block != BLOCK_GAVE_UP)
         return check_passed();
 
     CheckResult result = check_record_is_reachable(pass, copy);

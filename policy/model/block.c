@@ -2,25 +2,25 @@
 
 const BlockInfo blocks[N_BLOCKS] = {
     [BLOCK_NONE] = {"None", 0, ""},
-    [BLOCK_PDB] = {"DisruptionBudget", 0,
+    [BLOCK_PDB] = {"DisruptionBudget", BLOCK_IS_WAIT,
                    "A PodDisruptionBudget refuses the eviction, which will be tried again. Let only one "
                    "budget cover the pod. With unhealthyPodEvictionPolicy: AlwaysAllow it lets unready "
                    "pods go, but then no longer limits them, so that all replicas can be deleted. No "
                    "budget limits the eviction of Pending pods."},
-    [BLOCK_DELETE_LIMIT] = {"DeleteLimit", 0,
+    [BLOCK_DELETE_LIMIT] = {"DeleteLimit", BLOCK_IS_WAIT,
                             "This node has used up its DeleteLimit=. The pod waits its turn; raise the limit if that "
                             "is too slow."},
-    [BLOCK_CLUSTER_DELETE_LIMIT] = {"ClusterDeleteLimit", 0,
+    [BLOCK_CLUSTER_DELETE_LIMIT] = {"ClusterDeleteLimit", BLOCK_IS_WAIT,
                                     "The nodes together have used up ClusterDeleteLimit=. Look for a common cause. The "
                                     "pod waits its turn; raise the limit if that is too slow."},
-    [BLOCK_OWNER_DELETE_LIMIT] = {"OwnerDeleteLimit", 0,
+    [BLOCK_OWNER_DELETE_LIMIT] = {"OwnerDeleteLimit", BLOCK_IS_WAIT,
                                   "The nodes together have used up OwnerDeleteLimit= for this pod's owner. The pod "
                                   "waits its turn; fix the workload, or raise the limit."},
     [BLOCK_SHARED_STATE] =
         {"SharedState", BLOCK_IS_OUTAGE,
          "The records that nodes share cannot be read or written, and this node does not act alone. Run kubectl apply "
          "-f " SHARED_STATE_MANIFEST " if they are not set up yet; otherwise podmend doctor names the cause."},
-    [BLOCK_OWNER_BACKOFF] = {"OwnerBackoff", 0,
+    [BLOCK_OWNER_BACKOFF] = {"OwnerBackoff", BLOCK_IS_WAIT,
                              "Pods of this owner were deleted a short while ago, so the next one waits. Fix the "
                              "workload; the wait is reset after 10 minutes without a deletion."},
     [BLOCK_OWNER_KIND] =
@@ -38,7 +38,7 @@ const BlockInfo blocks[N_BLOCKS] = {
          "the image's name or the access to its registry. If a new pod does help, as after the "
          "rollback of a StatefulSet, set IgnoreBlocks=WaitingForImage."},
     [BLOCK_ORDERED_START] =
-        {"OrderedStart", 0,
+        {"OrderedStart", BLOCK_IS_WAIT,
          "A StatefulSet recreates a pod only while all pods with lower ordinals are Ready, and they "
          "are not known to be. If it has podManagementPolicy: Parallel, set "
          "IgnoreBlocks=OrderedStart."},
@@ -56,7 +56,8 @@ const BlockInfo blocks[N_BLOCKS] = {
     [BLOCK_CORDONED] = {"Cordoned", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
                         "The node is cordoned, and PauseWhenCordoned=yes is in force."},
     [BLOCK_SIBLING_RESTARTING] =
-        {"SiblingRestarting", 0, "Another pod of this owner is being restarted here for its memory. This one is next."},
+        {"SiblingRestarting", BLOCK_IS_WAIT,
+         "Another pod of this owner is being restarted here for its memory. This one is next."},
     [BLOCK_NOT_LEAKING] = {"NotLeaking", BLOCK_IS_LASTING,
                            "The container has needed this much since it started, or restarts have not helped. Raise "
                            "its limit or RestartAtMemory=."},

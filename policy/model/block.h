@@ -34,11 +34,11 @@ typedef enum Block {
     N_BLOCKS,
 } Block;
 
-/* A block with no flag is a wait, which ends by itself. */
 typedef enum BlockFlags {
     BLOCK_IS_LASTING = 1 << 0, /* it follows from the policy and the pod, so a shadow and simulate can tell it */
     BLOCK_IS_BRAKE = 1 << 1,   /* it also calls off a restart that is under way */
     BLOCK_IS_OUTAGE = 1 << 2,  /* nobody has chosen it, so the action is still owed when it ends */
+    BLOCK_IS_WAIT = 1 << 3,    /* it ends by itself, when the pod's turn has come */
 } BlockFlags;
 
 typedef struct BlockInfo {

@@ -51,7 +51,7 @@ typedef struct Decision {
     Candidate *candidates; /* the best first */
     size_t n_candidates;
     const Candidate *winner; /* the first that nothing holds back, or NULL */
-    /* For reports, the candidate of each action that has come furthest; or NULL. */
+    /* The candidate of each action that has come furthest; or NULL. */
     const Candidate *deletion, *restart;
 } Decision;
 

@@ -15,7 +15,7 @@ typedef struct Pass {
     Outcome *outcome;
     bool new_trouble;       /* a failure or an OOM kill has come to light in this pass */
     bool is_first_healthy;  /* the pod has just become healthy for the first time */
-    bool awaits_fresh_read; /* a candidate has asked for one in this pass */
+    bool awaits[N_AWAITED]; /* what its candidates have asked for */
 } Pass;
 
 Pass pass_make(const Facts *facts, History *history, DeleteLimiter *limiter, Outcome *outcome);

@@ -169,6 +169,10 @@ void limiter_leave_queue(DeleteLimiter *limiter, const PodRef *pod) {
 }
 
 void limiter_join_queue(DeleteLimiter *limiter, const PodRef *pod, usec_t since) {
-    limiter_leave_queue(limiter, pod);
+    FOREACH(waiter, limiter->waiters, limiter->n_waiters)
+        if (streq(waiter->pod_uid, pod->uid)) {
+            waiter->since_usec = MIN(waiter->since_usec, since);
+            return;
+        }
     *APPEND(limiter->waiters, limiter->n_waiters) = (Waiter){xstrdup(pod->uid), since};
 }

@@ -60,5 +60,6 @@ DeleteLimiter *limiter_for_dry_runs(DeleteLimiter *limiter);
 void limiter_set_restarting(DeleteLimiter *limiter, const PodRef *pod, bool is_restarting);
 bool limiter_sibling_is_restarting(const DeleteLimiter *limiter, const PodRef *pod);
 
+/* A pod that is in the queue already keeps the earlier of the two times. */
 void limiter_join_queue(DeleteLimiter *limiter, const PodRef *pod, usec_t since);
 void limiter_leave_queue(DeleteLimiter *limiter, const PodRef *pod);

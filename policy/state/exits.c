@@ -90,6 +90,10 @@ const Exit *exits_last_failure(const Exits *exits) {
     return NULL;
 }
 
+bool exits_have_only_unknown_failures(const Exits *exits) {
+    return exits->older.n_failures > 0 && exits->n < EXITS_MAX && !exits_last_failure(exits);
+}
+
 const Exit *exits_first_open(const Exits *exits) {
     FOREACH(exit, exits->items, exits->n)
         if (exit_is_open(exit))

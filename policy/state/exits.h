@@ -105,7 +105,7 @@ typedef struct Exits {
     OlderExits older;
 } Exits;
 
-/* Stands for the failures that have left the ring, or that an old state file had no facts of. */
+/* Stands for the failures of a state file of format version 1, which has no facts of them. */
 extern const Exit unknown_failure;
 
 extern const char *const stop_names[N_STOPS];
@@ -140,6 +140,9 @@ static inline Exit *exits_find(const Exits *exits, const char *id) {
     return NULL;
 }
 
+/* Whether all of its failures are from format version 1. Others become older exits only by leaving a ring that is full.
+ */
+bool exits_have_only_unknown_failures(const Exits *exits);
 /* The last that is in the ring, or NULL. */
 const Exit *exits_last_failure(const Exits *exits);
 /* The first whose verdict is open, or NULL. */

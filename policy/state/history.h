@@ -259,7 +259,7 @@ typedef struct Recycle {
     Strv kept;        /* the volumes that the wipe has spared */
 
     /* Volatile. */
-    usec_t send_by_usec; /* of the wipe */
+    usec_t sent_usec, send_by_usec; /* of the wipe */
     bool failure_reported;
     usec_t message_seen_usec; /* since when the pod has been back, with an old termination message */
     Nudges nudges;
@@ -324,13 +324,24 @@ typedef struct OrderCheck {
     bool settling; /* the last answer was yes, and the one before it no */
 } OrderCheck;
 
+typedef enum Awaited {
+    AWAITED_READING,
+    AWAITED_STATUS,
+    N_AWAITED,
+} Awaited;
+
+/* Since when some candidate has been waiting for each, or 0. Volatile. fresh-read.c */
+typedef struct Waits {
+    usec_t since_usec[N_AWAITED];
+} Waits;
+
 typedef struct ReportedBlock {
     Block block;
     Cause cause;
     usec_t since_usec;
 } ReportedBlock;
 
-/* What has been said already. No decision reads it. report.c */
+/* What has been said already, so that it is said once. report.c */
 typedef struct Reported {
     ReportedBlock deletion, restart;
 } Reported;
@@ -372,7 +383,7 @@ typedef struct History {
     Eviction eviction;
     Deletion deletion;
     OrderCheck order;
-    usec_t awaits_read_since_usec; /* volatile. fresh-read.c */
+    Waits waits;
     Reported reported;
 } History;
 

@@ -165,12 +165,16 @@ static void propose_restart(const Pass *pass, const Incident *incident, Decision
 
 void group_propose(const Pass *pass, Decision *decision) {
     const Incident *incident = group_incident(pass);
+    bool is_condemned = incident && group_has_condemned(pass);
+    /* A recycle either settles all trouble, or ends in a deletion of its own. */
+    bool may_open = !recycle_has_begun(&pass->history->recycle);
 
-    if (incident && group_has_condemned(pass))
+    if (is_condemned)
         propose_eviction(pass, incident, decision);
-    else if (!recycle_has_begun(&pass->history->recycle))
+    if (may_open && !is_condemned)
         propose_opening(pass, METHOD_DELETE_GROUP, decision);
-    propose_opening(pass, METHOD_RESTART_GROUP, decision);
+    if (may_open)
+        propose_opening(pass, METHOD_RESTART_GROUP, decision);
     if (incident)
         propose_restart(pass, incident, decision);
 }

@@ -20,7 +20,7 @@ static const char *failure_origin(const Pass *pass) {
     for (size_t i = exits->n; i-- > 0;)
         if (exit_verdict(&exits->items[i]) == VERDICT_FAILURE && exit_restarts_pod_by(pass, &exits->items[i]))
             return exit_restarts_pod_by(pass, &exits->items[i]);
-    return exits_last_failure(exits) ? NULL : exit_restarts_pod_by(pass, &unknown_failure);
+    return exits_have_only_unknown_failures(exits) ? exit_restarts_pod_by(pass, &unknown_failure) : NULL;
 }
 
 static const char *oom_origin(const Pass *pass) {
@@ -133,13 +133,27 @@ static const PendingRestart *pending_of(const Pass *pass, const Container *conta
     return &history_container(pass->history, container->name)->pending;
 }
 
+typedef bool ContainerFilter(const Container *container);
+
+static bool is_any(_unused_ const Container *container) {
+    return true;
+}
+
+static bool is_restartable(const Container *container) {
+    return container->restart_policy == RESTART_ALWAYS;
+}
+
+static bool is_not_restartable(const Container *container) {
+    return !is_restartable(container);
+}
+
 /* Restarts are spaced, so one takes along the containers that are due for the other cause, where they allow it. */
-static void propose_for_cause(const Pass *pass, Cause cause, Decision *decision) {
+static void propose_for_cause(const Pass *pass, Cause cause, ContainerFilter *filter, Decision *decision) {
     Candidate candidate = {.method = METHOD_RESTART, .cause = cause};
     usec_t first_due = USEC_INFINITY;
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        if (pending_of(pass, container)->cause == cause)
+        if (filter(container) && pending_of(pass, container)->cause == cause)
             first_due = MIN(first_due, pending_of(pass, container)->due_usec);
     candidate.origin = first_due != USEC_INFINITY ? pending_restart_origin(pass, cause) : NULL;
     if (!candidate.origin)
@@ -150,18 +164,35 @@ static void propose_for_cause(const Pass *pass, Cause cause, Decision *decision)
         const PendingRestart *pending = pending_of(pass, container);
         bool is_due = pending->cause != CAUSE_NONE && pending->due_usec <= MAX(pass->now, candidate.due_usec);
 
-        if (is_due && (pending->cause == cause || container->restart_policy == RESTART_ALWAYS))
+        if (is_due && (pending->cause == cause ? filter(container) : is_restartable(container)))
             candidate_add_target(&candidate, container);
     }
     decision_add(decision, candidate);
 }
 
+static bool oom_restarts_pod(const Pass *pass) {
+    FOREACH(past, pass->history->containers, pass->history->n_containers)
+        if (past->oom.id && rule_lookup_oom(pass->policy, pass->history, past).action == RULE_RESTART_POD)
+            return true;
+    return false;
+}
+
+/* RestartPod is all or none. A container that has survived a kill does not depend on the others that have. */
 void pending_restarts_propose(const Pass *pass, Decision *decision) {
-    propose_for_cause(pass, CAUSE_FAILURE, decision);
-    propose_for_cause(pass, CAUSE_OOM, decision);
+    propose_for_cause(pass, CAUSE_FAILURE, is_any, decision);
+    if (oom_restarts_pod(pass)) {
+        propose_for_cause(pass, CAUSE_OOM, is_any, decision);
+        return;
+    }
+    propose_for_cause(pass, CAUSE_OOM, is_restartable, decision);
+    propose_for_cause(pass, CAUSE_OOM, is_not_restartable, decision);
 }
 
 void pending_restarts_note_decision(Pass *pass, const Decision *decision) {
-    FOREACH(past, pass->history->containers, pass->history->n_containers)
-        past->pending.was_blocked |= candidate_is_blocked(decision_find(decision, METHOD_RESTART, past->pending.cause));
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        FOREACH(target, candidate->targets, candidate->n_targets) {
+            PendingRestart *pending = &history_container(pass->history, (*target)->name)->pending;
+
+            pending->was_blocked |= pending->cause == candidate->cause && candidate_is_blocked(candidate);
+        }
 }

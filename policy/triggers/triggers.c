@@ -23,15 +23,9 @@ static void (*const triggers[])(const Pass *pass, Decision *decision) = {
     memory_propose,
 };
 
-/* Recovery=None means hands off, whatever the trigger. A recycle does not wait for a restart that is under way. */
-static bool is_possible(const Pass *pass, const Candidate *candidate) {
-    const History *history = pass->history;
-
-    if (pass->policy->recovery == RECOVERY_NONE && cause_has(candidate->cause, CAUSE_IS_AUTOMATIC))
-        return false;
-    if (methods[candidate->method].effect != METHOD_RESTART)
-        return true;
-    return !restart_has_begun(&history->restart) && !recycle_has_begun(&history->recycle);
+/* Recovery=None overrides every trigger. */
+static bool is_hands_off(const Policy *policy, Cause cause) {
+    return policy->recovery == RECOVERY_NONE && cause_has(cause, CAUSE_IS_AUTOMATIC);
 }
 
 static bool has_been_observed(const Pass *pass) {
@@ -48,7 +42,7 @@ void triggers_propose(const Pass *pass, Decision *decision) {
     FOREACH(trigger, triggers + 0, ELEMENTSOF(triggers))
         (*trigger)(pass, decision);
     for (size_t i = decision->n_candidates; i-- > 0;)
-        if (!is_possible(pass, &decision->candidates[i])) {
+        if (is_hands_off(pass->policy, decision->candidates[i].cause)) {
             candidate_done(&decision->candidates[i]);
             REMOVE(decision->candidates, decision->n_candidates, &decision->candidates[i]);
         }
@@ -63,7 +57,7 @@ bool restart_is_still_wanted(const Pass *pass) {
     const Policy *policy = pass->policy;
     Cause cause = pass->history->restart.cause;
 
-    if (policy->recovery == RECOVERY_NONE && cause_has(cause, CAUSE_IS_AUTOMATIC))
+    if (is_hands_off(policy, cause))
         return false;
 
     switch (cause) {

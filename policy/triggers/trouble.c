@@ -48,7 +48,7 @@ void trouble_propose_by_rule(const Pass *pass, RuleAction action, Candidate mode
     FOREACH(exit, exits->items, exits->n)
         if (exit_is_trouble(exit, CERTAINTY_PRESUMED))
             propose_for_exit(pass, action, model, exit, decision);
-    if (exits->older.failing_since_usec != 0 && !exits_last_failure(exits))
+    if (exits->older.failing_since_usec != 0 && exits_have_only_unknown_failures(exits))
         propose_for_exit(pass, action, model, &unknown_failure, decision);
 }
 

@@ -240,6 +240,130 @@ START_TEST(what_has_been_reported_decides_nothing) {
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
 }
 
+START_TEST(a_second_cause_keeps_the_place_in_the_queue) {
+    configure("Recovery=Delete UnreadyDeadlineSec=60s");
+    scene.facts.node.delete_limit = (Rate){1, USEC_PER_HOUR};
+    elapse(USEC_PER_MINUTE);
+    limiter_charge(&scene.limiter, scene.facts.node.delete_limit, &(PodRef){.uid = (char *)"other"}, scene.facts.now);
+    finish("app", 1);
+    decide();
+    usec_t since = scene.limiter.waiters[0].since_usec;
+
+    elapse(SECONDS(120));
+    ck_assert_msg(scene.limiter.waiters[0].since_usec == since, "moved back by %d s",
+                  (int)((scene.limiter.waiters[0].since_usec - since) / USEC_PER_SEC));
+}
+
+START_TEST(neither_a_restart_nor_a_late_kubelet_keeps_the_group_from_being_told) {
+    configure("Recovery=RestartGroup GroupBy=group OnOOM=Delete AllowAnnotations=yes");
+    add_container("cache", CONTAINER_MAIN, RESTART_ALWAYS);
+    start("cache");
+    elapse(USEC_PER_MINUTE);
+    if (_i == 0) { /* another container is in its grace period */
+        annotate(ANNOTATION_RESTART, "token");
+        annotate("podmend.io/restart-containers", "cache");
+        decide();
+        ck_assert_ptr_nonnull(wanted(STEP_STOP));
+    }
+    note_oom_kill("app", OOM_SCOPE_CONTAINER);
+    if (_i == 0)
+        finish("app", 137);
+    else /* the kubelet takes 7 s to show it */
+        finish_unshown("app", 137);
+    decide();
+    if (_i == 1)
+        answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
+    elapse(SECONDS(_i == 0 ? 3 : 7));
+    ck_assert_msg(!wanted(STEP_EVICT) || next_request(), "evicted, and the group is not told");
+}
+
+START_TEST(a_place_taken_for_drift_is_not_used_for_a_cause_that_gave_up) {
+    SharedRecord record = {.keep_usec = USEC_PER_DAY};
+
+    configure("Recovery=Delete ReplaceLimit=1 OwnerDeleteLimit=5/1h OnDrift=Delete");
+    *APPEND(record.places, record.n_places) =
+        (Place){xstrdup("other"), server_now() - USEC_PER_HOUR, .revision = string_hash("")};
+    decide();
+    finish("app", 1);
+    decide();
+    answer(COPY_READING, (SharedReply){SHARED_DONE, .version = "1", .record = record});
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_GAVE_UP);
+    scene.facts.now += SECONDS(1);
+    drift();
+    if (wanted(STEP_PROBE_EVICTION))
+        complete(STEP_PROBE_EVICTION, STEP_DONE);
+    for (SharedCopy *copy; !wanted(STEP_EVICT) && (copy = next_request());) {
+        SharedReply reply = {SHARED_DONE, .version = "2", .stamp = server_now()};
+
+        if (copy->state == COPY_READING)
+            *APPEND(reply.record.places, reply.record.n_places) =
+                (Place){xstrdup("other"), server_now() - USEC_PER_HOUR, .revision = string_hash("")};
+        reply.record.keep_usec = USEC_PER_DAY;
+        shared_finish(&server.copies, copy, &reply, scene.facts.now);
+        decide();
+    }
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_int_eq(scene.history.eviction.cause, CAUSE_DRIFT);
+}
+
+START_TEST(a_lasting_block_is_reported_once) {
+    configure("Recovery=RestartPod MaxRestartDelaySec=10s");
+    container_named("app")->restart_policy = RESTART_NEVER;
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    for (unsigned n = 0; n < 20; n++) {
+        start("proxy");
+        elapse(SECONDS(1));
+        finish("proxy", 1);
+        elapse(SECONDS(11));
+        while (wanted(STEP_REMOVE)) {
+            remove_record(wanted(STEP_REMOVE)->id);
+            decide();
+        }
+    }
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+}
+
+START_TEST(a_jobs_oom_kill_does_not_hide_its_sidecars) {
+    configure("OnOOM=Restart");
+    container_named("app")->restart_policy = RESTART_NEVER;
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("proxy");
+    elapse(USEC_PER_MINUTE);
+    if (_i == 1)
+        note_oom_kill("app", OOM_SCOPE_POD);
+    note_oom_kill("proxy", OOM_SCOPE_POD);
+    elapse(SECONDS(60));
+    ck_assert_ptr_nonnull(wanted(STEP_STOP));
+}
+
+START_TEST(a_listed_eviction_is_not_inherited_past_a_limit) {
+    configure("Recovery=Delete AllowAnnotations=yes");
+    scene.facts.node.delete_limit = (Rate){1, USEC_PER_HOUR};
+    elapse(USEC_PER_MINUTE);
+    limiter_charge(&scene.limiter, scene.facts.node.delete_limit, &(PodRef){.uid = (char *)"other"}, scene.facts.now);
+    finish("app", 1);
+    decide();
+    annotate(ANNOTATION_RELEASE, "token");
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    labels_set(&scene.pod->annotations, ANNOTATION_RELEASE, NULL);
+    decide();
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+}
+
+START_TEST(a_cause_that_is_not_due_does_not_hide_a_block) {
+    configure("AllowAnnotations=yes MaxRestartDelaySec=4min");
+    container_named("app")->restart_policy = RESTART_NEVER;
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("proxy");
+    elapse(USEC_PER_MINUTE);
+    finish("proxy", 1);
+    decide();
+    annotate(ANNOTATION_RESTART, "token");
+    elapse(SECONDS(200));
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+}
+
 int main(void) {
     TCase *tests = server_case();
 
@@ -256,5 +380,12 @@ int main(void) {
     tcase_add_loop_test(tests, a_dry_run_or_a_shadow_of_a_recycle_says_that_it_would_wipe, 0, 2);
     tcase_add_test(tests, recovery_none_overrides_a_rule_that_ignores);
     tcase_add_loop_test(tests, what_has_been_reported_decides_nothing, 0, N_BLOCKS);
+    tcase_add_test(tests, a_second_cause_keeps_the_place_in_the_queue);
+    tcase_add_loop_test(tests, neither_a_restart_nor_a_late_kubelet_keeps_the_group_from_being_told, 0, 2);
+    tcase_add_test(tests, a_place_taken_for_drift_is_not_used_for_a_cause_that_gave_up);
+    tcase_add_test(tests, a_lasting_block_is_reported_once);
+    tcase_add_loop_test(tests, a_jobs_oom_kill_does_not_hide_its_sidecars, 0, 2);
+    tcase_add_test(tests, a_listed_eviction_is_not_inherited_past_a_limit);
+    tcase_add_test(tests, a_cause_that_is_not_due_does_not_hide_a_block);
     return scratch_run("causes", tests);
 }

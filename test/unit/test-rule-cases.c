@@ -161,6 +161,30 @@ START_TEST(a_restart_that_is_impossible_does_not_hide_a_leak) {
     ck_assert_int_eq(scene.outcome.restart.cause, CAUSE_MEMORY);
 }
 
+START_TEST(a_reload_that_ignores_an_exit_does_not_delete_or_wipe) {
+    if (_i == 0)
+        configure("Recovery=Delete");
+    else
+        add_rule("Action=Recycle");
+    add_rule("ExitCodes=1 Action=Kubelet");
+    scene.pod->recycled.status = TRUTH_FALSE;
+    start("app");
+    decide();
+    for (unsigned n = 0; n < EXITS_MAX + 2; n++) {
+        finish("app", 1);
+        elapse(SECONDS(4));
+        ck_assert_msg(!wanted(STEP_EVICT) && !wanted(STEP_WIPE), "acted at exit %u", n);
+        start("app");
+        remove_record(scene.runtime.instances[0].id);
+        elapse(SECONDS(1));
+    }
+    finish("app", 1);
+    elapse(SECONDS(20));
+    add_rule("ExitCodes=1 Action=Ignore");
+    decide();
+    ck_assert_msg(!wanted(STEP_EVICT) && !wanted(STEP_WIPE), "%s", wanted(STEP_EVICT) ? "evicted" : "wiped");
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -173,5 +197,6 @@ int main(void) {
     tcase_add_test(tests, a_paused_recycle_by_rule_lets_a_request_pass);
     tcase_add_test(tests, a_pod_keeps_its_memory_turn_while_its_version_is_old);
     tcase_add_test(tests, a_restart_that_is_impossible_does_not_hide_a_leak);
+    tcase_add_loop_test(tests, a_reload_that_ignores_an_exit_does_not_delete_or_wipe, 0, 2);
     return scratch_run("rule-cases", tests);
 }
