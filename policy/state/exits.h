@@ -116,7 +116,7 @@ extern const char *const notification_names[N_NOTIFICATIONS];
 Verdict exit_verdict(const Exit *exit);
 /* Whether news from the kubelet can still change the verdict. */
 bool exit_is_open(const Exit *exit);
-/* A failure of at least this standing since the pod was last healthy. */
+/* A failure of at least this certainty since the pod was last healthy. */
 bool exit_is_trouble(const Exit *exit, ExitCertainty least);
 /* Whether no reason of the kubelet's can explain it. */
 bool exit_is_its_own(const Exit *exit);

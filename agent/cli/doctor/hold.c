@@ -23,7 +23,7 @@ static void check_drop_in(Doctor *doctor, KubeletUnit *kubelet) {
 }
 
 /* Makes the hold's requests, with a patch that changes no label. */
-static int rehearse(Survey *survey, const Config *config, Api *api, Error *error) {
+static int try_dry_run(Survey *survey, const Config *config, Api *api, Error *error) {
     usec_t deadline_usec = clock_monotonic() + DOCTOR_TIMEOUT_USEC;
 
     int r = survey_fetch_node(survey, api, deadline_usec, error);
@@ -43,7 +43,7 @@ void doctor_check_hold(Doctor *doctor) {
 
     check_drop_in(doctor, &survey.kubelet);
 
-    int r = rehearse(&survey, doctor->config, api, &error);
+    int r = try_dry_run(&survey, doctor->config, api, &error);
     const char *refusal = hold_trials_refusal(&survey.dry_runs.trials);
 
     if (r < 0 || refusal)
