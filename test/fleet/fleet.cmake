@@ -5,5 +5,5 @@ add_test(NAME simulation-fleet COMMAND podmend-fleet)
 add_test(NAME simulation-fleet-scale COMMAND podmend-fleet --scale)
 
 if(NOT SANITIZE)
-  add_test(NAME simulation-fleet-mutants COMMAND ${CMAKE_CURRENT_LIST_DIR}/mutate)
+  add_test(NAME simulation-fleet-mutants COMMAND ${CMAKE_CURRENT_LIST_DIR}/mutate ${PROJECT_BINARY_DIR})
 endif()

@@ -43,9 +43,11 @@ static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
     trace(pod->uid, "restart begins for %s", causes[cause].name);
 
     Rules rules = check_brakes(slot, cause);
-    check_fresh_read(pod, "no action is recorded on a reading older than 5 s");
-    if (!is_recycle)
+    /* A restart that only removes a record has no step that is judged when it leaves. */
+    if (!is_recycle) {
+        check_fresh_read(pod, "no restart is decided on a reading older than 5 s");
         check_status_is_current(pod);
+    }
     require(was_lately(pod->witness.restartable_usec[cause]) && was_lately(pod->witness.undeleted_usec), pod,
             "a pod is restarted only where its policy asks for it");
     check_tenancy(pod, cause, slot->entry->driver.history.restart.token);
@@ -257,7 +259,7 @@ static void check_wipe(const Slot *slot, const Recycle *recycle) {
                            : pod->witness.wiped_usec < recycle->began_usec,
             pod, "a wipe is never repeated");
     require(pod->api.recycled.status == TRUTH_FALSE, pod, "a pod is marked as not reusable before it is wiped");
-    pod->witness.wiped_usec = sim.now;
+    pod->witness.wiped_usec = pod->witness.recycle_open_usec = sim.now;
     pod->witness.auto_restart_usec = 0; /* the next tenant's restarts are spaced anew */
     pod->witness.away_usec = 0;
     if (recycle->token)

@@ -109,7 +109,7 @@ static void pod_create(Slot *slot) {
     for (size_t i = 0; i < workload->n_boxes; i++)
         pod->boxes[i] = (Box){.spec = &workload->boxes[i], .index = i};
     pod->crash_seconds = PICK_NUMBER(0, 0, 0, 2, 20, 60, 200);
-    pod->oom_seconds = workload->is_short_of_memory || one_in(12) ? PICK_NUMBER(1, 20, 20, 40) : 0;
+    pod->oom_seconds = workload->is_short_of_memory || one_in(12) ? PICK_NUMBER(1, 20, 40, 60) : 0;
     pod->only_crasher = one_in(2) ? &pod->boxes[below(workload->n_boxes)] : NULL;
     pod->revision = workload->revision;
     pod->api.mark = PICK("true", "false", NULL, NULL);

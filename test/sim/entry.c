@@ -126,6 +126,8 @@ void entry_open(Slot *slot) {
     entry->expire_usec = USEC_INFINITY;
     if (disk_read_history(slot, entry->uid, &history) && slot->file_boot != sim.boot)
         history_note_reboot(&history, sim.now);
+    if (history.recycle.state != RECYCLE_IDLE)
+        slot->pod->witness.recycle_open_usec = sim.now;
     pod_driver_init(&entry->driver, &sim.agent.driver, &entry->runtime, slot);
     pod_driver_load_history(&entry->driver, &history);
     properties_open(entry);

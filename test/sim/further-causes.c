@@ -82,10 +82,21 @@ static Strength decide_under(const Snapshot *before, const Policy *policy, const
     return strength;
 }
 
+/* RestartPod is all or none. Beside a rule that has it, Recovery=RestartPod adds containers to the same restart. */
+static bool widens_restart(const Slot *slot, const Policy *live) {
+    if (live->recovery != RECOVERY_RESTART_POD || !(rulings_in_use(&slot->workload->rules) & RULING_RESTART_POD))
+        return false;
+    FOREACH(spec, slot->workload->boxes + 0, slot->workload->n_boxes)
+        if (spec->kind != CONTAINER_INIT && spec->restart_policy != RESTART_ALWAYS)
+            return true;
+    return false;
+}
+
 static void check_without_key(const Slot *slot, const Snapshot *before, Strength live, PolicyKey key) {
     Policy policy = *before->facts.policy;
 
-    if (!remove_key(&policy, before->facts.policy, key))
+    if (!remove_key(&policy, before->facts.policy, key) ||
+        (key == KEY_RECOVERY && widens_restart(slot, before->facts.policy)))
         return;
     /* With a rule for fatal kills, OnOOM= brings that wait. */
     if (key == KEY_ON_OOM && policy.n_rules > 0 && snapshot_has_new_kill(before))

@@ -87,20 +87,16 @@ static void owe_for_failure(Debt *debt, const SimPod *pod, const Box *box, const
         owe(debt, OWED_RECYCLE, run->exited_usec);
 }
 
-/* A container that cannot be restarted holds up the others that are to be restarted for the same cause. */
+/* RestartPod is all or none. */
 static bool oom_may_concern_unrestartable(const SimPod *pod) {
-    FOREACH_BOX(box, pod)
-        if (!is_always_restarted(box) && box_is_running(box) &&
-            (box_last_run(box)->oom_usec != 0 || rulings_in_use(&pod->rules) & RULING_RESTART_POD))
-            return true;
-    return false;
+    return rulings_in_use(&pod->rules) & RULING_RESTART_POD && !all_can_be_restarted(pod);
 }
 
 static void owe_for_survivor(Debt *debt, const SimPod *pod, const Box *box) {
     const Run *run = box_last_run(box);
 
-    if (!runs_untouched(box) || run->oom_seen_in_life != sim.agent.life || !still_counts(pod, run->oom_usec) ||
-        oom_may_concern_unrestartable(pod))
+    if (!is_always_restarted(box) || !runs_untouched(box) || run->oom_seen_in_life != sim.agent.life ||
+        !still_counts(pod, run->oom_usec) || oom_may_concern_unrestartable(pod))
         return;
 
     unsigned ruling = rulings_for_survivor(&pod->rules, box, run);
@@ -135,7 +131,7 @@ static Debt first_debt(const SimPod *pod) {
         owe_for_memory(&debt, pod, box);
         FOREACH(run, box->runs, box->n_runs)
             if (run->blame == BLAME_FAILURE && still_counts(pod, run->exited_usec) &&
-                run->exited_usec > pod->witness.shown_ready_usec)
+                run->exited_usec > pod->witness.ready_usec)
                 owe_for_failure(&debt, pod, box, run);
     }
     return debt;
@@ -159,7 +155,7 @@ static bool box_is_in_motion(const Box *box) {
 static bool recycle_may_be_under_way(const SimPod *pod) {
     const Witness *witness = &pod->witness;
 
-    return witness->wiped_usec > witness->old_until_usec && sim.now < witness->wiped_usec + MANUAL_RECYCLE_USEC;
+    return witness->recycle_open_usec != 0 && sim.now < witness->recycle_open_usec + MANUAL_RECYCLE_USEC;
 }
 
 static bool pod_is_in_motion(const SimPod *pod) {
@@ -187,8 +183,8 @@ static void note_lapse(SimPod *pod) {
 
     if (fault(FAULT_PAUSE) || !witness_may_act_automatically(pod) || status_trails(pod))
         owed_restarts_note_setback(pod);
-    if (pod->api.status.ready || witness->ready_since_usec != 0) {
-        witness->shown_ready_usec = sim.now;
+    if (witness->ready_since_usec != 0) {
+        witness->ready_usec = sim.now;
         witness->lapsed_usec = MAX(witness->lapsed_usec, witness->held_up_usec);
     }
     if (recycle_may_be_under_way(pod))

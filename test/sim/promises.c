@@ -87,6 +87,7 @@ static void note_cleaned(SimPod *pod) {
     Witness *witness = &pod->witness;
 
     witness->old_until_usec = witness->wiped_usec;
+    witness->recycle_open_usec = 0;
     memcpy(witness->old_request, pod->api.restart, sizeof(Name));
     witness->recycles_by_rule = witness->is_in_doubt = witness->is_half_wiped = false;
 }

@@ -46,6 +46,10 @@ static Rules random_rules(const Workload *workload) {
     rules.delete_delay_usec = SECONDS(PICK_NUMBER(0, 0, 5, 40));
     rules.max_restart_delay_usec = seconds_or_off(PICK_NUMBER(0, 0, 2, 15));
     rules.memory_percent = PICK_NUMBER(0, 60, 80);
+    if (workload->is_short_of_memory && one_in(2)) {
+        rules.on_oom = "Restart";
+        rules.memory_percent = 80;
+    }
     draw_guards(&rules);
     rules.n_exit_rules = one_in(2) ? 1 + below(EXIT_RULES_MAX) : 0;
     FOREACH(rule, rules.exit_rules + 0, rules.n_exit_rules)

@@ -4,7 +4,7 @@ target_link_libraries(podmend-sim PRIVATE podmend-agent)
 add_test(NAME simulation COMMAND podmend-sim)
 add_test(NAME simulation-properties COMMAND podmend-sim --properties)
 
-# It makes a build of its own, without sanitizers, so once is enough.
+# It links against this build, and the sanitizers would only slow it down.
 if(NOT SANITIZE)
-  add_test(NAME simulation-mutants COMMAND ${CMAKE_CURRENT_LIST_DIR}/mutate)
+  add_test(NAME simulation-mutants COMMAND ${CMAKE_CURRENT_LIST_DIR}/mutate ${PROJECT_BINARY_DIR})
 endif()

@@ -153,9 +153,18 @@ static bool is_for_trouble(const Intent *intent) {
     return intent->cause == CAUSE_FAILURE || intent->cause == CAUSE_OOM;
 }
 
-/* After an exit by OOM kill, the reason is OOMKilled under a rule, and ContainerFailed under Recovery=. */
-static bool differs_in_reason(const Outcome *live, const Outcome *own) {
-    return live->deletion.cause == CAUSE_FAILURE && own->deletion.cause == CAUSE_OOM;
+static bool has_exit_by_oom(const History *history) {
+    FOREACH(exit, history->exits.items, history->exits.n)
+        if (exit->oom && !exit->settled && exit->stop == STOP_NONE)
+            return true;
+    return false;
+}
+
+/* Of two reasons, reports name the one that has come further, which need not be the older one. */
+static bool deletions_are_alike(const Intent *a, const Intent *b) {
+    if (a->cause == CAUSE_NONE || b->cause == CAUSE_NONE)
+        return a->cause == b->cause;
+    return a->block != b->block || (a->due_usec == b->due_usec && a->presumed == b->presumed);
 }
 
 /* Where the manual lets the two differ, less is compared, and the twin starts over from the live history. */
@@ -167,9 +176,11 @@ static bool twin_agrees(const Twins *twins, Twin *twin, const Snapshot *before, 
         twin->has_history = false;
         return !twins->wanted_deletion || !is_for_trouble(&live->deletion) || own->deletion.cause != CAUSE_NONE;
     }
-    if (twin->property == PROPERTY_BARE_RULE && differs_in_reason(live, own)) {
+    /* The reason for such an exit is OOMKilled under a rule, and ContainerFailed under Recovery=. */
+    if (twin->property == PROPERTY_BARE_RULE && twin->rule.rule.action == RULE_DELETE &&
+        has_exit_by_oom(&twin->history)) {
         twin->has_history = false;
-        return live->deletion.due_usec == own->deletion.due_usec && live->deletion.presumed == own->deletion.presumed;
+        return deletions_are_alike(&live->deletion, &own->deletion);
     }
     /* A shadow adds wake-ups of its own. */
     return outcomes_are_equal(live, own) && (before->facts.policy->shadow_origin || wakes_in_time(live, own));

@@ -206,7 +206,7 @@ typedef struct Witness {
     bool restart_has_left; /* a hook or a signal of it has left the process */
     usec_t spaced_restart_usec;
     uint64_t n_spaced_restarts;
-    usec_t shown_ready_usec, held_up_usec;
+    usec_t ready_usec, held_up_usec;
     usec_t lapsed_usec;     /* no restart is owed for trouble up to this */
     usec_t owed_since_usec; /* a restart has been due, with nothing in its way; or 0 */
     bool was_ready, had_oom, may_write, was_recycled;
@@ -214,6 +214,7 @@ typedef struct Witness {
     Name wiped_for;
     Name old_request;                  /* the restart token that the pod had when it was last called clean */
     usec_t wiped_usec, old_until_usec; /* the second is the wipe before that answer */
+    usec_t recycle_open_usec; /* when it was wiped, or found on disk by a new agent; 0 once it is called clean */
     unsigned wiped_sandbox;
     bool recycles_by_rule, is_in_doubt, is_half_wiped; /* each until the pod is called clean */
     bool was_rehearsed;
