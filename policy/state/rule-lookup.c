@@ -87,6 +87,10 @@ RuleMatch rule_lookup_oom(const Policy *policy, const History *history, const Co
     return lookup_kill(policy, history, past->name, past->oom.id, past->oom.shortage.scope);
 }
 
+RuleMatch rule_lookup_survived_oom(const Policy *policy, const History *history, const ContainerHistory *past) {
+    return lookup_kill(policy, history, past->name, NULL, past->oom.shortage.scope);
+}
+
 RuleMatch rule_lookup_judged_oom(const Policy *policy, const History *history, const ContainerHistory *past) {
     if (!past->oom.is_new)
         return rule_lookup_oom(policy, history, past);

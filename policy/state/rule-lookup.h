@@ -17,6 +17,8 @@ RuleMatch rule_lookup_exit(const Policy *policy, const Exit *exit);
 RuleMatch rule_lookup_oom(const Policy *policy, const History *history, const ContainerHistory *past);
 /* The same for its last kill that has been judged, since a new one may have to wait. */
 RuleMatch rule_lookup_judged_oom(const Policy *policy, const History *history, const ContainerHistory *past);
+/* For its last kill as if it had survived that. */
+RuleMatch rule_lookup_survived_oom(const Policy *policy, const History *history, const ContainerHistory *past);
 /* The origin of Recovery= or of a rule that has this action, whatever it covers; or NULL. */
 const char *rule_lookup_action(const Policy *policy, RuleAction action);
 

@@ -23,11 +23,12 @@ static const char *failure_origin(const Pass *pass) {
     return exits_have_only_unknown_failures(exits) ? exit_restarts_pod_by(pass, &unknown_failure) : NULL;
 }
 
+/* A rule that covers only the exit after a kill asks nothing for a survivor. */
 static const char *oom_origin(const Pass *pass) {
     FOREACH(past, pass->history->containers, pass->history->n_containers) {
         RuleMatch match = past->oom.id ? rule_lookup_oom(pass->policy, pass->history, past) : (RuleMatch){0};
 
-        if (restarts_survivor(match))
+        if (restarts_survivor(match) && restarts_survivor(rule_lookup_survived_oom(pass->policy, pass->history, past)))
             return match.origin;
     }
     return NULL;

@@ -252,6 +252,24 @@ START_TEST(pod_does_not_recover_while_a_kill_waits_for_its_rule) {
     ck_assert_uint_eq(scene.said[EVENT_RECOVERED], 1);
 }
 
+START_TEST(rule_for_an_exit_keeps_no_survivors_restart_alive) {
+    configure("OnOOM=Restart");
+    add_rule("Containers=other Action=RestartNow");
+    add_container("other", CONTAINER_MAIN, RESTART_ALWAYS);
+    start("app");
+    start("other");
+    oom_kill("other", OOM_SCOPE_CONTAINER);
+    finish("other", 137);
+    start("other");
+    elapse(SECONDS(3));
+    oom_kill("app", OOM_SCOPE_CONTAINER);
+    look();
+    ck_assert_int_eq(scene.outcome.restart.cause, CAUSE_OOM);
+    configure("OnOOM=Report");
+    elapse(SECONDS(3));
+    ck_assert_ptr_null(wanted(STEP_STOP));
+}
+
 int main(void) {
     TCase *tests = scene_case();
 
@@ -268,5 +286,6 @@ int main(void) {
     tcase_add_test(tests, a_pod_that_has_recovered_is_not_wiped);
     tcase_add_loop_test(tests, a_shadow_says_once_where_it_differs, 0, ELEMENTSOF(shadows));
     tcase_add_test(tests, pod_does_not_recover_while_a_kill_waits_for_its_rule);
+    tcase_add_test(tests, rule_for_an_exit_keeps_no_survivors_restart_alive);
     return scratch_run("rules", tests);
 }
