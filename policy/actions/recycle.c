@@ -274,6 +274,9 @@ static void recycle_finish(Pass *pass) {
                           ACTION_RESTART, recycle_cause(recycle), recycle->origin);
     health_forgive_downtime(pass);
     runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
+    /* Only the condition shows that a rule's recycle is done, so its end must be on disk before the next one begins. */
+    if (!recycle->token)
+        pass->history->revision++;
     recycle_set_state(pass, RECYCLE_IDLE);
 }
 

@@ -30,12 +30,13 @@ static void want_for_pending_release(Pass *pass, const Decision *decision) {
         want_false(pass, "Released", "The pod has not been cleaned.");
 }
 
-/* The pod is marked as not reusable before it is touched. */
-static bool rule_is_about_to_recycle(const Decision *decision) {
+/* The pod is marked as not reusable before it is touched. While the disk may still hold the last recycle, a crash would
+ * let that one answer the mark, with no wipe. */
+static bool rule_is_about_to_recycle(const Pass *pass, const Decision *decision) {
     const Candidate *candidate = decision->restart;
 
     return candidate && candidate->method == METHOD_RECYCLE && cause_has(candidate->cause, CAUSE_IS_AUTOMATIC) &&
-           candidate->stage == STAGE_READINGS;
+           candidate->stage == STAGE_READINGS && pass_is_recorded(pass);
 }
 
 static void want_for_refused_release(Pass *pass) {
@@ -72,7 +73,7 @@ void recycled_want_condition(Pass *pass, const Decision *decision) {
     if (pod_is_ending(pass) || patch->released || patch->recycled.status == TRUTH_TRUE)
         return;
 
-    if (recycle_has_begun(recycle) || recycle->cause != CAUSE_NONE || rule_is_about_to_recycle(decision))
+    if (recycle_has_begun(recycle) || recycle->cause != CAUSE_NONE || rule_is_about_to_recycle(pass, decision))
         want_recycling(pass);
     else if (release_is_pending(pass))
         want_for_pending_release(pass, decision);

@@ -112,6 +112,24 @@ START_TEST(the_end_of_a_rules_wipe_is_on_disk_before_cleaned) {
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_TRUE);
 }
 
+START_TEST(the_end_of_a_rules_recycle_is_on_disk_before_the_next_marks_the_pod) {
+    begin_recycle_by_rule();
+    wipe_and_clear();
+    start("app");
+    decide();
+    ck_assert_str_eq(scene.outcome.patch.recycled.reason, "Cleaned");
+    scene.pod->recycled.status = TRUTH_TRUE;
+    string_set(&scene.pod->recycled.reason, "Cleaned");
+    look();
+    ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
+
+    finish("app", 1);
+    look();
+    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_ABSENT);
+    decide();
+    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
+}
+
 START_TEST(a_newer_sandbox_that_a_failed_wipe_kills_is_not_lost) {
     begin_recycle_by_rule();
     string_set(&scene.runtime.sandbox_id, "second");
@@ -193,6 +211,7 @@ int main(void) {
     tcase_add_test(tests, a_second_kill_waits_for_its_exit_like_the_first);
     tcase_add_test(tests, a_release_that_cleans_the_pod_ends_the_doubt_of_a_rule);
     tcase_add_test(tests, the_end_of_a_rules_wipe_is_on_disk_before_cleaned);
+    tcase_add_test(tests, the_end_of_a_rules_recycle_is_on_disk_before_the_next_marks_the_pod);
     tcase_add_test(tests, a_newer_sandbox_that_a_failed_wipe_kills_is_not_lost);
     tcase_add_test(tests, a_paused_recycle_by_rule_lets_a_request_pass);
     tcase_add_test(tests, a_pod_keeps_its_memory_turn_while_its_version_is_old);
