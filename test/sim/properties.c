@@ -93,7 +93,7 @@ void properties_after_reconcile(const Slot *slot, const Outcome *outcome) {
 
     if (!properties)
         return;
-    tally.properties[PROPERTY_EQUAL_SHADOW] += outcome->n_steps > 0;
+    tally.properties[PROPERTY_EQUAL_SHADOW] += slot->entry->driver.shadow && outcome->n_steps > 0;
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->shadow) {
             trace_outcome(slot->entry->uid, "live", outcome);
