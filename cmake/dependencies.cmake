@@ -20,6 +20,6 @@ function(require_libraries name)
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${ARGN})
 endfunction()
 
-require_libraries(AGENT_LIBS libsystemd>=247 libcurl>=7.76 libnghttp2>=1.43 libcrypto>=3.0 libcjson>=1.7.13 libbpf>=1.0
+require_libraries(AGENT_LIBS libsystemd>=247 libcurl>=7.87 libnghttp2>=1.43 libcrypto>=3.0 libcjson>=1.7.13 libbpf>=1.0
                   yaml-0.1>=0.2)
 require_libraries(PROTOBUF_C libprotobuf-c>=1.3)

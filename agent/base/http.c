@@ -227,17 +227,11 @@ CURL *http_prepare(void) {
     if (!curl)
         abort();
     (void)curl_easy_setopt(curl, CURLOPT_USERAGENT, "podmend/" PODMEND_VERSION);
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
     (void)curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-#else
-    (void)curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
-#endif
     (void)curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     (void)curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MSEC);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
     /* Otherwise a cancelled transfer waits, on our thread, for a name lookup that hangs. */
     (void)curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-#endif
     (void)curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 16384L);
     /* Each watch gets a connection of its own, so one that goes silent takes nothing else with it. */
     (void)curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);

@@ -1,6 +1,5 @@
 #include "agent/kube/authority.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/kube/pem.h"
@@ -37,51 +36,6 @@ int authority_check(const char *pem, Error *error) {
     return 0;
 }
 
-#if CURL_AT_LEAST_VERSION(7, 77, 0)
-
-static CURLcode set_authority(const char *pem, CURL *curl) {
-    struct curl_blob blob = {.data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
-
-    return curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
-}
-
-#else
-
-/* This libcurl takes authorities only from a file. It reads that late, and reuses connections by the file's name, so
- * each authority ever seen keeps a file in memory, whose name no other can get. */
-typedef struct MemoryFile {
-    char *text;
-    char *path;
-} MemoryFile;
-
-static const char *memory_file(const char *text) {
-    static MemoryFile *files;
-    static size_t n_files;
-
-    FOREACH(file, files, n_files)
-        if (streq(file->text, text))
-            return file->path;
-
-    int fd = memfd_create("authority", MFD_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    if (write(fd, text, strlen(text)) != (ssize_t)strlen(text)) {
-        (void)close(fd);
-        return NULL;
-    }
-
-    MemoryFile *file = APPEND(files, n_files);
-    *file = (MemoryFile){.text = xstrdup(text), .path = xasprintf("/proc/self/fd/%d", fd)};
-    return file->path;
-}
-
-static CURLcode set_authority(const char *pem, CURL *curl) {
-    /* Without the file, this transfer trusts nobody and fails. */
-    return curl_easy_setopt(curl, CURLOPT_CAINFO, string_or(memory_file(pem), "/dev/null"));
-}
-
-#endif
-
 void authority_apply(const char *pem, CURL *curl) {
     if (!pem) {
         if (!libcurl_knows_store())
@@ -89,9 +43,10 @@ void authority_apply(const char *pem, CURL *curl) {
         return;
     }
 
+    struct curl_blob blob = {.data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
     (void)curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
     (void)curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     /* Only memory can be lacking. Going on would mean trusting other authorities. */
-    if (set_authority(pem, curl) != CURLE_OK)
+    if (curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob) != CURLE_OK)
         abort();
 }

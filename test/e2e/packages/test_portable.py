@@ -1,4 +1,4 @@
-"""The portable program on nodes unlike the one that built it, and the plain build with old libraries."""
+"""The portable program on nodes unlike the one that built it, and the plain build's check for old libraries."""
 
 import os
 import re
@@ -101,12 +101,12 @@ def test_a_program_that_needs_more_is_refused(tmp_path):
 
 
 def test_the_plain_build_names_each_library_that_is_too_old(tmp_path):
-    for name, version in ("libbpf", "0.5.0"), ("libcurl", "7.68.0"):
+    for name, version in ("libbpf", "0.5.0"), ("libcurl", "7.76.1"):
         (tmp_path / f"{name}.pc").write_text(f"Name: {name}\nDescription: old\nVersion: {version}\n")
     result = run("cmake", "-G", "Ninja", "-B", tmp_path / "build", env={**os.environ, "PKG_CONFIG_PATH": str(tmp_path)})
     assert result.returncode != 0
     assert "libbpf 1.0 or later is needed, and pkg-config finds 0.5.0" in result.stdout
-    assert "libcurl 7.76 or later is needed, and pkg-config finds 7.68.0" in result.stdout
+    assert "libcurl 7.87 or later is needed, and pkg-config finds 7.76.1" in result.stdout
 
 
 def test_each_distributions_store_is_found_and_its_openssl_config_ignored(packages, node, identities):
@@ -145,36 +145,3 @@ def test_the_daemon_runs_on_glibc_2_34_and_libsystemd_247(packages, node, identi
     assert f"{FOLDER}/libsystemd.so.0.30.0" in libraries(node)  # that of systemd 247
     assert all(path.startswith(FOLDER) for path in libraries(node))
     node.sh(f"{loader} {PROGRAM} doctor")
-
-
-@pytest.mark.full
-def test_the_plain_build_works_with_libcurl_7_76(node, identities, tmp_path):
-    conda, headers, build = tmp_path / "conda", tmp_path / "include", tmp_path / "build"
-    from_conda(conda, "--relocate-prefix", FOLDER, "libcurl=7.76")
-    # Of that environment, the build is to see only libcurl.
-    headers.mkdir()
-    (headers / "curl").symlink_to(conda / "include/curl")
-    (tmp_path / "libcurl.so").symlink_to(conda / "lib/libcurl.so")
-    (tmp_path / "libcurl.pc").write_text(f"Name: libcurl\nDescription: old\nVersion: 7.76.1\nCflags: -I{headers}\n"
-                                         f"Libs: -L{tmp_path} -lcurl -Wl,--allow-shlib-undefined\n")
-    succeed("cmake", "-G", "Ninja", "-B", build, "-DWERROR=ON", "-DBUILD_TESTING=OFF", "-DCMAKE_SKIP_RPATH=ON",
-            env={**os.environ, "PKG_CONFIG_PATH": str(tmp_path)})
-    succeed("cmake", "--build", build)
-    copy_to(node, conda / "lib", f"{FOLDER}/lib")
-    use_program(node, build / "podmend")
-    node.podmend.environment(LD_LIBRARY_PATH=f"{FOLDER}/lib")
-
-    restart_until(node)
-    assert f"{FOLDER}/lib/libcurl.so.4.7.0" in libraries(node)
-    check_reports(node)
-    assert not node.podmend.journal(PODMEND_EVENT="Degraded")
-
-    # That libcurl's own store trusts the server, which counts only for a kubeconfig that names no authority.
-    node.write(f"{FOLDER}/ssl/cacert.pem", identities.authority)
-    identities.use(identities.kubeconfig({"token": node.token}, {"certificate-authority-data": None}))
-    restart_until(node)
-    stranger, _ = identities.issue("stranger")
-    identities.use(identities.kubeconfig({"token": node.token}, {"certificate-authority-data": encode(stranger)}))
-    restart_until(node, "SSL certificate problem")
-    identities.write("kubeconfig", identities.kubeconfig({"token": node.token}))
-    wait_for(lambda: node.podmend.status()["sources"]["pods"]["up"], "the new authority to be taken up")
