@@ -87,11 +87,17 @@ def journal(cluster, event, **fields):
 
 def accepted(place):
     """The first accepted eviction of each pod, from any node, oldest first."""
+    def has_ended_its_pod(request):
+        alive = {each.uid for each in place.pods(namespace=request["namespace"])}
+        return evicted_uid(request) not in alive
+
+    # If podmend dies before the reply, the server may carry the eviction out and yet audits it as 504.
+    answered, unanswered = (place.audit(verb="create", subresource="eviction", code=code) for code in (201, 504))
     first = {}
-    for request in sorted(place.audit(verb="create", subresource="eviction", code=201), key=seconds):
+    for request in [*sorted(answered, key=seconds), *filter(has_ended_its_pod, unanswered)]:
         if not is_dry_run(request):
             first.setdefault(evicted_uid(request), request)
-    return list(first.values())
+    return sorted(first.values(), key=seconds)
 
 
 def block_of(pod):
