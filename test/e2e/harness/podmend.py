@@ -13,8 +13,13 @@ from .machine import CommandError, Service
 from .rig import REPOSITORY
 from .waiting import TIMEOUT, wait_for
 
-BUILD = REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release")
-PROGRAM = BUILD / "podmend"
+
+def chosen_build():
+    """Read at each use, since the benchmark chooses its build after it has imported this module."""
+    return REPOSITORY / os.environ.get("PODMEND_BUILD", "build/release")
+
+
+PROGRAM = chosen_build() / "podmend"
 
 # LeakSanitizer stops the threads with ptrace, and the shadow memory is far beyond any sensible limit.
 SANITIZER_DROP_IN = """\
@@ -28,7 +33,8 @@ SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runt
 CRASH = re.compile(r"Watchdog timeout|code=(killed|dumped), status=\d+/(SEGV|ABRT|BUS|ILL|FPE|SYS)")
 
 
-def install(node, build=BUILD):
+def install(node, build=None):
+    build = build or chosen_build()
     with tempfile.TemporaryDirectory() as staging:
         result = subprocess.run(["cmake", "--install", build, "--prefix", "/usr"], text=True, capture_output=True,
                                 env={**os.environ, "DESTDIR": staging})
