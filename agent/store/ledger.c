@@ -78,7 +78,7 @@ static const Field container_fields[] = {
     FIELD("oom_is_new", ContainerHistory, oom.is_new),
     FIELD("oom_counted_usec", ContainerHistory, oom.counted_usec),
     WORD("oom_telling", notification_names, ContainerHistory, oom.notification),
-    FIELD("memory_over_id", ContainerHistory, memory.over_id),
+    FIELD("memory_over_hash", ContainerHistory, memory.over_hash),
     FIELD("memory_bar_permille", ContainerHistory, memory.bar_permille),
     FIELD("memory_streak", ContainerHistory, memory.streak),
     FIELD("memory_restarted_attempt", ContainerHistory, memory.restarted_attempt),

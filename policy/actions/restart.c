@@ -262,9 +262,11 @@ static void restart_finish(Pass *pass, bool replaced) {
 
     if (restart->token)
         requests_note_restarted(pass, restart->token);
-    if (restart->cause == CAUSE_MEMORY)
+    if (restart->cause == CAUSE_MEMORY) {
         FOREACH(target, restart->targets, restart->n_targets)
             memory_note_restart(pass, target);
+        pass->history->memory_restart.restarted_usec = pass->now;
+    }
     if (cause_has(restart->cause, CAUSE_IS_PLANNED))
         health_forgive_downtime(pass);
     if (cause_has(restart->cause, CAUSE_SPACES_RESTARTS)) {

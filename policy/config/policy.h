@@ -10,6 +10,7 @@
 #define KEEP_LOG_LINES_MAX 10000
 #define EVENT_LOG_LINES_MAX 50
 #define REPLACE_LIMIT_MAX 1000
+#define START_DEADLINE_FACTOR_MAX 1000
 #define TOKEN_MAX 253
 
 typedef enum Recovery {
@@ -42,6 +43,8 @@ typedef enum OnRelease {
 enum {
     IGNORE_WAITING_FOR_IMAGE = 1 << 0,
     IGNORE_ORDERED_START = 1 << 1,
+    IGNORE_CANNOT_START = 1 << 2,
+    IGNORE_NODE_FULL = 1 << 3,
 };
 
 typedef enum PolicyKey {
@@ -64,11 +67,13 @@ typedef enum PolicyKey {
     KEY_EVENT_LOG_LINES,
     KEY_RESTART_AT_MEMORY,
     KEY_START_DEADLINE_FROM,
+    KEY_START_DEADLINE_FACTOR,
     KEY_KEEP_ANNOTATIONS,
     KEY_KEEP_LOCAL_DATA,
     KEY_PAUSE_WHEN_CORDONED,
     KEY_PAUSE_WHEN_FAILING,
     KEY_REPLACE_LIMIT,
+    KEY_REPLACE_ELSEWHERE,
     KEY_OWNER_DELETE_LIMIT,
     KEY_GROUP_BY,
     N_POLICY_KEYS,
@@ -92,10 +97,12 @@ typedef struct Policy {
     uint64_t keep_log_lines, event_log_lines;
     uint64_t restart_at_memory; /* a percentage, or 0 */
     char *start_deadline_from;
+    uint64_t start_deadline_factor; /* or 0 */
     Strv keep_annotations;
     bool keep_local_data, pause_when_cordoned;
     uint64_t pause_when_failing; /* a percentage, or 0 */
     uint64_t replace_limit;      /* or 0 */
+    bool replace_elsewhere;
     Rate owner_delete_limit;
     Strv group_by;
     char *group; /* the name of its group's shared record; NULL unless it is in one, and acts on it */

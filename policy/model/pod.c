@@ -139,10 +139,6 @@ bool container_is_being_created(const Container *container) {
     return streq(container->waiting_reason, "ContainerCreating") || streq(container->waiting_reason, "PodInitializing");
 }
 
-bool memory_sample_is_over(MemorySample sample, uint64_t percent) {
-    return percent != 0 && sample.limit != 0 && sample.used >= sample.limit / 100 * percent;
-}
-
 void instance_done(Instance *instance) {
     free(instance->id);
     free(instance->sandbox_id);

@@ -3,6 +3,7 @@
 
 #include "policy/model/affinity.h"
 #include "policy/model/death.h"
+#include "policy/model/memory-sample.h"
 
 #define ANNOTATION_PREFIX "podmend.io/"
 #define ANNOTATION_RESTART ANNOTATION_PREFIX "restart"
@@ -188,11 +189,6 @@ typedef enum InstanceState {
     INSTANCE_UNKNOWN,
 } InstanceState;
 
-/* A running container's memory that the kernel cannot reclaim, and its limit; in bytes. */
-typedef struct MemorySample {
-    uint64_t used, limit;
-} MemorySample;
-
 /* One run of a container: a record in the runtime. */
 typedef struct Instance {
     char *id, *sandbox_id, *name;
@@ -247,8 +243,6 @@ bool container_can_restart_all(const Container *container);
 /* The status says that the kubelet has yet to create the container, and names no obstacle. */
 bool container_is_being_created(const Container *container);
 
-/* Never for a percentage of 0. */
-bool memory_sample_is_over(MemorySample sample, uint64_t percent);
 void instance_done(Instance *instance);
 void runtime_view_done(RuntimeView *view);
 const Instance *runtime_view_find(const RuntimeView *view, const char *id);

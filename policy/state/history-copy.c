@@ -32,7 +32,6 @@ static void duplicate_observations(History *copy) {
         duplicate(&container->oom.id);
         duplicate(&container->oom.judged_id);
         duplicate(&container->pending.id);
-        duplicate(&container->memory.over_id);
     }
     DUPLICATE_ARRAY(copy->exits.items, copy->exits.n);
     FOREACH(exit, copy->exits.items, copy->exits.n) {

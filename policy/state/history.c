@@ -77,7 +77,6 @@ void history_done(History *history) {
         free(container->oom.id);
         free(container->oom.judged_id);
         free(container->pending.id);
-        free(container->memory.over_id);
     }
     free(history->containers);
     free(history->sandbox.id);

@@ -5,6 +5,7 @@
 #include "policy/model/action.h"
 #include "policy/model/block.h"
 #include "policy/state/exits.h"
+#include "policy/state/memory-watch.h"
 
 /* A stop that is known to be coming, or to be possible. It explains the next exit, or lapses. */
 typedef struct ExpectedStop {
@@ -55,15 +56,6 @@ typedef struct PendingRestart {
     usec_t due_usec;
     bool was_blocked; /* volatile */
 } PendingRestart;
-
-/* memory.c */
-typedef struct MemoryWatch {
-    char *over_id;         /* the run that is over the threshold */
-    uint64_t bar_permille; /* of its limit, which it must reach too */
-    uint64_t streak;       /* restarts for memory that came in quick succession */
-    uint64_t restarted_attempt;
-    bool leaks; /* left alone, it was OOM-killed */
-} MemoryWatch;
 
 typedef struct ContainerHistory {
     char *name;

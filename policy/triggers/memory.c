@@ -6,13 +6,10 @@
 #include "policy/triggers/memory.h"
 
 #include "basic/size.h"
-#include "policy/pass/progress.h"
 
 #define EARLY_USEC (10 * USEC_PER_SEC)
 #define QUICK_USEC (10 * USEC_PER_MINUTE)
 #define QUICK_RESTARTS_MAX 3
-/* How long a restarted pod that is not ready again holds up the others of its owner. */
-#define RETURN_PATIENCE_USEC (2 * USEC_PER_MINUTE)
 
 /* NULL unless the container runs, and its memory is known. */
 static const Instance *sampled_run(const Pass *pass, const ContainerHistory *past) {
@@ -30,7 +27,7 @@ static void note_crossing(const Pass *pass, MemoryWatch *watch, const Instance *
 
     if (instance->attempt != watch->restarted_attempt + 1 || age >= QUICK_USEC || watch->leaks)
         watch->streak = 0;
-    string_set(&watch->over_id, instance->id);
+    watch->over_hash = string_hash(instance->id);
     watch->bar_permille = age < EARLY_USEC || watch->streak > 0 ? (permille(instance) + 1000) / 2 + 1 : 0;
 }
 
@@ -39,12 +36,13 @@ void memory_observe(Pass *pass) {
         const Instance *instance = sampled_run(pass, past);
         MemoryWatch *watch = &past->memory;
 
-        watch->leaks |= watch->streak >= QUICK_RESTARTS_MAX && watch->over_id && streq(past->oom.id, watch->over_id);
+        watch->leaks |= watch->streak >= QUICK_RESTARTS_MAX && watch->over_hash != 0 &&
+                        string_hash(past->oom.id) == watch->over_hash;
         if (!instance)
             continue;
         if (!memory_sample_is_over(instance->memory, pass->policy->restart_at_memory))
-            string_set(&watch->over_id, NULL);
-        else if (!streq(watch->over_id, instance->id))
+            watch->over_hash = 0;
+        else if (watch->over_hash != string_hash(instance->id))
             note_crossing(pass, watch, instance);
     }
 }
@@ -53,7 +51,7 @@ static bool memory_is_over(const Pass *pass, const Container *container) {
     const ContainerHistory *past = history_container(pass->history, container->name);
     const Instance *instance = sampled_run(pass, past);
 
-    return instance && streq(past->memory.over_id, instance->id);
+    return instance && past->memory.over_hash == string_hash(instance->id);
 }
 
 static bool memory_needs_restart(const Pass *pass, const Container *container) {
@@ -99,23 +97,4 @@ void memory_note_restart(Pass *pass, const Target *target) {
 
     watch->streak++;
     watch->restarted_attempt = exit ? exit->attempt : 0;
-    pass->history->memory_restart.restarted_usec = pass->now;
-}
-
-void memory_hold_turn(Pass *pass, bool is_ending) {
-    bool is_away = pass->history->restart.cause == CAUSE_MEMORY || pass->history->memory_restart.restarted_usec != 0;
-
-    limiter_set_restarting(pass->limiter, &pass->pod->ref, is_away && !is_ending);
-}
-
-void memory_end_pass(Pass *pass, const Decision *decision) {
-    MemoryRestart *turn = &pass->history->memory_restart;
-
-    if (pod_containers_ready(pass) || pass->now >= turn->restarted_usec + RETURN_PATIENCE_USEC)
-        turn->restarted_usec = 0;
-    if (turn->restarted_usec != 0)
-        pass_wake_at(pass, turn->restarted_usec + RETURN_PATIENCE_USEC);
-    if (!decision_find(decision, METHOD_RESTART, CAUSE_MEMORY))
-        turn->passed_usec = turn->retry_usec = 0;
-    memory_hold_turn(pass, pod_is_ending(pass));
 }

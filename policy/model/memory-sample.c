@@ -1,0 +1,5 @@
+#include "policy/model/memory-sample.h"
+
+bool memory_sample_is_over(MemorySample sample, uint64_t percent) {
+    return percent != 0 && sample.limit != 0 && sample.used >= sample.limit / 100 * percent;
+}
