@@ -2,8 +2,8 @@
 # library and these names defined, so a call to a clock, a file or the rest of the agent is an undefined reference.
 set(POLICY_MAY_CALL
   __errno_location abort calloc fnmatch free memcmp memcpy memmove memset qsort realloc reallocarray snprintf
-  strcasecmp strchr strcmp strcspn strdup strlen strncasecmp strncmp strndup strnlen strrchr strspn strstr strtoll
-  strtoull __isoc23_strtoll __isoc23_strtoull vasprintf vsnprintf)
+  strcasecmp strchr strcmp strcspn strdup strlen strncasecmp strncmp strndup strnlen strrchr strspn strstr strtod
+  strtoll strtoull __isoc23_strtoll __isoc23_strtoull vasprintf vsnprintf)
 list(TRANSFORM POLICY_MAY_CALL REPLACE ".+" "-Wl,--defsym=\\0=0")
 
 file(GLOB_RECURSE POLICY_HEADERS CONFIGURE_DEPENDS basic/*.h policy/*.h agent/driver/*.h)

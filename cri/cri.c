@@ -161,10 +161,10 @@ static void call_free(CriCall *call) {
 void cri_call_finish(CriCall *call, int grpc_status, const char *message) {
     CriReply reply = {.message = "", .unsent = grpc_status == CRI_UNSENT};
     void *memory = NULL;
-    char text[384];
+    char text[1024];
 
     if (grpc_status != GRPC_OK || !call->message) {
-        (void)snprintf(text, sizeof text, "%s: %.300s", strrchr(call->method->path, '/') + 1,
+        (void)snprintf(text, sizeof text, "%s: %.950s", strrchr(call->method->path, '/') + 1,
                        message && *message ? message : "the call ended without a result");
         reply.message = text;
         reply.error = grpc_status == GRPC_NOT_FOUND       ? -ENOENT
@@ -311,6 +311,16 @@ void cri_exec(CriRequest request, const char *id, char **command, size_t n_comma
     message.command = command;
     message.n_command = n_command;
     message.timeout = (int64_t)timeout_sec;
+    start(request, &method, &message.base);
+}
+
+void cri_pull_image(CriRequest request, const char *image) {
+    static const Method method = {"/runtime.v1.ImageService/PullImage", &pb__empty__descriptor, NULL};
+    Pb__ImageName name = PB__IMAGE_NAME__INIT;
+    Pb__Pull message = PB__PULL__INIT;
+
+    name.image = BORROW(image);
+    message.image = &name;
     start(request, &method, &message.base);
 }
 

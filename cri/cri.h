@@ -99,6 +99,8 @@ void cri_remove_container(CriRequest request, const char *id);
 void cri_stop_sandbox(CriRequest request, const char *id);
 /* The command's exit code is in status.exit_code. */
 void cri_exec(CriRequest request, const char *id, char **command, size_t n_command, uint64_t timeout_sec);
+/* Without credentials. */
+void cri_pull_image(CriRequest request, const char *image);
 /* containerd's own event stream. CRI's GetContainerEvents is not used: some versions share its events out among the
  * subscribers, which would take them from the kubelet. The handler must not cancel the call. */
 void cri_subscribe(CriRequest request);

@@ -1,15 +1,18 @@
 #include "policy/reconcile.h"
 
+#include "policy/actions/drain.h"
+#include "policy/actions/elsewhere.h"
 #include "policy/actions/eviction.h"
 #include "policy/actions/incident.h"
 #include "policy/actions/recycle.h"
 #include "policy/actions/recycled.h"
+#include "policy/actions/replaced.h"
 #include "policy/actions/restart.h"
 #include "policy/actions/save-logs.h"
 #include "policy/actions/start.h"
+#include "policy/checks/comeback.h"
 #include "policy/checks/memory-restart.h"
 #include "policy/checks/ordered-start.h"
-#include "policy/checks/shared-limits.h"
 #include "policy/checks/turn.h"
 #include "policy/observe.h"
 #include "policy/observe/health.h"
@@ -25,6 +28,7 @@ static void want_status(Pass *pass, const Decision *decision) {
         return;
 
     health_want_condition(pass);
+    drain_want_conditions(pass);
     recycled_want_condition(pass, decision);
     requests_want_answer(pass);
     pass->outcome->patch.remove_sync =
@@ -51,21 +55,15 @@ static void wait_for_current_version(Pass *pass) {
     pass_debug(pass, "Waiting for a version of the pod that is not older than the last one.");
     limiter_leave_queue(pass->limiter, &pass->pod->ref);
     restart_suspend(pass);
-    memory_hold_turn(pass, pass->pod->terminating);
+    turn_hold(pass, pass->pod->terminating);
     if (!pass->facts->node.blind)
         pass_ask(pass, STEP_CONFIRM);
 }
 
-/* A new pod has become healthy, so replacing has helped. */
-static void forgive_replacements(Pass *pass) {
-    if (replacements_reset(&pass->limiter->replacements, &pass->pod->ref))
-        pass->limiter->revision++;
-    shared_limits_forgive(pass);
-}
-
 static void act(Pass *pass, const Decision *decision) {
     decision_carry_out(pass, decision);
-    memory_end_pass(pass, decision);
+    turn_end_pass(pass, decision);
+    restart_probe_end_pass(pass, decision);
     incident_end_pass(pass);
     release_end_pass(pass);
     want_status(pass, decision);
@@ -91,8 +89,7 @@ void policy_reconcile(const Facts *facts, History *history, DeleteLimiter *limit
     if (shadow)
         shadow_follow(shadow, history);
     policy_observe(&pass);
-    if (pass.is_first_healthy)
-        forgive_replacements(&pass);
+    replaced_observe(&pass);
 
     _cleanup_(decision_done) Decision decision = decide(&pass);
     report_blocks(&pass, &decision);
@@ -120,6 +117,10 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
         eviction_finished(&pass, result, message);
     else if (step->kind == STEP_CHECK_ORDER)
         ordered_start_checked(&pass, result, message);
+    else if (step->kind == STEP_CHECK_START)
+        can_start_checked(&pass, step, result, message);
+    else if (step->kind == STEP_CORDON)
+        elsewhere_step_finished(&pass, result, message);
     else if (step->kind == STEP_PROBE_EVICTION) {
         restart_probe_finished(&pass, result, message);
         eviction_probe_finished(&pass, result);

@@ -42,7 +42,9 @@ static History with_live_answers(const History *own, const History *live) {
     view.eviction = live->eviction;
     view.deletion = live->deletion;
     view.order = live->order;
-    view.memory_restart = live->memory_restart;
+    view.start_check = live->start_check;
+    view.turn = live->turn;
+    view.restart_probe = live->restart_probe;
     view.waits = live->waits;
     return view;
 }

@@ -59,3 +59,32 @@ void step_evict(Operation *operation) {
 void step_probe_eviction(Operation *operation) {
     send_eviction(operation, true);
 }
+
+static void on_cordoned(void *userdata, const ApiReply *reply) {
+    StepResult result = reply->ok ? STEP_DONE : reply->status == 409 ? STEP_REFUSED : STEP_FAILED;
+
+    operation_finish(userdata, reply->sent ? result : STEP_DROPPED, reply->message);
+}
+
+/* It is a hold of no labels, so the Node itself says how to undo it. */
+void step_cordon(Operation *operation) {
+    const Executor *executor = operation->executor;
+    const Node *node = operation_subject(operation).node;
+    Error error = {"the node is held already"};
+
+    int r = node->held ? -EBUSY : executor->arrange_uncordon(executor->userdata, operation->step.timeout_usec, &error);
+    if (r < 0) {
+        operation_finish(operation, r == -EBUSY ? STEP_REFUSED : STEP_FAILED, error.message);
+        return;
+    }
+
+    _cleanup_json_ cJSON *patch = node_patch_hold(node, &node->labels, true, clock_wall());
+    api_start(executor->api, &operation->api,
+              &(ApiRequest){.method = "PATCH",
+                            .path = HOLD_PATCH_PATH,
+                            .body = patch,
+                            .content_type = API_MERGE_PATCH,
+                            .timeout_usec = operation->step.timeout_usec / 2,
+                            .done = on_cordoned,
+                            .userdata = operation});
+}

@@ -11,7 +11,9 @@ static void step_confirm(Operation *operation) {
 static void (*const step_starters[N_STEP_KINDS])(Operation *operation) = {
     [STEP_CONFIRM] = step_confirm,
     [STEP_CHECK_ORDER] = step_check_order,
+    [STEP_CHECK_START] = step_check_start,
     [STEP_PROBE_EVICTION] = step_probe_eviction,
+    [STEP_CORDON] = step_cordon,
     [STEP_EVICT] = step_evict,
     [STEP_HOOK] = step_hook,
     [STEP_STOP] = step_stop,
@@ -54,6 +56,7 @@ void operation_free(Operation *operation) {
     cri_cancel(&operation->cri);
     http_cancel(&operation->http);
     child_cancel(&operation->child);
+    start_inquiry_free(operation->inquiry);
     /* A child that was killed has not thawed the pod. */
     if (operation->frozen_uid)
         (void)wipe_thaw(operation->frozen_uid, &error);

@@ -4,6 +4,7 @@
 
 #include "agent/driver/step-queue.h"
 #include "agent/kube/api.h"
+#include "agent/kube/node.h"
 #include "cri/cri.h"
 
 /* The pod as it is known now. All of it is borrowed, until the loop runs again. */
@@ -13,6 +14,7 @@ typedef struct Subject {
     const RuntimeView *view;
     const Config *config;
     const History *history;
+    const Node *node;
 } Subject;
 
 /* All of it is borrowed, and it must outlive its operations. */
@@ -22,6 +24,9 @@ typedef struct Executor {
     Subject (*subject)(void *userdata);
     /* Reads the pod, the Node and the containers anew, and then calls step_queue_confirmed(), but not from within. */
     void (*confirm)(void *userdata);
+    /* Sees to it that a cordon is undone after this span, whatever becomes of the daemon. -EBUSY while another holds.
+     */
+    int (*arrange_uncordon)(void *userdata, usec_t span_usec, Error *error);
     void *userdata;
 } Executor;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/act/executor.h"
+#include "agent/act/start-check.h"
 #include "agent/base/child.h"
 #include "agent/base/http.h"
 #include "agent/base/loop.h"
@@ -19,6 +20,7 @@ struct Operation {
     Http *http;
     Child *child;
 
+    StartInquiry *inquiry;
     char *frozen_uid;     /* the pod that the child may have frozen */
     char *failure;        /* of a part that does not end it */
     unsigned n_redirects; /* that its hook has followed */
@@ -32,6 +34,9 @@ void operation_finish(Operation *operation, StepResult result, const char *messa
 void step_check_order(Operation *operation);
 void step_probe_eviction(Operation *operation);
 void step_evict(Operation *operation);
+void step_cordon(Operation *operation);
+/* start-check.c */
+void step_check_start(Operation *operation);
 /* runtime-steps.c */
 void step_exec_hook(Operation *operation, const Hook *hook);
 void step_stop(Operation *operation);

@@ -61,6 +61,7 @@ static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
         add_annotation(metadata, ANNOTATION_RELEASED, patch->released);
     if (patch->sync != 0 || patch->remove_sync)
         add_annotation(metadata, ANNOTATION_SYNC, patch->remove_sync ? NULL : sync);
+    add_condition(body, "Ready", &patch->ready, &pod->ready);
     add_condition(body, CONDITION_HEALTHY, &patch->healthy, &pod->healthy);
     add_condition(body, CONDITION_RECYCLED, &patch->recycled, &pod->recycled);
     return body;

@@ -10,6 +10,7 @@
 #include "agent/daemon/risk.h"
 #include "agent/daemon/runtime-check.h"
 #include "agent/daemon/sharing.h"
+#include "agent/hold/hold.h"
 #include "agent/kube/decode.h"
 #include "agent/runtime/runtime.h"
 #include "agent/store/saved-logs.h"
@@ -170,11 +171,18 @@ static Subject describe_subject(void *userdata) {
     const Entry *entry = userdata;
     const PodDriver *driver = &entry->driver;
 
-    return (Subject){driver->pod, &driver->policy, driver->view, entry->manager->config, &driver->history};
+    return (Subject){driver->pod,      &driver->policy,     driver->view, entry->manager->config,
+                     &driver->history, entry->manager->node};
 }
 
 static void on_confirm_wanted(void *userdata) {
     confirm_start(userdata);
+}
+
+static int arrange_uncordon(void *userdata, usec_t span_usec, Error *error) {
+    const Manager *manager = ((const Entry *)userdata)->manager;
+
+    return hold_record_cordon(manager->config, manager->node->name, span_usec, error);
 }
 
 static void on_view_outdated(void *userdata) {
@@ -323,8 +331,9 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
     entry->manager = manager;
     entry->key = TAKE_PTR(key);
     entry->runtime = runtime_acquire(manager->runtime, &(CriPod){namespace, name, runtime_uid}, entry);
-    entry->executor =
-        (Executor){manager->api, runtime_transport(manager->runtime), describe_subject, on_confirm_wanted, entry};
+    entry->executor = (Executor){manager->api,     runtime_transport(manager->runtime),
+                                 describe_subject, on_confirm_wanted,
+                                 arrange_uncordon, entry};
     pod_driver_init(&entry->driver, &manager->driver, entry_view(entry), entry);
     entry->driver.ref = (PodRef){.namespace = xstrdup(namespace),
                                  .name = xstrdup(name),

@@ -10,6 +10,7 @@
 #include "agent/daemon/discovery.h"
 #include "agent/daemon/log-expiry.h"
 #include "agent/daemon/metrics.h"
+#include "agent/daemon/node-condition.h"
 #include "agent/daemon/pausing.h"
 #include "agent/daemon/publish.h"
 #include "agent/daemon/report.h"
@@ -41,13 +42,16 @@ NodeFacts manager_node_facts(const Manager *manager) {
     return (NodeFacts){
         .name = node ? node->name : NULL,
         .labels = node ? &node->labels : NULL,
+        .no_execute_taints = node ? &node->taints : NULL,
+        .no_schedule_taints = node ? &node->no_schedule_taints : NULL,
+        .allocatable = node ? &node->allocatable : NULL,
         .protected_namespaces = &manager->config->protected_namespaces,
         .delete_limit = manager->config->delete_limit,
         .cluster_delete_limit = manager->config->cluster_delete_limit,
         .hold_labels = manager->config->hold_labels,
         .paused = manager->paused_fully,
         .paused_automatic = manager->paused,
-        .cordoned = node && node->cordoned,
+        .cordoned = node && (node->cordoned || node->draining),
         .blind = !sources[SOURCE_RUNTIME].up || !sources[SOURCE_PODS].up || !sources[SOURCE_NODE].up || !node ||
                  node->kubelet_silent,
         /* Until the first write has ended, an action simply waits for its own. */
@@ -228,6 +232,7 @@ Manager *manager_new(Config *config) {
     manager->metrics = metrics_new(manager);
     manager->publisher = publisher_new(manager);
     manager->sharing = sharing_new(manager);
+    manager->node_condition = node_condition_new(manager);
     sources_start(manager);
     manager->upkeep = upkeep_new(manager);
     manager->log_expiry = log_expiry_new(manager);
@@ -248,6 +253,7 @@ Config *manager_finish(Manager *manager) {
     log_expiry_free(manager->log_expiry);
     store_free(manager->store);
     sources_stop(manager);
+    node_condition_free(manager->node_condition);
     sharing_free(manager->sharing);
     metrics_free(manager->metrics);
     publisher_free(manager->publisher);

@@ -52,6 +52,7 @@ typedef struct Risk Risk;
 typedef struct Sharing Sharing;
 typedef struct Metrics Metrics;
 typedef struct Publisher Publisher;
+typedef struct NodeCondition NodeCondition;
 typedef struct PendingKills PendingKills;
 
 struct Manager {
@@ -77,6 +78,7 @@ struct Manager {
     Sharing *sharing;
     Metrics *metrics;
     Publisher *publisher;
+    NodeCondition *node_condition;
     Source sources[N_SOURCES];
     Counters counters;
 

@@ -1,6 +1,7 @@
 #include "agent/daemon/next-steps.h"
 
 #include "basic/text.h"
+#include "policy/observe/health.h"
 
 #define FACTS_MAX KIB
 
@@ -53,21 +54,14 @@ static void add_candidate(cJSON *list, const PodDriver *driver, const Candidate 
                       blocks[block].remedy);
 }
 
-static void add_deadline(cJSON *list, const Entry *entry) {
-    const Health *health = &entry->driver.history.health;
-    const Policy *policy = &entry->driver.policy;
-    bool starting = !health->was_healthy;
-    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
+static void add_deadline(cJSON *list, const Facts *facts, const Health *health) {
+    Deadline deadline = health_deadline(facts, health);
     NextStep next = {
-        .what = "deadline",
-        .cause = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE,
-        .origin = policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE],
-        .at_usec = usec_add(since, starting ? policy->start_deadline_usec : policy->unready_deadline_usec),
-    };
+        .what = "deadline", .cause = deadline.cause, .origin = deadline.origin, .at_usec = deadline_due(&deadline)};
 
-    if (since != 0 && next.at_usec != USEC_INFINITY && health->overdue == CAUSE_NONE)
+    if (next.at_usec != USEC_INFINITY && next.at_usec > facts->now && health->overdue == CAUSE_NONE)
         add_next_step(list, &next, "The %s deadline passes, unless the pod is healthy by then.",
-                      starting ? "start" : "unready");
+                      deadline.cause == CAUSE_START_DEADLINE ? "start" : "unready");
 }
 
 static void add_under_way(cJSON *list, const char *what, Cause cause, const char *origin) {
@@ -97,7 +91,7 @@ cJSON *next_steps_of_pod(const Entry *entry) {
         return list;
     /* A pod that is ready at its deadline still gets its settling time. */
     if (history->health.ready_since_usec == 0)
-        add_deadline(list, entry);
+        add_deadline(list, &facts, &history->health);
     else
         add_next_step(list, &(NextStep){.what = "healthy", .at_usec = history->health.ready_since_usec + SETTLE_USEC},
                       "The pod counts as healthy, if it stays ready.");

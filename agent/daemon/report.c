@@ -4,6 +4,7 @@
 #include "agent/base/pace.h"
 #include "agent/daemon/manager.h"
 #include "agent/daemon/metrics.h"
+#include "agent/daemon/node-condition.h"
 #include "policy/state/rule-lookup.h"
 
 #define OOM_PACE_USEC USEC_PER_SEC
@@ -67,13 +68,16 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     metrics_touch(manager->metrics);
     if (notice->shadow)
         return;
+    if (notice->event == EVENT_DELETED)
+        node_condition_touch(manager->node_condition);
 
     _cleanup_free_ char *text = notice_format(notice);
     _cleanup_free_ char *variant =
         xasprintf("%s/%s/%d/%" PRIi32 "/%" PRIu64 "/%u", string_or(notice->container, ""),
                   string_or(notice->reason, ""), notice->dry_run, notice->exit_code, notice->signal, notice->oom_scope);
     add_event(entry, notice, &(EventSubject){"v1", "Pod", ref->namespace, ref->name, ref->uid}, variant, text);
-    if (notice->event == EVENT_DELETED || streq(notice->reason, blocks[BLOCK_GAVE_UP].name))
+    if (notice->event == EVENT_DELETED || notice->event == EVENT_DELETION_STUCK ||
+        streq(notice->reason, blocks[BLOCK_GAVE_UP].name))
         report_to_owners(entry, notice, text);
     if (event_is_action(notice->event) && !notice->dry_run)
         labels_done(&entry->log_quotes);

@@ -46,7 +46,8 @@ static void on_finished(void *userdata, const char *name) {
 
     sharing->sweeps_until_usec = clock_monotonic() + SWEEP_INTERVAL_USEC;
     LIST_FOREACH(entry, &sharing->manager->entries, link)
-        if (entry->driver.deletion.cause != CAUSE_NONE || streq(entry->driver.policy.group, name))
+        if (entry->driver.deletion.cause != CAUSE_NONE || cause_has(entry->driver.restart.cause, CAUSE_IS_PLANNED) ||
+            streq(entry->driver.policy.group, name))
             entry_wake(entry);
 }
 

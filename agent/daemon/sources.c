@@ -4,6 +4,7 @@
 #include "agent/base/pace.h"
 #include "agent/config/discover.h"
 #include "agent/daemon/discovery.h"
+#include "agent/daemon/node-condition.h"
 #include "agent/daemon/pausing.h"
 #include "agent/daemon/publish.h"
 #include "agent/daemon/risk.h"
@@ -191,12 +192,13 @@ int sources_take_node(Manager *manager, const cJSON *json, bool force, Error *er
     old = manager->node;
     manager->node = node;
 
-    if (old && node->cordoned && !old->cordoned)
+    if (old && (node->cordoned > old->cordoned || node->draining > old->draining))
         manager_recall_steps(manager);
     if (!old || !labels_equal(&old->labels, &node->labels) || old->kubelet_silent != node->kubelet_silent ||
-        old->cordoned != node->cordoned)
+        old->cordoned != node->cordoned || !labels_equal(&old->taints, &node->taints) ||
+        !labels_equal(&old->no_schedule_taints, &node->no_schedule_taints))
         manager_wake_all(manager);
-    else if (!labels_equal(&old->taints, &node->taints) || old->held != node->held)
+    else if (old->held != node->held)
         risk_touch(manager);
     if (node->held)
         timer_advance(&manager->hold_timer, ORPHAN_HOLD_USEC);
@@ -204,6 +206,7 @@ int sources_take_node(Manager *manager, const cJSON *json, bool force, Error *er
         timer_stop(&manager->hold_timer);
     pausing_check(manager);
     publisher_touch(manager->publisher);
+    node_condition_touch(manager->node_condition);
     return 0;
 }
 

@@ -19,6 +19,16 @@ static WorkloadCount count_workloads(const NodeDriver *node) {
     return census_finish(&census);
 }
 
+static Neighbours survey_neighbours(const PodDriver *driver, const Resources *allocatable) {
+    NeighbourSurvey survey = {.pod = driver->pod};
+    const PodDriver *other = NULL;
+
+    LIST_FOREACH(other, &driver->node->pods, link)
+        if (other->pod)
+            neighbours_add(&survey, other->pod, &other->history);
+    return neighbours_finish(&survey, allocatable);
+}
+
 static Facts facts_without_census(const PodDriver *driver) {
     const DriverHandlers *handlers = driver->node->handlers;
     const Shared *shared = driver->node->limiter->shared;
@@ -42,6 +52,8 @@ Facts pod_driver_facts(const PodDriver *driver) {
     /* The census looks at every pod of the node. */
     if (driver->policy.pause_when_failing != 0 || (driver->shadow && driver->shadow->policy.pause_when_failing != 0))
         facts.node.workloads = count_workloads(driver->node);
+    if (policy_may_replace(&driver->policy) || (driver->shadow && policy_may_replace(&driver->shadow->policy)))
+        facts.neighbours = survey_neighbours(driver, facts.node.allocatable);
     return facts;
 }
 

@@ -14,8 +14,9 @@ static HoldIntent intent_for(const Holder *holder, const HoldIntent *old) {
     HoldIntent intent = {
         .written_usec = now,
         /* A renewal does not put the end off. */
-        .deadline_usec =
-            old->deadline_usec > now ? old->deadline_usec : usec_add(now, holder->config->hold_timeout_usec),
+        .deadline_usec = old->deadline_usec > now && !old->is_only_cordon
+                             ? old->deadline_usec
+                             : usec_add(now, holder->config->hold_timeout_usec),
         .node_name = xstrdup(holder->survey.node->name),
         .kubeconfig = xstrdup(discover_kubeconfig(holder->config)),
         .hold_kubeconfig = xstrdup(holder->config->hold_kubeconfig),

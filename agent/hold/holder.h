@@ -14,6 +14,7 @@ typedef enum Ending {
     ENDING_REQUESTED,
     ENDING_NOT_NEEDED,
     ENDING_STALE,
+    ENDING_REPLACED,
     N_ENDINGS,
 } Ending;
 

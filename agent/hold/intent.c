@@ -1,14 +1,17 @@
 #include "agent/hold/intent.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "agent/base/loop.h"
+#include "agent/config/discover.h"
 #include "agent/hold/hold.h"
 #include "agent/store/record.h"
 
 #define INTRUDERS_PATH STATE_DIR "/hold-intruders"
+#define CORDON_DRAFT_PATH STATE_DIR "/hold-draft"
 /* Not in RUNTIME_DIR, which goes when the daemon stops. */
 #define LOCK_PATH "/run/podmend-hold.lock"
 #define LOCK_POLL_USEC (20 * USEC_PER_MSEC)
@@ -37,6 +40,7 @@ HoldIntent hold_intent_read(void) {
         .exists = true,
         .written_usec = this_boot ? (usec_t)json_int(json, "written", 0) : 0,
         .deadline_usec = this_boot ? (usec_t)json_int(json, "deadline", 0) : 0,
+        .is_only_cordon = json_true(json, "onlyCordon"),
         .saved = json_strv(json_get(json, "saved")),
         .has_roll = cJSON_IsArray(json_get(json, "roll")),
         .roll = json_strv(json_get(json, "roll")),
@@ -56,19 +60,52 @@ static int write_record(const char *path, const cJSON *json, Error *error) {
     return file_replace(path, text, 0600, true, error);
 }
 
-int hold_intent_write(const HoldIntent *intent, Error *error) {
-    _cleanup_json_ cJSON *json = cJSON_CreateObject();
+static cJSON *intent_encode(const HoldIntent *intent) {
+    cJSON *json = cJSON_CreateObject();
 
     json_add_string(json, "boot", clock_boot_id());
     json_add_int(json, "written", (int64_t)intent->written_usec);
     json_add_int(json, "deadline", (int64_t)MIN(intent->deadline_usec, DEADLINE_MAX));
     json_add_strv(json, "saved", &intent->saved);
-    json_add_strv(json, "roll", &intent->roll);
+    if (intent->is_only_cordon)
+        cJSON_AddTrueToObject(json, "onlyCordon");
+    else
+        json_add_strv(json, "roll", &intent->roll);
     json_add_string(json, "node", intent->node_name);
     json_add_string(json, "kubeconfig", intent->kubeconfig);
     json_add_string(json, "holdKubeconfig", intent->hold_kubeconfig);
     json_add_string(json, "kubeletRoot", intent->kubelet_root);
+    return json;
+}
+
+int hold_intent_write(const HoldIntent *intent, Error *error) {
+    _cleanup_json_ cJSON *json = intent_encode(intent);
+
     return write_record(HOLD_INTENT_PATH, json, error);
+}
+
+/* The daemon cannot make the lock's file, so it never replaces a record. */
+int hold_record_cordon(const Config *config, const char *node_name, usec_t span_usec, Error *error) {
+    usec_t now = clock_monotonic();
+
+    if (access(HOLD_INTENT_PATH, F_OK) == 0)
+        return error_set(error, -EBUSY, "another hold has not ended yet");
+
+    _cleanup_(hold_intent_done) HoldIntent intent = {
+        .written_usec = now,
+        .deadline_usec = now + span_usec,
+        .is_only_cordon = true,
+        .node_name = xstrdup(node_name),
+        .kubeconfig = xstrdup(discover_kubeconfig(config)),
+    };
+    _cleanup_json_ cJSON *json = intent_encode(&intent);
+    int r = write_record(CORDON_DRAFT_PATH, json, error);
+    if (r < 0)
+        return r;
+    if (renameat2(AT_FDCWD, CORDON_DRAFT_PATH, AT_FDCWD, HOLD_INTENT_PATH, RENAME_NOREPLACE) < 0)
+        return error_set(error, errno == EEXIST ? -EBUSY : -EIO, "cannot create " HOLD_INTENT_PATH ": %s",
+                         strerror(errno));
+    return file_remove(CORDON_DRAFT_PATH, error); /* which syncs the folder */
 }
 
 void hold_adopt_orphan(void) {

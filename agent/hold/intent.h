@@ -13,7 +13,8 @@ typedef struct HoldIntent {
     usec_t written_usec; /* also tells a hold from its renewal */
     usec_t deadline_usec;
 
-    Strv saved; /* NAMESPACE/NAME of the pods that the hold is for */
+    bool is_only_cordon; /* for ReplaceElsewhere=; it has no pods and no roll, and lasts until its deadline */
+    Strv saved;          /* NAMESPACE/NAME of the pods that the hold is for */
     bool has_roll;
     Strv roll; /* the UIDs of the pods that were running, or matched the true labels, when it began */
 

@@ -10,6 +10,7 @@ static const struct {
     [ENDING_REQUESTED] = {"Requested", "podmend release-labels was run"},
     [ENDING_NOT_NEEDED] = {"NotNeeded", "no pod needs it any more"},
     [ENDING_STALE] = {"Stale", "it is from before a reboot, or its record is lost"},
+    [ENDING_REPLACED] = {"Replaced", "a deleted pod's replacement has had its time to go to another node"},
 };
 
 static int put_back(Holder *holder, Ending ending, Error *error) {
@@ -18,7 +19,11 @@ static int put_back(Holder *holder, Ending ending, Error *error) {
     _cleanup_free_ char *changes = labels_describe_changes(&node->shown_labels, &node->labels);
     int r = holder_patch_node(holder, patch, error);
 
-    if (r >= 0)
+    if (r >= 0 && ending == ENDING_REPLACED)
+        holder_report(holder, EVENT_LABELS_RELEASED, endings[ending].name,
+                      "Ended the cordon of ReplaceElsewhere=, because %s.%s", endings[ending].phrase,
+                      node->cordoned ? " Someone else's cordon stays." : "");
+    else if (r >= 0)
         holder_report(holder, EVENT_LABELS_RELEASED, endings[ending].name,
                       "Ended the label hold, because %s. Put back: %s%s.", endings[ending].phrase, changes,
                       node->shown_cordoned != node->cordoned ? ", no cordon" : "");

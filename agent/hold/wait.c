@@ -66,6 +66,11 @@ static Ending await_ending(Holder *holder, HoldIntent *intent) {
 
     if (intent->deadline_usec == 0)
         return ENDING_STALE;
+    if (intent->is_only_cordon) {
+        while (clock_monotonic() < intent->deadline_usec && is_current(intent))
+            pause_for(POLL_USEC);
+        return ENDING_REPLACED;
+    }
 
     while (clock_monotonic() < intent->deadline_usec && is_current(intent)) {
         usec_t left_usec = time_left(intent->deadline_usec);

@@ -1,6 +1,7 @@
 #include "agent/kube/decode-spec.h"
 
 #include "agent/kube/decode-doubts.h"
+#include "agent/kube/decode-resources.h"
 #include "basic/text.h"
 #include "policy/model/names.h"
 
@@ -30,6 +31,22 @@ static void decode_requirements(const cJSON *array, Selector *selector) {
     }
 }
 
+static Toleration *decode_tolerations(const cJSON *spec, const char *effect, size_t *n) {
+    Toleration *tolerations = NULL;
+
+    JSON_FOREACH(item, json_get(spec, "tolerations")) {
+        const char *op = string_or(json_string(item, "operator"), "Equal");
+        bool any_value = streq(op, "Exists");
+
+        if (streq(string_or(json_string(item, "effect"), effect), effect) && (any_value || streq(op, "Equal")))
+            *APPEND(tolerations, *n) = (Toleration){
+                xstrdup(string_or(json_string(item, "key"), NULL)),
+                xstrdup(any_value ? NULL : string_or(json_string(item, "value"), "")),
+            };
+    }
+    return tolerations;
+}
+
 static void decode_placement(const cJSON *spec, Pod *pod) {
     const cJSON *required = json_get(spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution");
     Affinity *affinity = &pod->affinity;
@@ -46,17 +63,8 @@ static void decode_placement(const cJSON *spec, Pod *pod) {
         decode_requirements(json_get(item, "matchFields"), &term->fields);
     }
 
-    JSON_FOREACH(item, json_get(spec, "tolerations")) {
-        const char *op = string_or(json_string(item, "operator"), "Equal");
-        bool any_value = streq(op, "Exists");
-
-        if (streq(string_or(json_string(item, "effect"), "NoExecute"), "NoExecute") &&
-            (any_value || streq(op, "Equal")))
-            *APPEND(pod->tolerations, pod->n_tolerations) = (Toleration){
-                xstrdup(string_or(json_string(item, "key"), NULL)),
-                xstrdup(any_value ? NULL : string_or(json_string(item, "value"), "")),
-            };
-    }
+    pod->tolerations = decode_tolerations(spec, "NoExecute", &pod->n_tolerations);
+    pod->no_schedule_tolerations = decode_tolerations(spec, "NoSchedule", &pod->n_no_schedule_tolerations);
 }
 
 static uint16_t decode_port(const cJSON *container, const cJSON *port) {
@@ -111,7 +119,13 @@ static void decode_exit_rules(const cJSON *json, Container *container) {
     }
 }
 
-static uint64_t decode_size_hash(const cJSON *json) {
+/* A container with no limit of its own has the pod's. */
+static const char *effective_limit(const cJSON *spec, const cJSON *container, const char *resource) {
+    return string_or(json_string(json_get(container, "resources.limits"), resource),
+                     string_or(json_string(json_get(spec, "resources.limits"), resource), ""));
+}
+
+static uint64_t decode_size_hash(const cJSON *spec, const cJSON *json) {
     _cleanup_free_ char *sizes = NULL;
 
     JSON_FOREACH(item, json_get(json, "resizePolicy")) {
@@ -120,7 +134,7 @@ static uint64_t decode_size_hash(const cJSON *json) {
         if (resource && streq(json_string(item, "restartPolicy"), "RestartContainer"))
             string_extend(&sizes, " ", "%s=%s/%s", resource,
                           string_or(json_string(json_get(json, "resources.requests"), resource), ""),
-                          string_or(json_string(json_get(json, "resources.limits"), resource), ""));
+                          effective_limit(spec, json, resource));
     }
     return string_hash(sizes);
 }
@@ -152,7 +166,7 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
                           : container->restart_policy == RESTART_ALWAYS ? CONTAINER_SIDECAR
                                                                         : CONTAINER_INIT;
         container->image_hash = string_hash(json_string(json, "image"));
-        container->size_hash = decode_size_hash(json);
+        container->size_hash = decode_size_hash(spec, json);
         container->pull_policy = decode_pull_policy(json);
         container->has_post_start = json_get(json, "lifecycle.postStart");
         decode_exit_rules(json, container);
@@ -212,7 +226,8 @@ static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
         *APPEND(pod->volumes, pod->n_volumes) = (Volume){
             .name = xstrdup(name),
             .kind = kind,
-            .is_local_data = kind == VOLUME_EMPTY_DIR || (kind == VOLUME_WRITABLE && json_get(json, "hostPath")),
+            .is_local_data = kind == VOLUME_EMPTY_DIR || json_get(json, "ephemeral") ||
+                             (kind == VOLUME_WRITABLE && json_get(json, "hostPath")),
             .has_mode = json_get(json, "emptyDir.mode"),
             .mode = (uint32_t)json_int(json, "emptyDir.mode", 0),
         };
@@ -230,6 +245,7 @@ int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
         return r;
 
     decode_placement(spec, pod);
+    pod->requests = pod_decode_requests(spec);
     pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
     pod->subdomain = xstrdup(json_string(spec, "subdomain"));
     pod->fs_group = json_int(spec, "securityContext.fsGroup", -1);

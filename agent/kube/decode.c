@@ -15,6 +15,7 @@
 #define TEMPLATE_HASH_MAX 253
 #define FOREIGN_GATES_MAX 64
 #define GATE_NAME_MAX 317
+#define FINALIZERS_TEXT_MAX 512
 #define END_REASON_MAX 64
 #define END_MESSAGE_MAX 512
 /* The kubelet dates its first conditions and startTime at about the same moment, in whole seconds. */
@@ -50,6 +51,32 @@ static bool came_with_pod(const cJSON *metadata, const char *field) {
             return json_get(entry, "fieldsV1.f:spec.f:containers") && json_string(entry, "time") &&
                    streq(json_string(entry, "time"), json_string(metadata, "creationTimestamp"));
     return false;
+}
+
+/* The scheduler's binding leaves no such entry. */
+static bool came_with_node_name(const cJSON *metadata) {
+    JSON_FOREACH(entry, json_get(metadata, "managedFields"))
+        if (json_get(entry, "fieldsV1.f:spec.f:nodeName") && json_get(entry, "fieldsV1.f:spec.f:containers"))
+            return true;
+    return false;
+}
+
+static void decode_finalizers(const cJSON *metadata, Pod *pod) {
+    JSON_FOREACH(item, json_get(metadata, "finalizers"))
+        if (cJSON_IsString(item) && strlen(string_or(pod->finalizers, "")) < FINALIZERS_TEXT_MAX)
+            string_extend(&pod->finalizers, ", ", "%.*s", GATE_NAME_MAX, item->valuestring);
+}
+
+/* The pod tells cluster-autoscaler which of its volumes may be lost. */
+static void decode_expendable_volumes(const cJSON *annotations, Pod *pod) {
+    const char *list =
+        json_string(item_at(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"), "");
+    _cleanup_free_ char *text = xstrndup(string_or(list, ""), SETTING_VALUE_MAX);
+    _cleanup_(strv_done) Strv names = {0};
+
+    strv_add_words(&names, text);
+    FOREACH(volume, pod->volumes, pod->n_volumes)
+        volume->is_local_data &= !strv_contains(&names, volume->name);
 }
 
 static void decode_foreign_annotation(const cJSON *item, Pod *pod) {
@@ -129,6 +156,9 @@ static void decode_metadata(const cJSON *metadata, Pod *pod) {
     pod->created_usec = clock_from_wall(pod->created_stamp);
     pod->generation = (uint64_t)MAX(json_int(metadata, "generation", 0), 0);
     pod->terminating = json_get(metadata, "deletionTimestamp");
+    if (pod->terminating)
+        decode_finalizers(metadata, pod);
+    pod->skips_scheduler = came_with_node_name(metadata);
     pod->labels = json_labels(json_get(metadata, "labels"));
     decode_outer_owners(&pod->labels, ref);
     decode_annotations(annotations, pod);
@@ -214,10 +244,13 @@ static void decode_condition(const cJSON *json, usec_t start_wall_usec, Pod *pod
             .has_changed = start_wall_usec != 0 && changed > start_wall_usec + FIRST_STATUS_USEC,
             .stamp = changed / USEC_PER_SEC,
             .since_usec = clock_from_wall(changed),
+            .age_usec = start_wall_usec != 0 ? usec_sub(changed, start_wall_usec) + USEC_PER_SEC : 0,
         };
-    } else if (streq(type, "Ready"))
+    } else if (streq(type, "Ready")) {
+        pod->ready.status = holds ? TRUTH_TRUE : TRUTH_FALSE;
+        string_set(&pod->ready.reason, reason);
         pod->ending |= streq(reason, "PodFailed") || streq(reason, "PodCompleted");
-    else if (!holds)
+    } else if (!holds)
         return;
     else if (streq(type, "DisruptionTarget") && streq(reason, "TerminationByKubelet")) {
         pod->ending = true;
@@ -285,6 +318,7 @@ int pod_decode(const cJSON *json, Pod **ret, Error *error) {
         return error_set(error, r, "pod %s/%s: %s", pod->ref.namespace, pod->ref.name, error->message);
 
     pod->version = object_version(json);
+    decode_expendable_volumes(json_get(json, "metadata.annotations"), pod);
     decode_status(json_get(json, "status"), pod);
     decode_gates(json, pod);
 

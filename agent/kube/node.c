@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <systemd/sd-id128.h>
 
+#include "agent/kube/decode-resources.h"
 #include "agent/kube/decode.h"
 
 void node_free(Node *node) {
@@ -18,6 +19,9 @@ void node_free(Node *node) {
     free(node->machine_id);
     labels_done(&node->labels);
     labels_done(&node->taints);
+    labels_done(&node->no_schedule_taints);
+    resources_done(&node->allocatable);
+    free(node->pods_fail_here_message);
     labels_done(&node->shown_labels);
     labels_done(&node->agent_labels);
     free(node);
@@ -121,6 +125,31 @@ NodeHost node_host(const Node *node) {
     return is_other_id(node->machine_id, sd_id128_get_machine) ? NODE_HOST_OTHER : NODE_HOST_EARLIER_BOOT;
 }
 
+static void decode_taint(Node *node, const cJSON *taint) {
+    /* These drain a node without a cordon. */
+    static const char *const drains[] = {"karpenter.sh/disrupted", "karpenter.sh/disruption",
+                                         "ToBeDeletedByClusterAutoscaler"};
+    const char *key = json_string(taint, "key"), *effect = json_string(taint, "effect");
+    const char *value = string_or(json_string(taint, "value"), "");
+
+    if (key && streq(effect, "NoExecute"))
+        labels_set(&node->taints, key, value);
+    else if (key && streq(effect, "NoSchedule"))
+        labels_set(&node->no_schedule_taints, key, value);
+    node->draining |= string_index(drains, ELEMENTSOF(drains), key) >= 0;
+}
+
+static void decode_condition(Node *node, const cJSON *condition) {
+    const char *type = json_string(condition, "type"), *status = json_string(condition, "status");
+
+    if (streq(type, "Ready"))
+        node->kubelet_silent = streq(status, "Unknown");
+    else if (streq(type, CONDITION_PODS_FAIL_HERE)) {
+        node->pods_fail_here = streq(status, "True");
+        string_set(&node->pods_fail_here_message, json_string(condition, "message"));
+    }
+}
+
 int node_decode(const cJSON *json, Node **ret, Error *error) {
     const char *name = json_string(json, "metadata.name");
 
@@ -142,12 +171,11 @@ int node_decode(const cJSON *json, Node **ret, Error *error) {
     decode_agent_labels(node, labels_get(&annotations, "rke2.io/node-args"));
     decode_node_info(node, json_get(json, "status.nodeInfo"));
 
+    node->allocatable = resources_decode(json_get(json, "status.allocatable"));
     JSON_FOREACH(taint, json_get(json, "spec.taints"))
-        if (streq(json_string(taint, "effect"), "NoExecute") && json_string(taint, "key"))
-            labels_set(&node->taints, json_string(taint, "key"), string_or(json_string(taint, "value"), ""));
+        decode_taint(node, taint);
     JSON_FOREACH(condition, json_get(json, "status.conditions"))
-        if (streq(json_string(condition, "type"), "Ready"))
-            node->kubelet_silent = streq(json_string(condition, "status"), "Unknown");
+        decode_condition(node, condition);
     if (labels_get(&annotations, ANNOTATION_HOLD))
         undo_hold(node, json, labels_get(&annotations, ANNOTATION_HOLD));
 
@@ -195,6 +223,20 @@ cJSON *node_patch_status(const char *status) {
     cJSON *patch = cJSON_CreateObject();
 
     json_add_string(json_object_at(json_object_at(patch, "metadata"), "annotations"), ANNOTATION_STATUS, status);
+    return patch;
+}
+
+cJSON *node_patch_pods_fail_here(const char *message, bool is_change) {
+    cJSON *patch = cJSON_CreateObject();
+    cJSON *condition = json_append_object(cJSON_AddArrayToObject(json_object_at(patch, "status"), "conditions"));
+
+    json_add_string(condition, "type", CONDITION_PODS_FAIL_HERE);
+    json_add_string(condition, "status", message ? "True" : "False");
+    json_add_string(condition, "reason", message ? "ReplacementsHealthyElsewhere" : "NoEvidence");
+    json_add_string(condition, "message", string_or(message, "Nothing shows that pods fail on this node alone."));
+    json_add_now(condition, "lastHeartbeatTime");
+    if (is_change)
+        json_add_now(condition, "lastTransitionTime");
     return patch;
 }
 

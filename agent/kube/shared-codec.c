@@ -1,4 +1,5 @@
-/* The names in these tables are format 1. */
+/* The names in these tables are format 1. A node that does not know a field drops it, which only makes a
+ * replacement count as having helped sooner. */
 #include "agent/kube/shared-codec.h"
 
 #include "agent/base/fields.h"
@@ -7,6 +8,8 @@
 static const Field record_fields[] = {
     FIELD("keep_usec", SharedRecord, keep_usec),
     FIELD("lost", SharedRecord, lost_stamp),
+    FIELD("turn", SharedRecord, turn.pod_uid),
+    FIELD("turn_until", SharedRecord, turn.until_stamp),
     FIELD("began", SharedRecord, incident.began.earliest),
     FIELD("began_by", SharedRecord, incident.began.latest),
     FIELD("due", SharedRecord, incident.due_stamp),
@@ -20,7 +23,8 @@ static const Field record_fields[] = {
 
 static const Field place_fields[] = {
     FIELD("pod_uid", Place, pod_uid), FIELD("at", Place, stamp),          FIELD("pending", Place, pending),
-    FIELD("streak", Place, streak),   FIELD("revision", Place, revision), {0},
+    FIELD("streak", Place, streak),   FIELD("revision", Place, revision), FIELD("proof_usec", Place, proof_usec),
+    FIELD("node", Place, node),       FIELD("well_on", Place, well_on),   {0},
 };
 
 char *shared_record_label(const char *name) {
@@ -86,7 +90,7 @@ int shared_record_decode(const cJSON *config_map, SharedRecord *ret, Error *erro
     const char *original = json_string(config_map, "data.record");
 
     if (!original || strlen(original) > SHARED_RECORD_MAX)
-        return error_set(error, -EBADMSG, "data.record is missing, or larger than the limit of 256 KiB");
+        return error_set(error, -EBADMSG, "data.record is missing, or larger than the limit of 384 KiB");
 
     _cleanup_free_ char *text = xstrdup(original);
     _cleanup_json_ cJSON *json = json_parse(text, strlen(text));

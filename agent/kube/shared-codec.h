@@ -5,7 +5,7 @@
 #include "policy/shared/shared.h"
 
 #define SHARED_FORMAT 1
-#define SHARED_RECORD_MAX (256 * KIB)
+#define SHARED_RECORD_MAX (384 * KIB)
 #define SHARED_PATH "/api/v1/namespaces/" SHARED_NAMESPACE "/configmaps"
 /* A hash of the name, so that one watch can select many records. */
 #define LABEL_RECORD ANNOTATION_PREFIX "record"

@@ -67,6 +67,9 @@ static void on_read(void *userdata, const ApiReply *api) {
     SharedReply reply = api->ok || api->status == 404 ? answer_of(api) : failure_of(api);
     Error error;
 
+    if (api->status == 403)
+        reply.result = SHARED_ABSENT;
+
     int r = reply.version ? shared_record_decode(api->body, &reply.record, &error) : 0;
     if (r == -EPROTONOSUPPORT) {
         error_format(&error, "record " SHARED_NAMESPACE "/%s: %s", request->copy->name, error.message);

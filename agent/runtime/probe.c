@@ -68,7 +68,7 @@ int probe_container_ids(const char *socket, usec_t timeout_usec, Strv *ret, Erro
 }
 
 int probe_kubelet_pods(const char *kubelet_root, usec_t timeout_usec, Strv *ret, Error *error) {
-    _cleanup_free_ char *socket = xasprintf("%s/pod-resources/kubelet.sock", kubelet_root);
+    _cleanup_free_ char *socket = xasprintf("%s/" KUBELET_PODS_SOCKET, kubelet_root);
 
     return ask(socket, cri_list_kubelet_pods, timeout_usec, ret, error);
 }

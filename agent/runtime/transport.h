@@ -6,6 +6,9 @@
 #include "agent/base/http2.h"
 #include "cri/cri.h"
 
+/* Under the kubelet's root. It needs no credentials. */
+#define KUBELET_PODS_SOCKET "pod-resources/kubelet.sock"
+
 /* It must not move in memory between transport_init() and transport_done(). */
 typedef struct Transport {
     CriTransport cri;

@@ -1,4 +1,4 @@
-/* The names in these tables are format version 3, which only adds to version 2. */
+/* The names in these tables are format version 4, which reads versions 2 and 3 as they are. */
 #include "agent/store/ledger.h"
 
 #include "agent/base/fields.h"
@@ -31,6 +31,10 @@ static const Field replacement_fields[] = {
     FIELD("template_hash", Replacement, template_hash),
     FIELD("count", Replacement, count),
     FIELD("last_usec", Replacement, last_usec),
+    FIELD("lasted_usec", Replacement, lasted_usec),
+    FIELD("namespace", Replacement, namespace),
+    FIELD("workload", Replacement, workload),
+    FIELD("well_elsewhere_usec", Replacement, well_elsewhere_usec),
     {0},
 };
 
@@ -131,6 +135,7 @@ static const Field history_fields[] = {
     FIELD("counts_from_usec", History, counts_from_usec),
     FIELD("pod_version", History, versions.saved),
     FIELD("risk_reported", History, risk_reported),
+    FIELD("on_trial", History, is_on_trial),
     FIELD("sandbox_id", History, sandbox.id),
     WORD("sandbox_expected_stop", stop_names, History, sandbox.expected.stop),
     FIELD("sandbox_expected_usec", History, sandbox.expected.since_usec),
@@ -149,6 +154,7 @@ static const Field history_fields[] = {
     FIELD("ready_since_usec", History, health.ready_since_usec),
     FIELD("unhealthy_since_usec", History, health.unhealthy_since_usec),
     FIELD("covered_since_usec", History, health.covered_since_usec),
+    FIELD("start_span_usec", History, health.start_span_usec),
     ROW("overdue", causes, History, health.overdue),
     FIELD("waited_for_image", History, health.waited_for_image),
     FIELD("shown_ready", History, health.shown_ready),
@@ -181,10 +187,13 @@ static const Field history_fields[] = {
     FIELD("restart_token", History, restart.token),
     FIELD("restart_detail", History, restart.detail),
     FIELD("restart_began_usec", History, restart.began_usec),
+    FIELD("restart_was_unhealthy", History, restart.was_unhealthy),
     FIELD("restart_stopped_usec", History, restart.stopped_usec),
     FIELD("restart_streak", History, spacing.streak),
     FIELD("restarted_usec", History, spacing.last_usec),
-    FIELD("memory_restarted_usec", History, memory_restart.restarted_usec),
+    FIELD("hurried_restarts", History, spacing.n_hurried),
+    FIELD("memory_restarted_usec", History, turn.began_usec),
+    FIELD("turn_is_shared", History, turn.is_shared),
     WORD("recycle_state", recycle_state_names, History, recycle.state),
     ROW("recycle_cause", causes, History, recycle.cause),
     FIELD("recycle_rule", History, recycle.origin),
@@ -203,9 +212,12 @@ static const Field history_fields[] = {
     FIELD("eviction_detail", History, eviction.detail),
     FIELD("eviction_recorded_usec", History, eviction.recorded_usec),
     FIELD("deleted", History, deletion.accepted),
+    FIELD("terminating_usec", History, deletion.terminating_usec),
+    FIELD("stuck_reported", History, deletion.is_reported_stuck),
     FIELD("eviction_refused", History, deletion.refused),
     FIELD("eviction_tries", History, deletion.n_tries),
     FIELD("eviction_retry_usec", History, deletion.retry_usec),
+    FIELD("eviction_pod_age_usec", History, eviction.pod_age_usec),
     ROW("delete_block", blocks, History, reported.deletion.block),
     ROW("delete_block_cause", causes, History, reported.deletion.cause),
     FIELD("delete_block_usec", History, reported.deletion.since_usec),

@@ -3,7 +3,7 @@
 
 #include "agent/base/json.h"
 
-#define RECORD_VERSION 3
+#define RECORD_VERSION 4
 #define RECORD_MAX (4 * MIB)
 
 /* The caller frees the result. */

@@ -1,6 +1,8 @@
 /* One eviction, from its record to its result. Its UID precondition keeps a repeated try from deleting twice. */
 #include "policy/actions/eviction.h"
 
+#include "basic/timespan.h"
+#include "policy/actions/elsewhere.h"
 #include "policy/actions/incident.h"
 #include "policy/actions/save-logs.h"
 #include "policy/checks/shared-limits.h"
@@ -14,6 +16,8 @@
 #define FORGET_USEC (2 * USEC_PER_MINUTE)
 /* Longer than a silent watch can hide it. */
 #define DELETION_SHOWS_USEC (5 * USEC_PER_MINUTE)
+/* After its grace period, for the kubelet to take the pod down. */
+#define TEARDOWN_USEC (30 * USEC_PER_SEC)
 
 static void eviction_set_state(Pass *pass, EvictionState state) {
     Eviction *eviction = &pass->history->eviction;
@@ -31,12 +35,13 @@ static bool may_have_taken_effect(const Eviction *eviction) {
 }
 
 /* The charge is dated anew, since the eviction took effect at some time up to now. */
-static void charge_accepted(const PodRef *pod, Cause cause, DeleteLimiter *limiter, Rate limit, usec_t now) {
+static void charge_accepted(const PodRef *pod, const Eviction *eviction, DeleteLimiter *limiter, Rate limit,
+                            usec_t now) {
     limiter_charge(limiter, limit, pod, now);
     if (limiter->dry_runs)
         limiter_charge(limiter->dry_runs, limit, pod, now);
-    if (cause_has(cause, CAUSE_BLAMES_POD))
-        replacements_add(&limiter->replacements, pod, now);
+    if (cause_has(eviction->cause, CAUSE_BLAMES_POD))
+        replacements_add(&limiter->replacements, pod, eviction->pod_age_usec, now);
 }
 
 static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
@@ -52,7 +57,7 @@ static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
     notice_set_exit(notice, history_culprit(history, eviction->cause));
     if (cause_has(eviction->cause, CAUSE_IS_AUTOMATIC))
-        charge_accepted(pod, eviction->cause, limiter, limit, now);
+        charge_accepted(pod, eviction, limiter, limit, now);
     shared_leave_places(limiter->shared, pod->uid, PLACE_USED, now);
     history->deletion.accepted = true;
     eviction_done(eviction);
@@ -89,6 +94,38 @@ static void doubt_deletion(Pass *pass) {
         deletion->accepted = false;
 }
 
+static char *describe_what_holds_pod(const Pass *pass) {
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
+        if (instance->state == INSTANCE_RUNNING)
+            return xasprintf("container %s still runs", instance->name);
+    if (pass->runtime->sandbox_id)
+        return xstrdup("the kubelet has not stopped its sandbox");
+    return xstrdup(pass->pod->finalizers ? "its containers have stopped"
+                                         : "its containers have stopped, and the kubelet has not cleaned up after it");
+}
+
+static void report_stuck_deletion(Pass *pass) {
+    Deletion *deletion = &pass->history->deletion;
+
+    if (!deletion->accepted || !pass->pod->terminating || deletion->is_reported_stuck)
+        return;
+    if (deletion->terminating_usec == 0)
+        deletion->terminating_usec = pass->now;
+
+    usec_t overdue = deletion->terminating_usec + pass->pod->grace_usec + TEARDOWN_USEC;
+    pass_wake_at(pass, overdue);
+    if (pass->now < overdue || pass->facts->node.blind)
+        return;
+
+    _cleanup_free_ char *why = describe_what_holds_pod(pass);
+    if (pass->pod->finalizers)
+        string_extend(&why, ", and ", "it has the finalizer %s", pass->pod->finalizers);
+    deletion->is_reported_stuck = true;
+    outcome_notice(pass->outcome, EVENT_DELETION_STUCK, "The pod is still there %s after its deletion: %s.",
+                   FORMAT_SPAN(span_round(pass->now - deletion->terminating_usec)), why)
+        ->reason = pass->pod->finalizers ? "Finalizer" : "Kubelet";
+}
+
 void eviction_observe(Pass *pass) {
     const Eviction *eviction = &pass->history->eviction;
 
@@ -100,14 +137,19 @@ void eviction_observe(Pass *pass) {
             eviction_set_state(pass, EVICTION_IDLE); /* the charge stays, in case the view is wrong */
     }
     doubt_deletion(pass);
+    report_stuck_deletion(pass);
 }
 
-/* The places come last, since other nodes wait while one is held. The charge then takes over from the queue. */
+/* The places and the cordon come last, since others wait while they are held. The charge then takes over from the
+ * queue. */
 usec_t eviction_prepare(Pass *pass, const Candidate *candidate) {
     if (!save_logs_of_pod(pass) || (cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !incident_keep_quiet(pass)))
         return 0;
 
     usec_t until = shared_limits_take(pass, candidate->cause);
+    usec_t cordoned_until = until != 0 ? elsewhere_prepare(pass, candidate) : 0;
+
+    until = MIN(until, cordoned_until);
     if (until != 0)
         limiter_leave_queue(pass->limiter, &pass->pod->ref);
     return until;
@@ -126,6 +168,7 @@ void eviction_record(Pass *pass, const Candidate *candidate) {
     free(eviction->detail);
     eviction->detail = candidate_describe(candidate, pass->history, pass->policy);
     eviction->recorded_usec = pass->now;
+    eviction->pod_age_usec = usec_sub(pass->now, pass->pod->created_usec);
     if (cause_has(candidate->cause, CAUSE_IS_AUTOMATIC))
         limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     else if (eviction->open_usec == 0)
@@ -172,6 +215,7 @@ void eviction_forget_tries(Pass *pass) {
     deletion->probe = PROBE_UNKNOWN;
     deletion->waited_for = BLOCK_NONE;
     deletion->n_tries = deletion->retry_usec = 0;
+    pass->history->cordon = (Cordon){0};
 }
 
 static void schedule_retry(Pass *pass, StepResult result, const char *message) {
@@ -211,7 +255,8 @@ void eviction_probe_finished(Pass *pass, StepResult result) {
 static bool earlier_try_may_follow(const Pass *pass) {
     const Eviction *eviction = &pass->history->eviction;
 
-    return shared_limits_apply(pass) && eviction->recorded_usec < eviction->open_usec + PLACE_PENDING_USEC;
+    return deletion_needs_place(pass, eviction->cause) &&
+           eviction->recorded_usec < eviction->open_usec + PLACE_PENDING_USEC;
 }
 
 void eviction_finished(Pass *pass, StepResult result, const char *message) {

@@ -2,10 +2,13 @@
  * main containers, then the sidecars from last to first, all within one grace period. */
 #include "policy/actions/restart.h"
 
+#include "basic/timespan.h"
 #include "policy/actions/backoff.h"
+#include "policy/actions/drain.h"
 #include "policy/actions/incident.h"
 #include "policy/actions/save-logs.h"
 #include "policy/checks/checks.h"
+#include "policy/checks/turn.h"
 #include "policy/observe/health.h"
 #include "policy/observe/runs.h"
 #include "policy/pass/progress.h"
@@ -66,7 +69,7 @@ static const char *reason_to_call_off(const Pass *pass) {
 
 /* A container that has had its signal, or has quit after its hook, is seen through. */
 static bool target_can_be_spared(const Pass *pass, const Target *target) {
-    if (pass->history->restart.cause == CAUSE_MAX_RESTART_DELAY) /* it was dead to begin with */
+    if (cause_has(pass->history->restart.cause, CAUSE_CUTS_BACKOFF))
         return true;
     return target->state == TARGET_UNTOUCHED || (target->state < TARGET_SIGNALLING && target_is_alive(pass, target));
 }
@@ -214,16 +217,17 @@ static void stop_target(Pass *pass, Target *target) {
     list_stop(pass, target);
 }
 
-/* Time in which podmend cannot see the pod, or is down, does not come out of a container's grace period. */
+/* Time in which podmend cannot see the pod, or is down, or waits for it to leave its Services, does not come out of a
+ * container's grace period. */
 void restart_suspend(Pass *pass) {
     pass->history->restart.grace_began_usec = 0;
 }
 
 static void advance_stopping(Pass *pass, bool braked) {
     Restart *restart = &pass->history->restart;
-    bool any_alive = false;
+    bool any_alive = false, may_go_on = !pass->facts->node.blind && drain_advance(pass);
 
-    if (pass->facts->node.blind)
+    if (!may_go_on)
         restart_suspend(pass);
     else if (restart->grace_began_usec == 0)
         restart->grace_began_usec = pass->now;
@@ -234,16 +238,15 @@ static void advance_stopping(Pass *pass, bool braked) {
         any_alive = true;
         if (target->state == TARGET_SIGNALLED)
             list_stop(pass, target);
-        else if (!braked && !pass->facts->node.blind)
+        else if (!braked && may_go_on)
             stop_target(pass, target);
     }
     if (!any_alive)
         restart_set_state(pass, RESTART_STARTING);
 }
 
-static void restart_finish(Pass *pass, bool replaced) {
-    Restart *restart = &pass->history->restart;
-    RestartSpacing *spacing = &pass->history->spacing;
+static void report_result(Pass *pass, bool replaced) {
+    const Restart *restart = &pass->history->restart;
     _cleanup_free_ char *names = NULL;
 
     FOREACH(target, restart->targets, restart->n_targets)
@@ -251,31 +254,55 @@ static void restart_finish(Pass *pass, bool replaced) {
 
     _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, restart->cause);
     _cleanup_free_ char *why = cause_explain(restart->cause, restart->detail ? restart->detail : facts);
-    Notice *notice = outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s%s.",
-                                    string_or(names, "nothing"), why,
-                                    replaced ? "" : "; the kubelet has yet to start the new container");
+    _cleanup_free_ char *wait = replaced ? NULL : pod_describe_wait(pass);
+    Notice *notice =
+        replaced ? outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s.",
+                                  string_or(names, "nothing"), why)
+                 : outcome_notice(
+                       pass->outcome, EVENT_ACTION_FAILED,
+                       "The kubelet has not started %s again %s after its stop: %s. It was to be restarted because %s.",
+                       names, FORMAT_SPAN(KUBELET_PATIENCE_USEC), wait, why);
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
     if (restart->n_targets == 1) {
         notice->container = xstrdup(restart->targets[0].name);
         notice->container_id = xstrdup(restart->targets[0].id);
     }
+}
 
-    if (restart->token)
-        requests_note_restarted(pass, restart->token);
-    if (restart->cause == CAUSE_MEMORY) {
-        FOREACH(target, restart->targets, restart->n_targets)
-            memory_note_restart(pass, target);
-        pass->history->memory_restart.restarted_usec = pass->now;
-    }
-    if (cause_has(restart->cause, CAUSE_IS_PLANNED))
-        health_forgive_downtime(pass);
-    if (cause_has(restart->cause, CAUSE_SPACES_RESTARTS)) {
+static void count_restart(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+    RestartSpacing *spacing = &pass->history->spacing;
+
+    if (cause_has(restart->cause, CAUSE_SPACES_RESTARTS) ||
+        (cause_has(restart->cause, CAUSE_IS_PLANNED) && !restart_is_excused(restart))) {
         bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= restart->began_usec;
 
         spacing->streak = quiet ? 0 : spacing->streak + 1;
         spacing->last_usec = restart->began_usec;
     }
+    if (cause_has(restart->cause, CAUSE_CUTS_BACKOFF) && !pass->history->health.was_healthy)
+        spacing->n_hurried++;
+}
+
+static void restart_finish(Pass *pass, bool replaced) {
+    const Restart *restart = &pass->history->restart;
+
+    report_result(pass, replaced);
+    if (restart->token)
+        requests_note_restarted(pass, restart->token);
+    if (restart->cause == CAUSE_MEMORY)
+        FOREACH(target, restart->targets, restart->n_targets)
+            memory_note_restart(pass, target);
+    if (restart_is_excused(restart))
+        health_forgive_downtime(pass);
+    count_restart(pass);
     restart_set_state(pass, RESTART_IDLE);
+}
+
+/* With a record go lastState and kubectl logs --previous, so the kubelet must first say that it is backing off. */
+static bool backoff_is_in_the_way(const Pass *pass, const Container *container) {
+    return cause_has(pass->history->restart.cause, CAUSE_CUTS_BACKOFF) ||
+           (streq(container->waiting_reason, "CrashLoopBackOff") && status_shows_last_exit(pass, container));
 }
 
 /* A kubelet that stops between creating a container and starting it leaves a record that never exits. */
@@ -310,7 +337,7 @@ static void advance_starting(Pass *pass) {
         if (has_successor && !(newest && newest->state == INSTANCE_CREATED))
             continue;
         replaced = false;
-        if (has_successor || !newest)
+        if (has_successor || !newest || !backoff_is_in_the_way(pass, container))
             awaits_kubelet = true;
         else
             remove_records(pass, target);
@@ -353,7 +380,9 @@ void restart_advance(Pass *pass) {
 }
 
 usec_t restart_prepare(Pass *pass, const Candidate *candidate) {
-    return !cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) || incident_keep_quiet(pass) ? USEC_INFINITY : 0;
+    if (cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !incident_keep_quiet(pass))
+        return 0;
+    return turn_take(pass, candidate);
 }
 
 static const char *token_of(const Pass *pass, const Candidate *candidate) {
@@ -384,6 +413,7 @@ void restart_record(Pass *pass, const Candidate *candidate) {
         .token = xstrdup(token_of(pass, candidate)),
         .detail = xstrdup(candidate->detail),
         .began_usec = pass->now,
+        .was_unhealthy = !pass->history->health.healthy,
     };
     FOREACH(container, candidate->targets, candidate->n_targets) {
         const char *id = container_last_run(pass, *container)->id;

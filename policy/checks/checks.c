@@ -1,6 +1,7 @@
 #include "policy/checks/checks.h"
 
 #include "policy/checks/brakes.h"
+#include "policy/checks/comeback.h"
 #include "policy/checks/containers.h"
 #include "policy/checks/eviction-tries.h"
 #include "policy/checks/fresh-read.h"
@@ -10,6 +11,7 @@
 #include "policy/checks/ordered-start.h"
 #include "policy/checks/shared-limits.h"
 #include "policy/checks/shared-state.h"
+#include "policy/checks/turn.h"
 
 #define EVICT (1U << METHOD_EVICT)
 #define RESTART (1U << METHOD_RESTART)
@@ -34,11 +36,13 @@ static const Check checks[] = {
     {STAGE_BARS,     ANY,             0,                    check_policy_is_valid,       NULL},
     {STAGE_BARS,     ANY,             0,                    check_namespace,             NULL},
     {STAGE_BARS,     DELETE,          0,                    check_owner_kind,            NULL},
+    {STAGE_BARS,     DELETE,          AUTOMATIC,            check_recreated,             NULL},
     {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_image,                 NULL},
     {STAGE_BARS,     RESTART,         0,                    check_restart_policy,        NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_keep_annotation,       NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_local_data,            NULL},
-    {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_replace_limit,         NULL},
+    {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_replace_limit,         ask_replace_limit},
+    {STAGE_BARS,     RESTART,         CAUSE_CUTS_BACKOFF,   check_hurried_restarts,      NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_mass_failure,          NULL},
     {STAGE_BARS,     RESTART,         CAUSE_FREES_MEMORY,   check_leaking,               NULL},
     {STAGE_BARS,     RESTART,         0,                    check_no_restart_under_way,  NULL},
@@ -48,6 +52,8 @@ static const Check checks[] = {
     {STAGE_BARS,     ANY,             AUTOMATIC,            check_automatic_pause,       NULL},
     {STAGE_BARS,     ANY,             0,                    check_sources,               NULL},
     {STAGE_BARS,     ANY,             0,                    check_due,                   NULL},
+    {STAGE_BARS,     EVICT,           CAUSE_BLAMES_POD,     check_node_has_room,         NULL},
+    {STAGE_BARS,     RESTART,         CAUSE_FREES_MEMORY,   check_memory_spacing,        NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_dry_run_limits,        NULL},
     {STAGE_BARS,     ANY,             0,                    check_dry_run,               count_dry_run},
     {STAGE_BARS,     ANY,             0,                    check_state_is_writable,     NULL},
@@ -61,8 +67,10 @@ static const Check checks[] = {
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_cluster_record,        ask_cluster_record},
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_record,          ask_owner_record},
 
+    {STAGE_READINGS, RESTART,         CAUSE_IS_PLANNED,     check_turn,                  ask_turn},
+    {STAGE_READINGS, RESTART,         0,                    check_can_start,             ask_can_start},
+    {STAGE_READINGS, EVICT | RECYCLE, AUTOMATIC,            check_can_start,             ask_can_start},
     {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
-    {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_siblings,              forget_restart_probe},
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
     {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
     {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},

@@ -2,11 +2,40 @@
 
 #include "policy/pass/progress.h"
 
-CheckResult check_restart_policy(_unused_ const Pass *pass, const Candidate *candidate) {
-    FOREACH(target, candidate->targets, candidate->n_targets)
+#define HURRIED_RESTARTS_MAX 20
+
+/* The kubelet applies its rules to any exit, whoever has caused it, and then gives the other containers no grace. */
+static bool stop_would_restart_all(const Pass *pass, const Container *container) {
+    static const int32_t usual_codes[] = {0, 1, 137, 143};
+
+    if (pass->pod->n_containers == 1 || container_last_run(pass, container)->exited)
+        return false;
+    FOREACH(code, usual_codes + 0, ELEMENTSOF(usual_codes))
+        if (container_restarts_all_after(container, *code))
+            return true;
+    return false;
+}
+
+CheckResult check_restart_policy(const Pass *pass, const Candidate *candidate) {
+    FOREACH(target, candidate->targets, candidate->n_targets) {
         if ((*target)->restart_policy != RESTART_ALWAYS)
             return check_blocked(BLOCK_RESTART_POLICY, NULL, 0);
+        if (stop_would_restart_all(pass, *target))
+            return check_blocked(BLOCK_RESTART_POLICY,
+                                 xasprintf("container %s has a RestartAllContainers rule", (*target)->name), 0);
+    }
     return check_passed();
+}
+
+/* Each start of a broken release can renew its rollout's deadline, which the kubelet's back-off lets run out. */
+CheckResult check_hurried_restarts(const Pass *pass, const Candidate *candidate) {
+    const History *history = pass->history;
+
+    if (history->health.was_healthy || history->spacing.n_hurried < HURRIED_RESTARTS_MAX ||
+        !streq(candidate->origin, pass->policy->origins[KEY_MAX_RESTART_DELAY]))
+        return check_passed();
+    return check_blocked(BLOCK_GAVE_UP,
+                         xasprintf("%" PRIu64 " hurried restarts, and never healthy", history->spacing.n_hurried), 0);
 }
 
 CheckResult check_no_restart_under_way(const Pass *pass, _unused_ const Candidate *candidate) {

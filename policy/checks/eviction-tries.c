@@ -2,6 +2,18 @@
 
 #include "policy/checks/shared-limits.h"
 
+bool deletion_needs_cordon(const Pass *pass, Cause cause) {
+    if (!pass->policy->replace_elsewhere || !cause_has(cause, CAUSE_BLAMES_POD) ||
+        cause_has(cause, CAUSE_ACTS_ON_GROUP))
+        return false;
+    if (pass->facts->node.cordoned || pod_is_bound_to_node(pass->pod) || pass->history->start_check.only_here)
+        return false;
+
+    /* The eviction is dated by its answer, which the new pod can precede; and a pod in whole seconds. */
+    const Replacement *last = replacements_find(&pass->limiter->replacements, &pass->pod->ref, pass->now);
+    return last && pass->pod->created_usec + FRESH_READ_MAX_AGE_USEC >= last->last_usec;
+}
+
 CheckResult check_no_eviction_in_flight(const Pass *pass, _unused_ const Candidate *candidate) {
     if (pass->history->eviction.state != EVICTION_SENDING)
         return check_passed();
@@ -19,12 +31,13 @@ CheckResult check_eviction_retry(const Pass *pass, _unused_ const Candidate *can
         .status = CHECK_WAITING, .waits_for = "the next try of the eviction", .retry_usec = deletion->retry_usec};
 }
 
-/* Pods that cannot be evicted must not compete for shared places, or keep their group's incident open. So where a try
- * costs other nodes something, a dry run must pass first. */
+/* Pods that cannot be evicted must not compete for shared places, keep their group's incident open or have the node
+ * cordoned. So where a try costs others something, a dry run must pass first. */
 CheckResult check_eviction_probe(const Pass *pass, const Candidate *candidate) {
     const Deletion *deletion = &pass->history->deletion;
     bool concerns_others = cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
-                           (cause_has(candidate->cause, CAUSE_IS_AUTOMATIC) && shared_limits_apply(pass));
+                           deletion_needs_place(pass, candidate->cause) ||
+                           deletion_needs_cordon(pass, candidate->cause);
 
     if (!concerns_others || deletion->probe == PROBE_PASSED)
         return check_passed();

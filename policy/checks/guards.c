@@ -1,6 +1,7 @@
 #include "policy/checks/guards.h"
 
 #include "policy/checks/shared-limits.h"
+#include "policy/checks/shared-state.h"
 #include "policy/pass/progress.h"
 
 /* Other pods' recovery does not wake this one. */
@@ -43,15 +44,30 @@ CheckResult check_local_data(const Pass *pass, _unused_ const Candidate *candida
     return check_passed();
 }
 
-/* Under a shared limit the owner's record counts instead, over all nodes. */
-CheckResult check_replace_limit(const Pass *pass, _unused_ const Candidate *candidate) {
-    uint64_t limit = pass->policy->replace_limit;
+/* Where the shared state is set up, the owner's record counts instead, over all nodes. */
+CheckResult check_replace_limit(const Pass *pass, const Candidate *candidate) {
     uint64_t count = replacements_count(&pass->limiter->replacements, &pass->pod->ref, pass->now);
 
-    if (limit == 0 || count < limit || shared_limits_apply(pass))
+    if (!replace_limit_applies(pass, candidate->cause) || count < pass->policy->replace_limit ||
+        shared_limits_apply(pass))
         return check_passed();
+
+    _cleanup_free_ char *name = owner_record_name(pass);
+    const SharedCopy *copy = pass->limiter->shared ? shared_find(pass->limiter->shared, name) : NULL;
+    if (pass->limiter->shared && !(copy && copy->failure))
+        return copy && copy->clock.stamp != 0 ? check_passed() : check_waiting("a shared record", 0);
     return check_blocked(BLOCK_GAVE_UP, xasprintf("%" PRIu64 " replaced in vain", count),
                          pass->now + GAVE_UP_RECHECK_USEC);
+}
+
+void ask_replace_limit(Pass *pass, _unused_ const Candidate *candidate) {
+    _cleanup_free_ char *name = owner_record_name(pass);
+    Shared *shared = pass->limiter->shared;
+    const SharedCopy *copy = shared ? shared_find(shared, name) : NULL;
+
+    /* A copy that is not asked for is forgotten in time, and is then read anew. */
+    if (shared && !(copy && copy->absent_usec != 0))
+        (void)ask_record(pass, name);
 }
 
 CheckResult check_mass_failure(const Pass *pass, _unused_ const Candidate *candidate) {

@@ -8,4 +8,5 @@ CheckResult check_image(const Pass *pass, const Candidate *candidate);
 CheckResult check_keep_annotation(const Pass *pass, const Candidate *candidate);
 CheckResult check_local_data(const Pass *pass, const Candidate *candidate);
 CheckResult check_replace_limit(const Pass *pass, const Candidate *candidate);
+void ask_replace_limit(Pass *pass, const Candidate *candidate);
 CheckResult check_mass_failure(const Pass *pass, const Candidate *candidate);

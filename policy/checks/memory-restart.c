@@ -1,7 +1,7 @@
 #include "policy/checks/memory-restart.h"
 
-/* Other pods' restarts do not wake this one. */
-#define SIBLING_RECHECK_USEC USEC_PER_SEC
+#include "policy/pass/progress.h"
+
 #define PDB_RETRY_USEC (2 * USEC_PER_SEC)
 
 /* A container that is over the threshold becomes a target only once it is taken to leak. */
@@ -9,19 +9,17 @@ CheckResult check_leaking(_unused_ const Pass *pass, const Candidate *candidate)
     return check_blocked_if(candidate->n_targets == 0, BLOCK_NOT_LEAKING);
 }
 
-CheckResult check_siblings(const Pass *pass, _unused_ const Candidate *candidate) {
-    if (!limiter_sibling_is_restarting(pass->limiter, &pass->pod->ref))
-        return check_passed();
-    return check_blocked(BLOCK_SIBLING_RESTARTING, NULL, pass->now + SIBLING_RECHECK_USEC);
-}
+/* A restart that has not led to a healthy pod has not helped. */
+CheckResult check_memory_spacing(const Pass *pass, _unused_ const Candidate *candidate) {
+    usec_t ends = restart_spacing_ends(pass);
 
-/* A probe that passed before a sibling went away says nothing any more. */
-void forget_restart_probe(Pass *pass, _unused_ const Candidate *candidate) {
-    pass->history->memory_restart.passed_usec = 0;
+    if (pass->history->health.healthy || pass->now >= ends)
+        return check_passed();
+    return check_waiting("the back-off of its restarts", ends);
 }
 
 CheckResult check_restart_probe(const Pass *pass, _unused_ const Candidate *candidate) {
-    const MemoryRestart *probe = &pass->history->memory_restart;
+    const RestartProbe *probe = &pass->history->restart_probe;
     usec_t expiry = probe->passed_usec != 0 ? probe->passed_usec + FRESH_READ_MAX_AGE_USEC : 0;
 
     if (!pass->pod->readiness.ready) /* it is out of service already */
@@ -34,7 +32,7 @@ CheckResult check_restart_probe(const Pass *pass, _unused_ const Candidate *cand
 }
 
 void ask_restart_probe(Pass *pass, _unused_ const Candidate *candidate) {
-    MemoryRestart *probe = &pass->history->memory_restart;
+    RestartProbe *probe = &pass->history->restart_probe;
 
     if (pass->now < probe->retry_usec)
         return;
@@ -44,7 +42,7 @@ void ask_restart_probe(Pass *pass, _unused_ const Candidate *candidate) {
 }
 
 void restart_probe_finished(Pass *pass, StepResult result, const char *message) {
-    MemoryRestart *probe = &pass->history->memory_restart;
+    RestartProbe *probe = &pass->history->restart_probe;
 
     if (probe->asked_usec == 0) /* it was for a deletion */
         return;
@@ -56,4 +54,11 @@ void restart_probe_finished(Pass *pass, StepResult result, const char *message) 
         probe->retry_usec = pass->now + PDB_RETRY_USEC;
     }
     probe->asked_usec = 0;
+}
+
+void restart_probe_end_pass(Pass *pass, const Decision *decision) {
+    RestartProbe *probe = &pass->history->restart_probe;
+
+    if (!decision_find(decision, METHOD_RESTART, CAUSE_MEMORY))
+        probe->passed_usec = probe->retry_usec = 0;
 }

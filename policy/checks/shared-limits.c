@@ -9,6 +9,7 @@
 typedef struct Need {
     char *record; /* its name, or NULL if it asks nothing */
     Claim claim;
+    bool is_optional; /* the node counts alone where the shared state is not set up */
 } Need;
 
 static void need_done(Need *need) {
@@ -25,24 +26,53 @@ static Need cluster_need(const Pass *pass) {
 
     if (!shared_limits_apply(pass) || limit.count == 0)
         return (Need){0};
-    return (Need){xstrdup(SHARED_CLUSTER_RECORD), {.limit = limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
+    return (Need){.record = xstrdup(SHARED_CLUSTER_RECORD),
+                  .claim = {.limit = limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
+}
+
+char *owner_record_name(const Pass *pass) {
+    return shared_record_name("owner", pass->pod->ref.namespace, pass->pod->ref.owner_uid);
+}
+
+uint64_t owner_record_revision(const Pass *pass) {
+    return string_hash(string_or(pass->pod->ref.template_hash, ""));
+}
+
+/* A group's members go together, so the default must not cut one in half. */
+bool replace_limit_applies(const Pass *pass, Cause cause) {
+    const Policy *policy = pass->policy;
+
+    return policy->replace_limit != 0 && cause_has(cause, CAUSE_BLAMES_POD) &&
+           !(cause_has(cause, CAUSE_ACTS_ON_GROUP) && streq(policy->origins[KEY_REPLACE_LIMIT], "default"));
 }
 
 static Need owner_need(const Pass *pass, Cause cause) {
     const Policy *policy = pass->policy;
-    const PodRef *ref = &pass->pod->ref;
-    bool counts_as_replacement = cause_has(cause, CAUSE_BLAMES_POD) && policy->replace_limit != 0;
+    bool counts_as_replacement = replace_limit_applies(pass, cause), is_optional = !shared_limits_apply(pass);
 
-    if (!shared_limits_apply(pass) || !ref->owner_uid)
+    if (!pass->limiter->shared || !pass->pod->ref.owner_uid || (is_optional && !counts_as_replacement))
+        return (Need){0};
+
+    _cleanup_free_ char *name = owner_record_name(pass);
+    if (is_optional && shared_is_absent(shared_find(pass->limiter->shared, name), pass->now))
         return (Need){0};
     return (Need){
-        .record = xasprintf("owner.%s.%" PRIx64, ref->namespace, string_hash(ref->owner_uid)),
+        .record = TAKE_PTR(name),
         .claim = {.limit = policy->owner_delete_limit,
                   .block = BLOCK_OWNER_DELETE_LIMIT,
                   .is_spaced = !cause_has(cause, CAUSE_ACTS_ON_GROUP),
-                  .revision = counts_as_replacement ? string_hash(string_or(ref->template_hash, "")) : 0,
-                  .replace_limit = policy->replace_limit},
+                  .revision = counts_as_replacement ? owner_record_revision(pass) : 0,
+                  .replace_limit = policy->replace_limit,
+                  .proof_usec = replacement_proof_usec(usec_sub(pass->now, pass->pod->created_usec)),
+                  .node = string_hash(pass->facts->node.name)},
+        .is_optional = is_optional,
     };
+}
+
+bool deletion_needs_place(const Pass *pass, Cause cause) {
+    _cleanup_(need_done) Need need = owner_need(pass, cause);
+
+    return cause_has(cause, CAUSE_IS_AUTOMATIC) && (need.record || shared_limits_apply(pass));
 }
 
 static usec_t place_valid_until(const Pass *pass, const SharedCopy *copy) {
@@ -65,7 +95,7 @@ static CheckResult check_room(const Pass *pass, const Need *need) {
     if (copy && place_valid_until(pass, copy) != 0 && find_refusal(pass, copy, need).block != BLOCK_GAVE_UP)
         return check_passed();
 
-    CheckResult result = check_record_is_reachable(pass, copy);
+    CheckResult result = need->is_optional ? check_optional_record(pass, copy) : check_record_is_reachable(pass, copy);
     if (!copy || result.status != CHECK_PASSED)
         return result;
 
@@ -137,15 +167,4 @@ usec_t shared_limits_take(Pass *pass, Cause cause) {
     usec_t owner_until = take_place(pass, &of_owner);
     usec_t cluster_until = owner_until != 0 ? take_place(pass, &of_cluster) : 0;
     return MIN(owner_until, cluster_until);
-}
-
-void shared_limits_forgive(Pass *pass) {
-    _cleanup_(need_done) Need need = owner_need(pass, CAUSE_FAILURE);
-
-    if (need.claim.revision != 0)
-        shared_edit(shared_ensure(pass->limiter->shared, need.record, pass->now),
-                    &(Edit){EDIT_FORGIVE,
-                            pass->pod->ref.uid,
-                            {.revision = need.claim.revision},
-                            .lapses_usec = pass->now + BACKOFF_RESET_USEC});
 }

@@ -13,5 +13,9 @@ void ask_owner_record(Pass *pass, const Candidate *candidate);
 
 /* Until when the pod's places allow its eviction. If it lacks one, that is 0, and it asks for the place. */
 usec_t shared_limits_take(Pass *pass, Cause cause);
-/* The pod has become healthy, so replacing has helped. */
-void shared_limits_forgive(Pass *pass);
+bool deletion_needs_place(const Pass *pass, Cause cause);
+
+bool replace_limit_applies(const Pass *pass, Cause cause);
+/* The caller frees it. */
+char *owner_record_name(const Pass *pass);
+uint64_t owner_record_revision(const Pass *pass);

@@ -14,6 +14,10 @@ CheckResult check_record_is_reachable(const Pass *pass, const SharedCopy *copy) 
     return rests != 0 ? check_contended(pass, rests) : check_passed();
 }
 
+CheckResult check_optional_record(const Pass *pass, const SharedCopy *copy) {
+    return check_record_is_reachable(pass, copy && copy->absent_usec != 0 ? NULL : copy);
+}
+
 SharedCopy *ask_record(Pass *pass, const char *name) {
     SharedCopy *copy = shared_ensure(pass->limiter->shared, name, pass->now);
 

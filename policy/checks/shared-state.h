@@ -11,3 +11,5 @@ SharedCopy *ask_record(Pass *pass, const char *name);
 CheckResult check_group_record(const Pass *pass, const Candidate *candidate);
 CheckResult check_group_record_is_fresh(const Pass *pass, const Candidate *candidate);
 void ask_group_record(Pass *pass, const Candidate *candidate);
+/* As check_record_is_reachable(), where the node acts alone if shared_is_absent(). An old such answer is asked anew. */
+CheckResult check_optional_record(const Pass *pass, const SharedCopy *copy);

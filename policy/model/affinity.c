@@ -35,6 +35,29 @@ bool affinity_matches(const Affinity *affinity, const char *node_name, const Lab
     return !affinity->required;
 }
 
+static bool requires_one_value(const Selector *selector, const char *key) {
+    FOREACH(requirement, selector->items, selector->n)
+        if (streq(requirement->key, key) && requirement->op == OPERATOR_IN && requirement->values.n == 1)
+            return true;
+    return false;
+}
+
+bool affinity_names_one_node(const Affinity *affinity) {
+    static const char hostname[] = "kubernetes.io/hostname";
+
+    return requires_one_value(&affinity->node_selector, hostname) ||
+           (affinity->n_terms == 1 && (requires_one_value(&affinity->terms->labels, hostname) ||
+                                       requires_one_value(&affinity->terms->fields, "metadata.name")));
+}
+
+void tolerations_free(Toleration *tolerations, size_t n) {
+    FOREACH(toleration, tolerations, n) {
+        free(toleration->key);
+        free(toleration->value);
+    }
+    free(tolerations);
+}
+
 const char *taints_untolerated(const Labels *taints, const Toleration *tolerations, size_t n_tolerations) {
     FOREACH(taint, taints->items, taints->n) {
         bool tolerated = false;

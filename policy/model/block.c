@@ -27,11 +27,22 @@ const BlockInfo blocks[N_BLOCKS] = {
         {"OwnerKind", BLOCK_IS_LASTING,
          "podmend knows of no controller that would recreate this pod. If something does, add its kind "
          "(or none, for a pod with no controller) to DeleteOwners=. Static pods are never deleted."},
+    [BLOCK_NOT_RECREATED] = {"NotRecreated", BLOCK_IS_LASTING,
+                             "No new pod would be made or could be placed, or the deletion could change a Job's "
+                             "result. Remove the obstacle, or delete the pod."},
+    [BLOCK_CANNOT_START] = {"CannotStart", BLOCK_IS_OUTAGE,
+                            "What runs now could not be started again. Restore what is missing. If the new pod does "
+                            "not need it, set IgnoreBlocks=CannotStart."},
+    [BLOCK_NODE_FULL] = {"NodeFull", 0,
+                         "This node has no room for the new pod beside the old one, so a waiting pod could take its "
+                         "place. The pod gets 10 minutes to recover by itself. If your cluster has room or adds "
+                         "nodes, set IgnoreBlocks=NodeFull."},
     [BLOCK_PROTECTED_NAMESPACE] = {"ProtectedNamespace", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
                                    "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy."},
     [BLOCK_RESTART_POLICY] = {"RestartPolicy", BLOCK_IS_LASTING,
                               "Only containers with restartPolicy: Always can be restarted in place, which leaves out "
-                              "init containers and those of Jobs. Change it, or delete the pod."},
+                              "init containers and those of Jobs; and not one whose RestartAllContainers rule would "
+                              "kill the others. Change it, or delete the pod."},
     [BLOCK_WAITING_FOR_IMAGE] =
         {"WaitingForImage", BLOCK_IS_LASTING,
          "An image is still being pulled, or cannot be pulled, so a new pod would wait too. Fix "
@@ -48,16 +59,15 @@ const BlockInfo blocks[N_BLOCKS] = {
                           "The pod keeps data on this node, and KeepLocalData=yes is in force. Delete the pod if that "
                           "data may be lost."},
     [BLOCK_GAVE_UP] = {"GaveUp", BLOCK_IS_LASTING,
-                       "As many pods of this revision as ReplaceLimit= allows were deleted, and no new one has "
-                       "become healthy, so replacing does not help. Fix the workload."},
+                       "That many tries have not helped, so the pod is left to the kubelet. Fix the workload."},
     [BLOCK_MASS_FAILURE] = {"MassFailure", BLOCK_IS_LASTING,
                             "So many of the node's workloads are in trouble that PauseWhenFailing= applies. Look for a "
                             "common cause."},
     [BLOCK_CORDONED] = {"Cordoned", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
-                        "The node is cordoned, and PauseWhenCordoned=yes is in force."},
-    [BLOCK_SIBLING_RESTARTING] =
-        {"SiblingRestarting", BLOCK_IS_WAIT,
-         "Another pod of this owner is being restarted here for its memory. This one is next."},
+                        "The node is cordoned or being drained, and PauseWhenCordoned=yes is in force."},
+    [BLOCK_SIBLING_RESTARTING] = {"SiblingRestarting", BLOCK_IS_WAIT,
+                                  "Another pod of this owner is being restarted. This one waits until that is ready "
+                                  "again, for at most 2 minutes."},
     [BLOCK_NOT_LEAKING] = {"NotLeaking", BLOCK_IS_LASTING,
                            "The container has needed this much since it started, or restarts have not helped. Raise "
                            "its limit or RestartAtMemory=."},

@@ -15,7 +15,7 @@ const CauseInfo causes[N_CAUSES] = {
                                 CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_IS_DEADLINE, URGENCY_NORMAL},
     [CAUSE_DRIFT] = {"AffinityDrift", "the node's labels no longer match", CAUSE_IS_AUTOMATIC, URGENCY_NORMAL},
     [CAUSE_MAX_RESTART_DELAY] = {"MaxRestartDelay", "the kubelet's back-off is longer than the pod allows",
-                                 CAUSE_IS_AUTOMATIC | CAUSE_NAMES_EXIT, URGENCY_NORMAL},
+                                 CAUSE_IS_AUTOMATIC | CAUSE_NAMES_EXIT | CAUSE_CUTS_BACKOFF, URGENCY_NORMAL},
     [CAUSE_MEMORY] = {"MemoryThreshold", "a container is near its memory limit",
                       CAUSE_IS_AUTOMATIC | CAUSE_IS_PLANNED | CAUSE_FREES_MEMORY, URGENCY_LOW},
     [CAUSE_GROUP] = {"GroupFailure", "a member of its group failed",

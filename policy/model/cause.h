@@ -23,11 +23,12 @@ typedef enum CauseFlags {
     CAUSE_IS_AUTOMATIC = 1 << 0,    /* nobody has asked for it, so the guards and the limits apply */
     CAUSE_BLAMES_POD = 1 << 1,      /* a deletion is a bet that a new pod does better, and counts for ReplaceLimit= */
     CAUSE_IS_DEADLINE = 1 << 2,     /* it rests on the kubelet's word that the pod is not ready */
-    CAUSE_IS_PLANNED = 1 << 3,      /* nothing has failed, so the deadlines wait for the restart */
+    CAUSE_IS_PLANNED = 1 << 3,      /* nothing has failed, so the pod takes turns with the others of its owner */
     CAUSE_SPACES_RESTARTS = 1 << 4, /* its restarts back off like the kubelet's */
     CAUSE_NAMES_EXIT = 1 << 5,      /* its reports describe the pod's last failure */
     CAUSE_ACTS_ON_GROUP = 1 << 6,   /* it goes through the group's shared record */
-    CAUSE_FREES_MEMORY = 1 << 7,    /* the pod still works, so it takes turns with the others of its owner */
+    CAUSE_FREES_MEMORY = 1 << 7,    /* the pod still works, so its disruption budget must have room */
+    CAUSE_CUTS_BACKOFF = 1 << 8,    /* its containers are down already */
 } CauseFlags;
 
 /* Which of two causes for the same kind of action goes first. Between equals, it is the one that was due first. */

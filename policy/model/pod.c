@@ -51,17 +51,17 @@ void pod_free(Pod *pod) {
         free(volume->name);
     free(pod->volumes);
     affinity_done(&pod->affinity);
-    FOREACH(toleration, pod->tolerations, pod->n_tolerations) {
-        free(toleration->key);
-        free(toleration->value);
-    }
-    free(pod->tolerations);
+    tolerations_free(pod->tolerations, pod->n_tolerations);
+    tolerations_free(pod->no_schedule_tolerations, pod->n_no_schedule_tolerations);
+    resources_done(&pod->requests);
+    free(pod->finalizers);
     free(pod->subdomain);
     strv_done(&pod->doubts);
     free(pod->end_reason);
     free(pod->end_message);
     free(pod->ip);
     free(pod->unmet_gate);
+    free(pod->ready.reason);
     free(pod->healthy.reason);
     free(pod->recycled.reason);
     free(pod);
@@ -92,6 +92,10 @@ bool pod_can_finish(const Pod *pod) {
         if (container->kind == CONTAINER_MAIN && container->restart_policy == RESTART_ALWAYS)
             return false;
     return true;
+}
+
+bool pod_is_bound_to_node(const Pod *pod) {
+    return streq(pod->ref.owner_kind, "DaemonSet") || pod->skips_scheduler || affinity_names_one_node(&pod->affinity);
 }
 
 int64_t pod_ordinal(const Pod *pod) {

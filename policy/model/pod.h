@@ -4,6 +4,7 @@
 #include "policy/model/affinity.h"
 #include "policy/model/death.h"
 #include "policy/model/memory-sample.h"
+#include "policy/model/resources.h"
 
 #define ANNOTATION_PREFIX "podmend.io/"
 #define ANNOTATION_RESTART ANNOTATION_PREFIX "restart"
@@ -14,6 +15,7 @@
 #define ANNOTATION_SYNC ANNOTATION_PREFIX "sync" /* changed only to make the kubelet look at the pod */
 #define CONDITION_HEALTHY ANNOTATION_PREFIX "ContainerHealthy"
 #define CONDITION_RECYCLED ANNOTATION_PREFIX "Recycled"
+#define REASON_RESTARTING "Restarting" /* of a condition that keeps the pod out of its Services for a restart */
 
 /* Of other systems' annotations, no more is kept than KeepAnnotations= and StartDeadlineFrom= can ask about. */
 #define FOREIGN_VALUE_MAX ((size_t)63)
@@ -95,7 +97,7 @@ typedef enum VolumeKind {
 typedef struct Volume {
     char *name;
     VolumeKind kind;
-    bool is_local_data; /* an emptyDir on disk, or a hostPath, that a container can write to */
+    bool is_local_data; /* it is lost, or left behind, with the pod; and the pod has not said that it may be */
     bool has_mode;      /* an emptyDir that sets its own */
     uint32_t mode;
 } Volume;
@@ -141,6 +143,7 @@ typedef struct Readiness {
     bool has_changed;  /* since the kubelet took the pod on */
     uint64_t stamp;    /* lastTransitionTime: good for noticing a change, nothing else */
     usec_t since_usec; /* the same on the timeline */
+    usec_t age_usec;   /* at most this long after the kubelet took the pod on; 0 where that is not known */
 } Readiness;
 
 typedef struct Pod {
@@ -162,8 +165,12 @@ typedef struct Pod {
     Volume *volumes;
     size_t n_volumes;
     Affinity affinity;
-    Toleration *tolerations;
+    Toleration *tolerations; /* of NoExecute */
     size_t n_tolerations;
+    Toleration *no_schedule_tolerations;
+    size_t n_no_schedule_tolerations;
+    bool skips_scheduler; /* it was created with its nodeName */
+    Resources requests;
     usec_t grace_usec;
     char *subdomain;         /* for a StatefulSet's pod, the set's Service */
     int64_t fs_group;        /* -1 for none */
@@ -172,13 +179,14 @@ typedef struct Pod {
 
     Phase phase;
     bool terminating;
-    bool started; /* the kubelet has taken it on */
-    bool ending;  /* the kubelet is ending it; the phase changes only once all containers have stopped */
+    char *finalizers; /* as a list for people, or NULL */
+    bool started;     /* the kubelet has taken it on */
+    bool ending;      /* the kubelet is ending it; the phase changes only once all containers have stopped */
     bool all_restarting;
     char *end_reason, *end_message; /* the kubelet's, where it has given them */
     Readiness readiness;
     char *ip;
-    Condition healthy, recycled;
+    Condition ready, healthy, recycled;
     char *unmet_gate; /* the first readiness gate of another controller that is not True, or NULL */
 } Pod;
 
@@ -233,6 +241,8 @@ bool pod_phase_is_final(const Pod *pod);
 /* No main container is always restarted. */
 bool pod_can_finish(const Pod *pod);
 bool pod_was_ended_by_kubelet(const Pod *pod);
+/* Its spec, or the kind of its owner, allows a replacement no other node. */
+bool pod_is_bound_to_node(const Pod *pod);
 /* The number at the end of the name of a StatefulSet's pod; -1 for any other pod. */
 int64_t pod_ordinal(const Pod *pod);
 

@@ -5,6 +5,9 @@
 #include "policy/observe/oom.h"
 #include "policy/pass/progress.h"
 
+/* Starts of a second or two vary by more than any factor. */
+#define SIBLING_DEADLINE_MIN_USEC (30 * USEC_PER_SEC)
+
 static void settle_trouble(Pass *pass, usec_t before_usec) {
     exits_settle(&pass->history->exits, before_usec);
     ooms_settle(pass->history, before_usec);
@@ -16,15 +19,21 @@ static void stop_deadlines(Health *health) {
     health->unhealthy_since_usec = health->covered_since_usec = 0;
 }
 
+static bool is_shown_unhealthy(const Pod *pod) {
+    return pod->healthy.status == TRUTH_FALSE && !streq(pod->healthy.reason, REASON_RESTARTING);
+}
+
 static void become_healthy(Pass *pass) {
     Health *health = &pass->history->health;
     bool was_in_trouble = history_trouble(pass->history).cause != CAUSE_NONE || health->overdue != CAUSE_NONE;
 
-    if (was_in_trouble || (!health->healthy && pass->pod->healthy.status == TRUTH_FALSE))
+    if (was_in_trouble || (!health->healthy && is_shown_unhealthy(pass->pod)))
         outcome_notice(pass->outcome, EVENT_RECOVERED, "The pod is healthy again.")->reason = "Recovered";
 
     pass->is_first_healthy |= !health->was_healthy;
     health->healthy = health->was_healthy = true;
+    if (health->start_span_usec == 0)
+        health->start_span_usec = pass->pod->readiness.age_usec;
     settle_trouble(pass, USEC_INFINITY);
     stop_deadlines(health);
 }
@@ -142,36 +151,66 @@ static void observe_image_wait(Pass *pass) {
 static usec_t excused_until(const History *history) {
     if (history->recycle.state != RECYCLE_IDLE)
         return USEC_INFINITY;
-    return cause_has(history->restart.cause, CAUSE_IS_PLANNED) ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
+    return restart_is_excused(&history->restart) ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
 }
 
-static void report_overdue(Pass *pass, bool starting, usec_t span) {
-    const Policy *policy = pass->policy;
-    _cleanup_free_ char *wait = pod_describe_wait(pass);
-    Notice *notice = outcome_notice(
-        pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED, "The pod %s %s: %s.",
-        starting ? "has not become healthy within" : "has not been healthy for", FORMAT_SPAN(span), wait);
+Deadline health_deadline(const Facts *facts, const Health *health) {
+    const Policy *policy = facts->policy;
+    usec_t sibling = facts->neighbours.sibling_start_usec;
+    Deadline deadline = {CAUSE_START_DEADLINE, policy->origins[KEY_START_DEADLINE], policy->start_deadline_usec,
+                         health->covered_since_usec};
 
-    notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE,
-                      pass->history->health.overdue,
-                      policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE]);
+    if (health->was_healthy)
+        return (Deadline){CAUSE_UNREADY_DEADLINE, policy->origins[KEY_UNREADY_DEADLINE], policy->unready_deadline_usec,
+                          health->unhealthy_since_usec};
+    /* A new pod would wait for its volumes and its address just as long. */
+    if (streq(deadline.origin, "default") && policy->start_deadline_factor != 0 && sibling != 0 &&
+        facts->runtime->sandbox_id) {
+        deadline.origin = policy->origins[KEY_START_DEADLINE_FACTOR];
+        deadline.span_usec = MAX(MIN(sibling, USEC_PER_DAY) * policy->start_deadline_factor, SIBLING_DEADLINE_MIN_USEC);
+    }
+    return deadline;
+}
+
+usec_t deadline_due(const Deadline *deadline) {
+    return deadline->since_usec != 0 ? usec_add(deadline->since_usec, deadline->span_usec) : USEC_INFINITY;
+}
+
+/* Where a pod lacks the annotation of StartDeadlineFrom=, its controller may allow it more than StartDeadlineSec=. */
+static bool deadline_is_guessed(const Pass *pass, const Deadline *deadline) {
+    const char *from = pass->policy->start_deadline_from;
+
+    return deadline->cause == CAUSE_START_DEADLINE && from && !streq(deadline->origin, from) &&
+           !streq(deadline->origin, policy_settings[KEY_START_DEADLINE].annotation);
+}
+
+static void report_overdue(Pass *pass, const Deadline *deadline) {
+    const Policy *policy = pass->policy;
+    bool starting = deadline->cause == CAUSE_START_DEADLINE;
+    _cleanup_free_ char *wait = pod_describe_wait(pass);
+    Notice *notice =
+        outcome_notice(pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED,
+                       "The pod %s %s: %s.", starting ? "has not become healthy within" : "has not been healthy for",
+                       FORMAT_SPAN(deadline->span_usec), wait);
+
+    notice_set_action(notice, policy->recovery == RECOVERY_NONE ? ACTION_NONE : ACTION_DELETE, deadline->cause,
+                      deadline->origin);
     notice->dry_run = policy->dry_run;
 }
 
 static void observe_deadline(Pass *pass) {
     Health *health = &pass->history->health;
-    bool starting = !health->was_healthy;
-    usec_t span = starting ? pass->policy->start_deadline_usec : pass->policy->unready_deadline_usec;
-    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
-    usec_t deadline = since != 0 ? usec_add(since, span) : USEC_INFINITY;
+    Deadline deadline = health_deadline(pass->facts, health);
+    usec_t due = deadline_due(&deadline);
 
-    pass_wake_at(pass, deadline);
-    if (pass->now < deadline) {
+    pass_wake_at(pass, due);
+    if (pass->now < due ||
+        (deadline_is_guessed(pass, &deadline) && history_trouble(pass->history).cause == CAUSE_NONE)) {
         health->overdue = CAUSE_NONE;
         health->waited_for_image = false;
         return;
     }
-    if (health->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, deadline))
+    if (health->overdue != CAUSE_NONE || pass->facts->node.blind || health_may_settle(pass, due))
         return;
 
     usec_t excused = excused_until(pass->history);
@@ -179,9 +218,9 @@ static void observe_deadline(Pass *pass) {
     if (pass->now < excused)
         return;
 
-    health->overdue = starting ? CAUSE_START_DEADLINE : CAUSE_UNREADY_DEADLINE;
+    health->overdue = deadline.cause;
     health->waited_for_image = image_blocks_deletion(pass);
-    report_overdue(pass, starting, span);
+    report_overdue(pass, &deadline);
 }
 
 static void start_deadlines(Pass *pass) {
@@ -189,7 +228,7 @@ static void start_deadlines(Pass *pass) {
 
     if (health->was_healthy && health->unhealthy_since_usec == 0)
         health->unhealthy_since_usec = pass->now;
-    if (health->was_healthy || pass->policy->start_deadline_usec == USEC_INFINITY)
+    if (health->was_healthy || health_deadline(pass->facts, health).span_usec == USEC_INFINITY)
         health->covered_since_usec = 0;
     else if (health->covered_since_usec == 0 && pass->pod->started)
         health->covered_since_usec = pass->now;
@@ -239,7 +278,7 @@ void health_want_condition(Pass *pass) {
     if (cause != CAUSE_NONE) {
         _cleanup_free_ char *message = xasprintf("Not healthy since %s.", causes[cause].phrase);
         condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : causes[cause].name, message);
-    } else if (health->healthy && current->status == TRUTH_FALSE)
+    } else if (health->healthy && is_shown_unhealthy(pass->pod))
         condition_want(patch, current, TRUTH_TRUE, "Recovered", "The containers are running and ready again.");
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(patch, current, TRUTH_TRUE, "NoFailures", "No container has failed.");

@@ -3,6 +3,17 @@
 
 #include "policy/pass/pass.h"
 
+typedef struct Deadline {
+    Cause cause;
+    const char *origin; /* borrowed from the policy */
+    usec_t span_usec;   /* or USEC_INFINITY */
+    usec_t since_usec;  /* 0 while it does not run */
+} Deadline;
+
+/* The one that applies to the pod now. */
+Deadline health_deadline(const Facts *facts, const Health *health);
+usec_t deadline_due(const Deadline *deadline);
+
 void health_observe(Pass *pass);
 bool health_may_settle(const Pass *pass, usec_t deadline);
 /* By the kubelet's account the pod has recovered, though podmend has not watched it for long enough. */

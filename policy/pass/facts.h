@@ -11,13 +11,15 @@
 
 typedef struct NodeFacts {
     const char *name;
-    const Labels *labels; /* the true ones, never those of a hold */
+    const Labels *labels;                                 /* the true ones, never those of a hold */
+    const Labels *no_execute_taints, *no_schedule_taints; /* or NULL */
+    const Resources *allocatable;                         /* or NULL */
     const Strv *protected_namespaces;
     Rate delete_limit, cluster_delete_limit;
     bool hold_labels;
     bool paused;
     bool paused_automatic;   /* requests and releases go on */
-    bool cordoned;           /* by someone else than a hold */
+    bool cordoned;           /* by someone else than podmend, or tainted for a drain */
     WorkloadCount workloads; /* needed only under PauseWhenFailing= */
     bool blind;              /* a source is down, or the kubelet has stopped reporting */
     bool state_writable;
@@ -30,6 +32,7 @@ typedef struct Facts {
     const Policy *policy;
     const SharedCopy *group; /* of the record that the policy names, or NULL */
     NodeFacts node;
+    Neighbours neighbours; /* needed only where the policy may delete the pod */
     usec_t now;
     usec_t confirmed_usec;      /* when the last STEP_CONFIRM that succeeded was started */
     uint64_t recorded_revision; /* of the history that is on disk */

@@ -6,7 +6,9 @@
 const char *const step_names[N_STEP_KINDS] = {
     [STEP_CONFIRM] = "confirm",
     [STEP_CHECK_ORDER] = "check-order",
+    [STEP_CHECK_START] = "check-start",
     [STEP_PROBE_EVICTION] = "probe-eviction",
+    [STEP_CORDON] = "cordon",
     [STEP_EVICT] = "evict",
     [STEP_HOOK] = "hook",
     [STEP_STOP] = "stop",
@@ -30,6 +32,7 @@ void outcome_done(Outcome *outcome) {
     FOREACH(step, outcome->steps, outcome->n_steps)
         free(step->id);
     free(outcome->steps);
+    free(outcome->patch.ready.message);
     free(outcome->patch.healthy.message);
     free(outcome->patch.recycled.message);
     free(outcome->patch.restarted);
@@ -39,13 +42,16 @@ void outcome_done(Outcome *outcome) {
 }
 
 bool status_patch_is_empty(const StatusPatch *patch) {
-    return patch->healthy.status == TRUTH_ABSENT && patch->recycled.status == TRUTH_ABSENT && !patch->restarted &&
-           !patch->released && !patch->remove_released && patch->sync == 0 && !patch->remove_sync;
+    return patch->ready.status == TRUTH_ABSENT && patch->healthy.status == TRUTH_ABSENT &&
+           patch->recycled.status == TRUTH_ABSENT && !patch->restarted && !patch->released && !patch->remove_released &&
+           patch->sync == 0 && !patch->remove_sync;
 }
 
-/* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable. */
+/* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable.
+ * Ready is the kubelet's condition, whose newer word must stand. */
 bool status_patch_needs_version(const StatusPatch *patch) {
-    return patch->remove_released || patch->released || patch->recycled.status == TRUTH_TRUE;
+    return patch->remove_released || patch->released || patch->recycled.status == TRUTH_TRUE ||
+           patch->ready.status == TRUTH_TRUE;
 }
 
 Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) {

@@ -26,7 +26,9 @@ typedef struct Notice {
 typedef enum StepKind {
     STEP_CONFIRM,        /* read the pod, the Node and the containers anew */
     STEP_CHECK_ORDER,    /* ask whether the pods before this one in its StatefulSet are Ready */
+    STEP_CHECK_START,    /* ask whether the container of that name, or else a new pod, has what it needs to start */
     STEP_PROBE_EVICTION, /* ask whether an eviction would pass, with a dry run */
+    STEP_CORDON,         /* for the step's time-out */
     STEP_EVICT,
     STEP_HOOK,
     STEP_STOP,
@@ -47,12 +49,13 @@ typedef struct Step {
 
 typedef enum StepResult {
     STEP_DONE,
-    STEP_FAILED,   /* it may or may not have taken effect */
-    STEP_DROPPED,  /* it never left the process */
-    STEP_REFUSED,  /* by a disruption budget; for STEP_CHECK_ORDER, the answer is no */
-    STEP_DEFERRED, /* by a webhook, which may go on to remove the pod by itself */
-    STEP_DENIED,   /* for another reason; it took no effect */
-    STEP_GONE,     /* the pod was not there to evict */
+    STEP_FAILED,    /* it may or may not have taken effect */
+    STEP_DROPPED,   /* it never left the process */
+    STEP_REFUSED,   /* by a disruption budget; for a check, the answer is no; for a cordon, another is in the way */
+    STEP_DEFERRED,  /* by a webhook, which may go on to remove the pod by itself */
+    STEP_DENIED,    /* for another reason; it took no effect */
+    STEP_GONE,      /* the pod was not there to evict */
+    STEP_ONLY_HERE, /* for STEP_CHECK_START: yes, but a volume binds the pod to this node */
 } StepResult;
 
 typedef struct ConditionPatch {
@@ -63,7 +66,7 @@ typedef struct ConditionPatch {
 
 /* One write to the pod's status. */
 typedef struct StatusPatch {
-    ConditionPatch healthy, recycled;
+    ConditionPatch ready, healthy, recycled;
     char *restarted;
     char *released;
     bool remove_released;

@@ -161,3 +161,12 @@ char *pod_describe_wait(const Pass *pass) {
         return xasprintf("container %s is waiting: %s", unready->name, unready->waiting_reason);
     return xasprintf("container %s is not ready", unready->name);
 }
+
+usec_t restart_spacing_ends(const Pass *pass) {
+    const RestartSpacing *spacing = &pass->history->spacing;
+    usec_t cap = MIN(BACKOFF_MAX_USEC, pass->policy->max_restart_delay_usec);
+
+    if (spacing->last_usec == 0)
+        return 0;
+    return spacing->last_usec + usec_doubled(BACKOFF_FIRST_USEC, spacing->streak, cap);
+}

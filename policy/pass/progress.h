@@ -19,3 +19,5 @@ bool image_blocks_deletion(const Pass *pass);
 /* The kubelet writes no status while it waits for a pull or a postStart hook. */
 bool kubelet_is_busy_starting(const Pass *pass);
 char *pod_describe_wait(const Pass *pass);
+/* When the back-off of automatic restarts allows the next one. */
+usec_t restart_spacing_ends(const Pass *pass);

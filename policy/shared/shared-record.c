@@ -3,10 +3,15 @@
 /* The API servers of one cluster may disagree by this much. */
 #define SKEW_MAX_USEC USEC_PER_MINUTE
 
+char *shared_record_name(const char *kind, const char *namespace, const char *owner_uid) {
+    return xasprintf("%s.%s.%" PRIx64, kind, namespace, string_hash(owner_uid));
+}
+
 void shared_record_done(SharedRecord *record) {
     FOREACH(place, record->places, record->n_places)
         free(place->pod_uid);
     free(record->places);
+    free(record->turn.pod_uid);
     free(record->incident.opener);
     free(record->restarts);
     *record = (SharedRecord){0};
@@ -16,14 +21,16 @@ SharedRecord shared_record_copy(const SharedRecord *record) {
     SharedRecord copy = {
         .keep_usec = record->keep_usec,
         .lost_stamp = record->lost_stamp,
+        .turn = {xstrdup(record->turn.pod_uid), record->turn.until_stamp},
         .incident = record->incident,
         .condemned_stamp = record->condemned_stamp,
     };
 
     copy.incident.opener = xstrdup(record->incident.opener);
     FOREACH(place, record->places, record->n_places)
-        *APPEND(copy.places, copy.n_places) =
-            (Place){xstrdup(place->pod_uid), place->stamp, place->pending, place->streak, place->revision};
+        *APPEND(copy.places, copy.n_places) = *place;
+    FOREACH(place, copy.places, copy.n_places)
+        place->pod_uid = xstrdup(place->pod_uid);
     FOREACH(stamp, record->restarts, record->n_restarts)
         *APPEND(copy.restarts, copy.n_restarts) = *stamp;
     return copy;
@@ -44,14 +51,17 @@ bool shared_record_is_plausible(const SharedRecord *record, usec_t now_stamp) {
     const Incident *incident = &record->incident;
     usec_t present = now_stamp + SKEW_MAX_USEC;
 
-    if (record->keep_usec > SHARED_SPAN_MAX_USEC || newest_stamp(record) > present)
+    if (record->keep_usec > SHARED_SPAN_MAX_USEC || newest_stamp(record) > present ||
+        record->turn.until_stamp > present + TURN_USEC)
         return false;
     return incident->began.earliest <= incident->began.latest && incident->due_stamp <= present + BACKOFF_MAX_USEC &&
            incident->quiet_stamp <= MAX(incident->due_stamp, present) + INCIDENT_QUIET_USEC;
 }
 
 usec_t shared_record_expiry(const SharedRecord *record) {
-    return MAX(newest_stamp(record), record->incident.due_stamp) + PLACE_PENDING_USEC + record->keep_usec;
+    usec_t promised = MAX(record->incident.due_stamp, record->turn.until_stamp);
+
+    return MAX(newest_stamp(record), promised) + PLACE_PENDING_USEC + record->keep_usec;
 }
 
 /* The last moment at which its eviction can have taken effect. */
@@ -122,6 +132,10 @@ Refusal shared_record_refusal(const SharedRecord *record, const char *pod_uid, c
     return refusal;
 }
 
+bool shared_record_turn_is_taken(const SharedRecord *record, const char *pod_uid, usec_t now_stamp) {
+    return record->turn.pod_uid && !streq(record->turn.pod_uid, pod_uid) && now_stamp < record->turn.until_stamp;
+}
+
 uint64_t shared_record_count_restarts(const SharedRecord *record, usec_t span, usec_t now_stamp) {
     size_t n = 0;
 
@@ -182,7 +196,15 @@ static bool take(SharedRecord *record, const char *pod_uid, const Claim *claim, 
     uint64_t streak =
         claim->is_spaced && last && now.earliest < place_ends(last) + BACKOFF_RESET_USEC ? last->streak + 1 : 0;
 
-    *APPEND(record->places, record->n_places) = (Place){xstrdup(pod_uid), now.latest, true, streak, claim->revision};
+    *APPEND(record->places, record->n_places) = (Place){
+        .pod_uid = xstrdup(pod_uid),
+        .stamp = now.latest,
+        .pending = true,
+        .streak = streak,
+        .revision = claim->revision,
+        .proof_usec = claim->proof_usec,
+        .node = claim->node,
+    };
     return true;
 }
 
@@ -196,15 +218,31 @@ static bool settle(SharedRecord *record, const char *pod_uid, Moment now) {
     return true;
 }
 
-static bool forgive(SharedRecord *record, uint64_t revision) {
+static bool forgive(SharedRecord *record, const Claim *claim) {
     bool changed = false;
 
     FOREACH(place, record->places, record->n_places)
-        if (place->revision == revision) {
+        if (place->revision == claim->revision && place->proof_usec <= claim->proof_usec) {
             place->revision = 0;
+            place->well_on = claim->node;
             changed = true;
         }
     return changed;
+}
+
+static bool take_turn(SharedRecord *record, const char *pod_uid, Moment now) {
+    if (shared_record_turn_is_taken(record, pod_uid, now.earliest))
+        return false;
+    string_set(&record->turn.pod_uid, pod_uid);
+    record->turn.until_stamp = now.latest + TURN_USEC;
+    return true;
+}
+
+static bool end_turn(SharedRecord *record, const char *pod_uid) {
+    if (!streq(record->turn.pod_uid, pod_uid))
+        return false;
+    string_set(&record->turn.pod_uid, NULL);
+    return true;
 }
 
 static void count_incident(SharedRecord *record, bool deletes, usec_t now_stamp) {
@@ -260,7 +298,11 @@ bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now, usec
     case EDIT_GIVE_BACK:
         return give_back(record, edit->pod);
     case EDIT_FORGIVE:
-        return forgive(record, edit->claim.revision);
+        return forgive(record, &edit->claim);
+    case EDIT_TAKE_TURN:
+        return take_turn(record, edit->pod, now);
+    case EDIT_END_TURN:
+        return end_turn(record, edit->pod);
     case EDIT_OPEN:
         return open_incident(record, edit->pod, &edit->opening, now, usec_sub(now_usec, edit->opening.failed_usec));
     default:

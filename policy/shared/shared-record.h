@@ -14,6 +14,8 @@
 #define PLACE_VALID_USEC (10 * USEC_PER_SEC)
 /* It takes effect within this time, or never: the API server gives up on a request after a minute. */
 #define PLACE_PENDING_USEC (PLACE_VALID_USEC + USEC_PER_MINUTE)
+/* How long a planned restart holds up those of the owner's other pods. */
+#define TURN_USEC (2 * USEC_PER_MINUTE)
 /* Failures this soon after a member was stopped are put down to that. */
 #define INCIDENT_QUIET_USEC (10 * USEC_PER_SEC)
 /* Members that were away or held back catch up for this long. */
@@ -31,7 +33,16 @@ typedef struct Place {
     bool pending;      /* the eviction is not known to have happened yet */
     uint64_t streak;   /* the deletions just before this one */
     uint64_t revision; /* what it counts against for ReplaceLimit=, or 0 */
+    usec_t proof_usec; /* how long a new pod must stay healthy before it no longer does */
+    uint64_t node;     /* the hash of the node's name */
+    uint64_t well_on;  /* the same for a node on which a new pod has done that without a failure, or 0 */
 } Place;
+
+/* The pod whose planned restart is under way. */
+typedef struct SharedTurn {
+    char *pod_uid; /* or NULL */
+    usec_t until_stamp;
+} SharedTurn;
 
 /* One failure of a group, with all that follow from it. */
 typedef struct Incident {
@@ -47,6 +58,7 @@ typedef struct SharedRecord {
     usec_t lost_stamp; /* when it was found damaged; every limit counts as used up by pending places then */
     Place *places;     /* oldest first */
     size_t n_places;
+    SharedTurn turn;
 
     Incident incident; /* the last */
     usec_t *restarts;  /* the stamps of the incidents that restarted the group since it was last deleted */
@@ -60,6 +72,8 @@ typedef struct Claim {
     Block block; /* the name of that limit */
     bool is_spaced;
     uint64_t revision, replace_limit;
+    usec_t proof_usec;
+    uint64_t node;
 } Claim;
 
 typedef struct Refusal {
@@ -81,7 +95,9 @@ typedef enum EditKind {
     EDIT_TAKE,
     EDIT_SETTLE, /* the eviction was accepted */
     EDIT_GIVE_BACK,
-    EDIT_FORGIVE, /* a new pod of claim.revision has become healthy */
+    EDIT_FORGIVE, /* a new pod of claim.revision has been healthy for claim.proof_usec; on claim.node, if flawless */
+    EDIT_TAKE_TURN,
+    EDIT_END_TURN,
     EDIT_OPEN,
     EDIT_KEEP_QUIET,
 } EditKind;
@@ -95,6 +111,8 @@ typedef struct Edit {
     bool is_sent;
 } Edit;
 
+/* The caller frees it. The namespace is not hashed, so no owner reaches into another one. */
+char *shared_record_name(const char *kind, const char *namespace, const char *owner_uid);
 void shared_record_done(SharedRecord *record);
 SharedRecord shared_record_copy(const SharedRecord *record);
 /* Whether an honest node could have written it by now. */
@@ -104,6 +122,8 @@ usec_t shared_record_expiry(const SharedRecord *record);
 
 /* The pod's own place does not count. */
 Refusal shared_record_refusal(const SharedRecord *record, const char *pod_uid, const Claim *claim, usec_t now_stamp);
+/* By another pod. */
+bool shared_record_turn_is_taken(const SharedRecord *record, const char *pod_uid, usec_t now_stamp);
 /* How many of the last restarts fall within the span. */
 uint64_t shared_record_count_restarts(const SharedRecord *record, usec_t span, usec_t now_stamp);
 /* Whether a member may be stopped now without its peers' failures counting as news. */

@@ -3,6 +3,7 @@
 /* An edit is judged on a copy that has just come, since an older one would most likely end in a conflict. */
 #define COPY_FRESH_USEC USEC_PER_SEC
 #define FORGET_USEC (10 * USEC_PER_MINUTE)
+#define ABSENT_VALID_USEC USEC_PER_MINUTE
 #define RETRY_FIRST_USEC USEC_PER_SEC
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)
 /* The wait is four times as long after each conflict, so that thousands of writers thin out within a few rounds. */
@@ -90,6 +91,10 @@ void shared_read(SharedCopy *copy) {
     copy->wants_read |= copy->state == COPY_IDLE;
 }
 
+bool shared_is_absent(const SharedCopy *copy, usec_t now) {
+    return copy && copy->absent_usec != 0 && now < copy->absent_usec + ABSENT_VALID_USEC;
+}
+
 usec_t shared_poll(Shared *shared, SharedCopy *copy, usec_t stamp, usec_t now) {
     /* It takes up to a second more for the server's clock to show that time. */
     usec_t ends = MIN(local_time(&copy->clock, stamp).latest, copy->clock.heard_usec + POLL_MAX_USEC) + USEC_PER_SEC;
@@ -106,13 +111,16 @@ usec_t shared_rests_until(const SharedCopy *copy, usec_t now) {
     return copy->retry_usec > now + REST_MIN_USEC ? copy->retry_usec : 0;
 }
 
-static bool is_about_place(EditKind kind) {
-    return kind == EDIT_TAKE || kind == EDIT_SETTLE || kind == EDIT_GIVE_BACK;
+/* Edits of one sort undo each other. */
+static EditKind sort_of(EditKind kind) {
+    if (kind == EDIT_SETTLE || kind == EDIT_GIVE_BACK)
+        return EDIT_TAKE;
+    return kind == EDIT_END_TURN ? EDIT_TAKE_TURN : kind;
 }
 
 static Edit *find_edit(const SharedCopy *copy, EditKind kind, const char *pod) {
     FOREACH(edit, copy->edits, copy->n_edits)
-        if (streq(edit->pod, pod) && (edit->kind == kind || (is_about_place(edit->kind) && is_about_place(kind))))
+        if (streq(edit->pod, pod) && sort_of(edit->kind) == sort_of(kind))
             return edit;
     return NULL;
 }
@@ -204,7 +212,7 @@ void shared_ring(Shared *shared, const char *name, const char *version) {
 void shared_recall(Shared *shared) {
     FOREACH(copy, shared->copies, shared->n_copies)
         FOREACH(edit, (*copy)->edits, (*copy)->n_edits)
-            if (edit->kind == EDIT_TAKE || edit->kind == EDIT_OPEN)
+            if (edit->kind == EDIT_TAKE || edit->kind == EDIT_TAKE_TURN || edit->kind == EDIT_OPEN)
                 edit->lapses_usec = 0;
 }
 
@@ -333,9 +341,10 @@ static void note_failure(Shared *shared, SharedCopy *copy, const char *message, 
 void shared_finish(Shared *shared, SharedCopy *copy, SharedReply *reply, usec_t now) {
     bool has_answer = reply->result == SHARED_DONE || reply->result == SHARED_DAMAGED;
 
+    copy->absent_usec = reply->result == SHARED_ABSENT ? now : 0;
     if (reply->result == SHARED_CONFLICT)
         note_conflict(shared, copy, now);
-    else if (reply->result == SHARED_DENIED || reply->result == SHARED_FAILED)
+    else if (reply->result == SHARED_ABSENT || reply->result == SHARED_DENIED || reply->result == SHARED_FAILED)
         note_failure(shared, copy, reply->message, now);
     else if (has_answer && copy->state == COPY_READING)
         finish_read(copy, reply, now);

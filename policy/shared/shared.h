@@ -31,10 +31,11 @@ typedef enum CopyState {
 typedef struct SharedCopy {
     char *name;
     SharedRecord record;
-    ServerClock clock; /* of the last answer; zero before the first */
-    char *failure;     /* why the last request failed, or NULL */
-    usec_t retry_usec; /* when it is tried again after a failure or a conflict */
-    usec_t poll_usec;  /* when it is read again for a refusal that may have ended, or 0 */
+    ServerClock clock;  /* of the last answer; zero before the first */
+    char *failure;      /* why the last request failed, or NULL */
+    usec_t absent_usec; /* when the last request found that the shared state is not set up, or 0 */
+    usec_t retry_usec;  /* when it is tried again after a failure or a conflict */
+    usec_t poll_usec;   /* when it is read again for a refusal that may have ended, or 0 */
 
     /* The rest is private to shared.c. */
     char *version;      /* NULL while the record does not exist */
@@ -62,6 +63,7 @@ typedef enum SharedResult {
     SHARED_DAMAGED,  /* it was read, and is not a record */
     SHARED_CONFLICT, /* another node has written first */
     SHARED_DROPPED,  /* it never left the process, by the caller's choice */
+    SHARED_ABSENT,   /* the node may not read it: the shared state is not set up */
     SHARED_DENIED,   /* it took no effect */
     SHARED_FAILED,   /* it may or may not have taken effect */
 } SharedResult;
@@ -71,7 +73,7 @@ typedef struct SharedReply {
     usec_t stamp;        /* the server's time, for the first two results */
     const char *version; /* likewise; NULL for a record that does not exist */
     SharedRecord record; /* what was read; it is taken */
-    const char *message; /* for the last two results */
+    const char *message; /* for the last three results */
 } SharedReply;
 
 void shared_done(Shared *shared);
@@ -84,6 +86,8 @@ Moment local_time(const ServerClock *clock, usec_t stamp);
 SharedCopy *shared_find(const Shared *shared, const char *name);
 SharedCopy *shared_ensure(Shared *shared, const char *name, usec_t now);
 void shared_read(SharedCopy *copy);
+/* Whether a recent request has shown that the shared state is not set up. copy may be NULL. */
+bool shared_is_absent(const SharedCopy *copy, usec_t now);
 /* A refusal may end at this time, so read again then. Nodes that wait for the same record spread out, more so with each
  * reading that was in vain. Returns when that is. */
 usec_t shared_poll(Shared *shared, SharedCopy *copy, usec_t stamp, usec_t now);

@@ -25,3 +25,29 @@ WorkloadCount census_finish(Census *census) {
     labels_done(&census->in_trouble);
     return count;
 }
+
+void neighbours_add(NeighbourSurvey *survey, const Pod *other, const History *history) {
+    const PodRef *ref = &survey->pod->ref;
+    const Resources *requests = &survey->pod->requests;
+
+    if (pod_phase_is_final(other))
+        return;
+    for (size_t i = 0; i < requests->n; i++)
+        survey->requested[i] += resources_get(&other->requests, requests->items[i].name);
+    if (ref->owner_uid && streq(other->ref.owner_uid, ref->owner_uid) &&
+        streq(other->ref.template_hash, ref->template_hash))
+        survey->sibling_start_usec = MAX(survey->sibling_start_usec, history->health.start_span_usec);
+}
+
+Neighbours neighbours_finish(const NeighbourSurvey *survey, const Resources *allocatable) {
+    const Resources *requests = &survey->pod->requests;
+    Neighbours neighbours = {.sibling_start_usec = survey->sibling_start_usec};
+
+    for (size_t i = 0; allocatable && i < requests->n; i++) {
+        const Resource *request = &requests->items[i];
+
+        if (request->milli > 0 && survey->requested[i] + request->milli > resources_get(allocatable, request->name))
+            neighbours.scarce_resource = request->name;
+    }
+    return neighbours;
+}

@@ -32,6 +32,7 @@ static void duplicate_observations(History *copy) {
         duplicate(&container->oom.id);
         duplicate(&container->oom.judged_id);
         duplicate(&container->pending.id);
+        duplicate(&container->start_check.obstacle);
     }
     DUPLICATE_ARRAY(copy->exits.items, copy->exits.n);
     FOREACH(exit, copy->exits.items, copy->exits.n) {
@@ -71,6 +72,7 @@ static void duplicate_actions(History *copy) {
     duplicate(&copy->doubt.rule_why);
     duplicate(&copy->eviction.origin);
     duplicate(&copy->eviction.detail);
+    duplicate(&copy->start_check.obstacle);
 }
 
 History history_copy(const History *history) {

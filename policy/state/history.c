@@ -77,6 +77,7 @@ void history_done(History *history) {
         free(container->oom.id);
         free(container->oom.judged_id);
         free(container->pending.id);
+        free(container->start_check.obstacle);
     }
     free(history->containers);
     free(history->sandbox.id);
@@ -95,6 +96,7 @@ void history_done(History *history) {
     free(history->doubt.origin);
     free(history->doubt.rule_why);
     eviction_done(&history->eviction);
+    free(history->start_check.obstacle);
     *history = (History){0};
 }
 
@@ -128,6 +130,11 @@ Target *restart_target(const Restart *restart, const char *id) {
 
 bool restart_has_begun(const Restart *restart) {
     return restart->state > RESTART_RECORDING;
+}
+
+bool restart_is_excused(const Restart *restart) {
+    return cause_has(restart->cause, CAUSE_IS_PLANNED) &&
+           !(cause_has(restart->cause, CAUSE_IS_AUTOMATIC) && restart->was_unhealthy);
 }
 
 bool restart_is_stopping(const Restart *restart, const char *id) {

@@ -57,6 +57,14 @@ typedef struct PendingRestart {
     bool was_blocked; /* volatile */
 } PendingRestart;
 
+/* Whether a new pod, or a container's next run, would have what it needs. Volatile. comeback.c */
+typedef struct StartCheck {
+    usec_t passed_usec, retry_usec;
+    uint64_t n_refusals;
+    char *obstacle; /* of the last refusal */
+    bool only_here; /* a volume binds the pod to this node */
+} StartCheck;
+
 typedef struct ContainerHistory {
     char *name;
     LastRun run;
@@ -64,6 +72,7 @@ typedef struct ContainerHistory {
     LastOom oom;
     PendingRestart pending;
     MemoryWatch memory;
+    StartCheck start_check;
 } ContainerHistory;
 
 /* The last sandbox that was seen ready, until it is seen dead. runs.c */
@@ -89,6 +98,7 @@ typedef struct Ooms {
 typedef struct Health {
     bool healthy, was_healthy;
     usec_t ready_since_usec, unhealthy_since_usec, covered_since_usec;
+    usec_t start_span_usec; /* how long it took to become ready, at most; 0 before it is healthy */
     Cause overdue;
     bool waited_for_image; /* while it was overdue */
 
@@ -191,6 +201,7 @@ typedef struct Restart {
     char *origin, *token;
     char *detail; /* the figures of its cause, where the history does not keep them */
     usec_t began_usec;
+    bool was_unhealthy;  /* the pod, when it began */
     usec_t stopped_usec; /* when the old runs were seen gone */
     Target *targets;
     size_t n_targets;
@@ -198,6 +209,7 @@ typedef struct Restart {
     /* Volatile. */
     usec_t send_by_usec; /* until a hook or a stop has left the process; then USEC_INFINITY */
     usec_t grace_began_usec;
+    usec_t drain_began_usec, unready_usec; /* when the pod was to leave its Services, and when it showed that */
     bool failure_reported;
     Nudges nudges;
 } Restart;
@@ -206,6 +218,7 @@ typedef struct Restart {
 typedef struct RestartSpacing {
     uint64_t streak;
     usec_t last_usec;
+    uint64_t n_hurried; /* for MaxRestartDelaySec=, before the pod was first healthy */
 } RestartSpacing;
 
 /* The pod's group, and the last incident that it has heard of. membership.c */
@@ -222,13 +235,19 @@ typedef struct Membership {
     bool opening_is_braked; /* a restart of the group is asked for, and is blocked by more than an outage */
 } Membership;
 
-/* memory.c */
-typedef struct MemoryRestart {
-    usec_t restarted_usec; /* until the pod is ready again */
+/* The pod's turn among the planned restarts of its owner's pods. turn.c */
+typedef struct RestartTurn {
+    usec_t began_usec; /* 0 once the pod is ready again */
+    bool is_shared;    /* the owner's shared record may name this pod */
 
-    /* Of the dry run of an eviction. Volatile. */
+    /* Volatile. */
+    usec_t wanted_usec; /* since when it has been waiting for one, or 0 */
+} RestartTurn;
+
+/* The dry run of an eviction that a restart for memory must pass. Volatile. memory-restart.c */
+typedef struct RestartProbe {
     usec_t asked_usec, passed_usec, retry_usec;
-} MemoryRestart;
+} RestartProbe;
 
 typedef enum RecycleState {
     RECYCLE_IDLE,
@@ -279,6 +298,7 @@ typedef struct Eviction {
     Cause cause;
     char *origin, *detail;
     usec_t recorded_usec;
+    usec_t pod_age_usec;
 
     /* Volatile. */
     EvictionState state;
@@ -297,6 +317,8 @@ typedef enum ProbeResult {
 /* What has come of the evictions so far. eviction.c */
 typedef struct Deletion {
     bool accepted, refused;
+    usec_t terminating_usec; /* since when the pod has shown that it was accepted, or 0 */
+    bool is_reported_stuck;
     uint64_t n_tries;
     usec_t retry_usec;
     usec_t unseen_since_usec; /* volatile: it was accepted, and the pod does not show it */
@@ -315,6 +337,13 @@ typedef struct OrderCheck {
     uint64_t n_refusals;
     bool settling; /* the last answer was yes, and the one before it no */
 } OrderCheck;
+
+/* The cordon that keeps the pod's replacement off this node. Volatile. elsewhere.c */
+typedef struct Cordon {
+    usec_t wanted_usec;  /* when it was first asked for, or 0 */
+    usec_t send_by_usec; /* of an eviction that is to profit from it, or 0 */
+    bool has_failed;
+} Cordon;
 
 typedef enum Awaited {
     AWAITED_READING,
@@ -352,6 +381,7 @@ typedef struct History {
     uint64_t revision;
     usec_t counts_from_usec; /* exits before this are not ours to judge */
     bool risk_reported;      /* by the daemon, which sees all pods */
+    bool is_on_trial;        /* it may have replaced a deleted pod, and has yet to show that this helped. replaced.c */
 
     Versions versions;
     ContainerHistory *containers;
@@ -369,12 +399,15 @@ typedef struct History {
 
     Restart restart;
     RestartSpacing spacing;
-    MemoryRestart memory_restart;
+    RestartTurn turn;
+    RestartProbe restart_probe;
     Recycle recycle;
     Doubt doubt;
     Eviction eviction;
     Deletion deletion;
     OrderCheck order;
+    StartCheck start_check;
+    Cordon cordon;
     Waits waits;
     Reported reported;
 } History;
@@ -400,6 +433,8 @@ bool history_is_restarting(const History *history); /* or recycling */
 Target *restart_target(const Restart *restart, const char *id);
 /* It is no longer only a record, which a decision can withdraw. */
 bool restart_has_begun(const Restart *restart);
+/* Nothing has failed, so the pod's deadlines wait for it. A pod that leaks while it is unhealthy gets no such time. */
+bool restart_is_excused(const Restart *restart);
 /* Whether the run is the target of a restart that has begun. */
 bool restart_is_stopping(const Restart *restart, const char *id);
 /* The latest failure or OOM kill since the pod was last healthy. */

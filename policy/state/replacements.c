@@ -1,6 +1,20 @@
 #include "policy/state/replacements.h"
 
+usec_t replacement_proof_usec(usec_t lasted_usec) {
+    return usec_doubled(lasted_usec, 1, REPLACEMENT_PROOF_MAX_USEC);
+}
+
+bool replacement_is_of_workload(const Replacement *replacement, const char *namespace, const char *workload) {
+    return streq(replacement->namespace, namespace) && streq(replacement->workload, workload);
+}
+
+const char *pod_ref_workload(const PodRef *pod) {
+    return string_or(pod->deployment, pod->owner_name);
+}
+
 static void replacement_done(Replacement *replacement) {
+    free(replacement->namespace);
+    free(replacement->workload);
     free(replacement->owner_uid);
     free(replacement->template_hash);
 }
@@ -28,37 +42,43 @@ static void drop(Replacements *replacements, Replacement *replacement) {
     REMOVE(replacements->items, replacements->n, replacement);
 }
 
-uint64_t replacements_count(const Replacements *replacements, const PodRef *pod, usec_t now) {
+const Replacement *replacements_find(const Replacements *replacements, const PodRef *pod, usec_t now) {
     const Replacement *replacement = find(replacements, pod);
 
-    return replacement && !is_forgotten(replacement, now) ? replacement->count : 0;
+    return replacement && !is_forgotten(replacement, now) ? replacement : NULL;
 }
 
-bool replacements_reset(Replacements *replacements, const PodRef *pod) {
+uint64_t replacements_count(const Replacements *replacements, const PodRef *pod, usec_t now) {
+    const Replacement *replacement = replacements_find(replacements, pod, now);
+
+    return replacement ? replacement->count : 0;
+}
+
+void replacements_reset(Replacements *replacements, const PodRef *pod) {
     Replacement *replacement = find(replacements, pod);
 
-    if (!replacement)
-        return false;
-    drop(replacements, replacement);
-    return true;
+    if (replacement)
+        drop(replacements, replacement);
 }
 
-void replacements_add(Replacements *replacements, const PodRef *pod, usec_t now) {
-    uint64_t count = replacements_count(replacements, pod, now);
+void replacements_add(Replacements *replacements, const PodRef *pod, usec_t lasted_usec, usec_t now) {
+    const Replacement *last = replacements_find(replacements, pod, now);
 
     if (!pod->owner_uid)
         return;
-    (void)replacements_reset(replacements, pod);
+
+    Replacement next = {
+        .owner_uid = xstrdup(pod->owner_uid),
+        .template_hash = xstrdup(pod->template_hash),
+        .namespace = xstrdup(pod->namespace),
+        .workload = xstrdup(pod_ref_workload(pod)),
+        .count = last ? last->count + 1 : 1,
+        .last_usec = now,
+        .lasted_usec = lasted_usec,
+        .well_elsewhere_usec = last ? last->well_elsewhere_usec : 0,
+    };
+    replacements_reset(replacements, pod);
     while (replacements->n >= REPLACEMENTS_MAX || (replacements->n > 0 && is_forgotten(replacements->items, now)))
         drop(replacements, replacements->items);
-    *APPEND(replacements->items, replacements->n) =
-        (Replacement){xstrdup(pod->owner_uid), xstrdup(pod->template_hash), count + 1, now};
-}
-
-void replacements_copy_one(Replacements *to, const Replacements *from, const PodRef *pod) {
-    const Replacement *one = find(from, pod);
-
-    if (one)
-        *APPEND(to->items, to->n) =
-            (Replacement){xstrdup(one->owner_uid), xstrdup(one->template_hash), one->count, one->last_usec};
+    *APPEND(replacements->items, replacements->n) = next;
 }

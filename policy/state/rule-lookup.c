@@ -125,3 +125,18 @@ const char *rule_lookup_action(const Policy *policy, RuleAction action) {
             return policy->rules[i]->origin;
     return NULL;
 }
+
+bool policy_may_replace(const Policy *policy) {
+    bool by_rule = false;
+
+    FOREACH(section, policy->rules, policy->n_rules) {
+        RuleAction action = (*section)->rule.action;
+
+        by_rule |= action == RULE_DELETE || action == RULE_DELETE_GROUP || action == RULE_RECYCLE;
+    }
+    return policy->recovery != RECOVERY_NONE &&
+           (by_rule || policy->recovery == RECOVERY_DELETE || policy->recovery == RECOVERY_DELETE_GROUP ||
+            policy->on_oom == ON_OOM_DELETE || policy->failure_limit.span_usec != USEC_INFINITY ||
+            policy->start_deadline_usec != USEC_INFINITY || policy->start_deadline_factor != 0 ||
+            policy->unready_deadline_usec != USEC_INFINITY);
+}

@@ -26,3 +26,5 @@ const char *rule_lookup_action(const Policy *policy, RuleAction action);
 bool rule_for_oom_may_change(const Policy *policy, const History *history, const ContainerHistory *past);
 /* Whether the rule has matched by an exit code of 128 + n, for want of the kernel's word on the signal. */
 bool rule_guesses_signal(const RuleMatch *match, const Exit *exit);
+/* Whether some key or rule can have the pod deleted for its own trouble. */
+bool policy_may_replace(const Policy *policy);

@@ -2,6 +2,7 @@
 
 #include "policy/observe/health.h"
 #include "policy/observe/oom.h"
+#include "policy/pass/progress.h"
 
 static bool restarts_survivor(RuleMatch match) {
     return match.action == RULE_RESTART_NOW || match.action == RULE_RESTART_POD;
@@ -119,15 +120,6 @@ void pending_restarts_observe(Pass *pass) {
     FOREACH(exit, history->exits.items, history->exits.n)
         if (exit->just_confirmed && exit_restarts_pod_by(pass, exit) && !health_seems_recovered(pass))
             observe_failure(pass, exit);
-}
-
-usec_t restart_spacing_ends(const Pass *pass) {
-    const RestartSpacing *spacing = &pass->history->spacing;
-    usec_t cap = MIN(BACKOFF_MAX_USEC, pass->policy->max_restart_delay_usec);
-
-    if (spacing->last_usec == 0)
-        return 0;
-    return spacing->last_usec + usec_doubled(BACKOFF_FIRST_USEC, spacing->streak, cap);
 }
 
 static const PendingRestart *pending_of(const Pass *pass, const Container *container) {

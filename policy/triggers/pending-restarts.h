@@ -13,5 +13,3 @@ void pending_restarts_note_decision(Pass *pass, const Decision *decision);
 
 /* The origin of the rule or key that asks for restarts for CAUSE_FAILURE or CAUSE_OOM, or NULL. */
 const char *pending_restart_origin(const Pass *pass, Cause cause);
-/* From when the pod's automatic restarts so far allow the next. */
-usec_t restart_spacing_ends(const Pass *pass);

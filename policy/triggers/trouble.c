@@ -82,11 +82,10 @@ static void propose_for_failure_limit(const Pass *pass, Candidate model, Decisio
 static void propose_for_deadline(const Pass *pass, Decision *decision) {
     const Policy *policy = pass->policy;
     const Health *health = &pass->history->health;
-    bool starting = health->overdue == CAUSE_START_DEADLINE;
-    usec_t since = starting ? health->covered_since_usec : health->unhealthy_since_usec;
-    usec_t due = usec_add(since, starting ? policy->start_deadline_usec : policy->unready_deadline_usec);
+    Deadline deadline = health_deadline(pass->facts, health);
+    usec_t due = deadline_due(&deadline);
 
-    if (health->overdue == CAUSE_NONE || since == 0 || due == USEC_INFINITY)
+    if (health->overdue != deadline.cause || due == USEC_INFINITY)
         return;
 
     _cleanup_free_ char *facts = history_describe_cause(pass->history, policy, health->overdue);
@@ -96,7 +95,7 @@ static void propose_for_deadline(const Pass *pass, Decision *decision) {
     decision_add(decision, (Candidate){
                                .method = METHOD_EVICT,
                                .cause = health->overdue,
-                               .origin = policy->origins[starting ? KEY_START_DEADLINE : KEY_UNREADY_DEADLINE],
+                               .origin = deadline.origin,
                                .due_usec = due,
                                .detail = detail,
                            });

@@ -78,8 +78,7 @@ Workload *workload_add(Workload model) {
     assign(workload->sections, KEY_GROUP_BY, "group");
     assign_rate(workload->sections, KEY_OWNER_DELETE_LIMIT, model.owner_limit);
     assign_rate(workload->sections, KEY_FAILURE_LIMIT, model.failure_limit);
-    if (model.replace_limit != 0)
-        assign(workload->sections, KEY_REPLACE_LIMIT, replace_limit);
+    assign(workload->sections, KEY_REPLACE_LIMIT, model.replace_limit != 0 ? replace_limit : "off");
     workload->sections[1].is_shadow = true;
     workload->sections[1].origin = xstrdup("shadow");
     assign(&workload->sections[1], KEY_RECOVERY, recoveries[model.kind]);

@@ -9,6 +9,8 @@ static SharedReply reply_of(const Request *request) {
         return (SharedReply){SHARED_DONE, request->date_usec, .version = request->stored->version};
     if (request->status == 404 && reads)
         return (SharedReply){SHARED_DONE, .stamp = request->date_usec};
+    if (request->status == 403 && reads)
+        return (SharedReply){SHARED_ABSENT, .message = "simulated"};
     if (request->status == 404 || request->status == 409)
         return (SharedReply){.result = SHARED_CONFLICT};
     return (SharedReply){request->is_sent && request->status == 0 ? SHARED_FAILED : SHARED_DENIED,

@@ -11,7 +11,7 @@ static void send_request(SimPod *pod, QueuedStep *queued, Verb verb, void (*done
     queued->operation->request = request_start((Request){verb, pod->node, pod, .done = done, .step = queued});
 }
 
-static void on_node_read(Request *request) {
+static void on_last_read(Request *request) {
     step_queue_finish(request->step, request->status == 200 ? STEP_DONE : STEP_FAILED, "simulated");
 }
 
@@ -24,7 +24,7 @@ static void on_pod_read(Request *request) {
     }
     entry_take_version(pod, request->pod_version);
     if (pod->entry->driver.pod)
-        send_request(pod, request->step, VERB_GET_NODE, on_node_read);
+        send_request(pod, request->step, VERB_GET_NODE, on_last_read);
 }
 
 static StepResult eviction_result(const Request *request) {
@@ -86,6 +86,8 @@ void operation_start(void *pod, QueuedStep *queued) {
     queued->operation = NEW(Operation);
     if (kind == STEP_CONFIRM)
         send_request(pod, queued, VERB_GET_POD, on_pod_read);
+    else if (kind == STEP_CHECK_START)
+        send_request(pod, queued, VERB_GET_POD, on_last_read);
     else if (kind == STEP_EVICT)
         send_request(pod, queued, VERB_EVICT, on_evicted);
     else if (kind == STEP_PROBE_EVICTION)

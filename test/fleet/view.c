@@ -12,6 +12,7 @@ static Container view_container(const Box *box, const BoxStatus *status) {
         .name = xstrdup(box->name),
         .id = status->run ? xstrdup(status->run->id) : NULL,
         .exited_id = status->exited_run ? xstrdup(status->exited_run->id) : NULL,
+        .waiting_reason = status->run && !runs ? xstrdup("CrashLoopBackOff") : NULL,
         .restart_count = status->run ? status->run->attempt : 0,
         .running = runs,
         .started = runs,

@@ -85,6 +85,7 @@ static void check_ruling(const Slot *slot, const Rules *rules, const Restart *re
 static void note_restart_began(Witness *witness, const Restart *restart) {
     witness->restart_life = sim.agent.life;
     witness->restart_has_left = false;
+    witness->n_hurried += restart->cause == CAUSE_MAX_RESTART_DELAY && restart->state == RESTART_RECORDING;
     if (restart->cause != CAUSE_FAILURE && restart->cause != CAUSE_OOM)
         return;
     witness->spaced_restart_usec = sim.now;
@@ -130,6 +131,8 @@ void check_restart_began(Slot *slot) {
             run->hooked = false;
             run->first_step_usec = run->stop_listed_in_life = 0;
         }
+        if (run->state == INSTANCE_RUNNING)
+            check_could_start(pod);
         run->targeted_usec = sim.now;
         /* It may have failed since the agent last looked. */
         if (run->exited_usec >= slot->entry->driver.confirmed_usec)
@@ -210,11 +213,15 @@ static void check_hook(const Slot *slot, Run *run, const Restart *restart) {
 }
 
 /* An agent that finds a restart on disk cannot know whether it has begun, so it sees it through. */
-static void check_restart_leaves_fresh(SimPod *pod) {
+static void check_restart_leaves_fresh(SimPod *pod, const Restart *restart) {
     Witness *witness = &pod->witness;
 
-    if (!witness->restart_has_left && witness->restart_life == sim.agent.life)
+    if (!witness->restart_has_left && witness->restart_life == sim.agent.life) {
         check_fresh_read(pod, "no restart begins on a reading older than 5 s");
+        require(witness->out_of_service_usec + MANUAL_FRESH_READ_USEC >= restart->began_usec ||
+                    sim.now >= restart->began_usec + MANUAL_DRAIN_PATIENCE_USEC,
+                pod, "a pod leaves its Services before its restart touches it");
+    }
     witness->restart_has_left = true;
 }
 
@@ -236,7 +243,7 @@ static void check_container_step(const Slot *slot, const Step *step, const Resta
     FOREACH(target, restart->targets, restart->n_targets)
         is_named |= streq(target->id, step->id);
     require(is_named, pod, "a restart names its containers on disk first");
-    check_restart_leaves_fresh(pod);
+    check_restart_leaves_fresh(pod, restart);
     if (step->kind == STEP_HOOK)
         check_hook(slot, run, restart);
     else if (run->first_stop_usec == 0)

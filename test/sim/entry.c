@@ -73,7 +73,7 @@ static void on_reconciled(void *userdata, Outcome *outcome) {
     Slot *slot = userdata;
     SimEntry *entry = slot->entry;
 
-    if (entry->driver.history.health.was_healthy && !entry->was_healthy)
+    if (entry->driver.history.health.healthy && (!entry->was_healthy || entry->was_on_trial))
         guards_note_health(slot);
     if (outcome->forget_logs && entry_truth(slot))
         forget_logs(slot->pod);
@@ -166,6 +166,7 @@ static void reconcile(Slot *slot) {
     kernel_annotate_view(slot);
     memory_annotate_view(slot);
     entry->was_healthy = entry->driver.history.health.was_healthy;
+    entry->was_on_trial = entry->driver.history.is_on_trial;
     entry->was_recording_restart = entry->driver.history.restart.state == RESTART_RECORDING;
     entry->was_recording_recycle = entry->driver.history.recycle.state == RECYCLE_RECORDING;
     entry->wake_usec = 0;

@@ -111,6 +111,11 @@ void faults_tick(void) {
 
         workload->refuses_until_usec = sim.now + SECONDS(below(90));
     }
+    if (every(200)) {
+        Workload *workload = &sim.workloads[below(N_WORKLOADS)];
+
+        workload->lacks_until_usec = sim.now + SECONDS(below(60));
+    }
     if (every(6 * sim.fault_seconds))
         reboot();
 }

@@ -19,11 +19,11 @@ void guards_note_deletion(const Slot *slot, Cause cause) {
         *replaced = (Replaced){replaced->least + 1, replaced->most + 1, sim.now};
 }
 
-/* The agent may also conclude that a pod may have been healthy, which proves nothing. */
+/* A new pod has been healthy, which may be enough. It is for certain once that pod's trial is over. */
 void guards_note_health(const Slot *slot) {
     Replaced *replaced = replaced_of(slot);
 
-    *replaced = (Replaced){0, slot->entry->driver.history.health.healthy ? 0 : replaced->most, sim.now};
+    *replaced = (Replaced){0, slot->entry->driver.history.is_on_trial ? replaced->most : 0, sim.now};
 }
 
 /* The last changes may be lost, and an eviction that was on disk may be counted again. */
@@ -97,7 +97,8 @@ static bool may_have_given_up(const SimPod *pod) {
 }
 
 static bool is_kept(const SimPod *pod, const Rules *rules) {
-    return (rules->keeps_marked && rules->is_marked) || (rules->keeps_local_data && pod->workload->has_local_data);
+    return (rules->keeps_marked && rules->is_marked) || (rules->keeps_local_data && pod->workload->has_local_data) ||
+           streq(pod->workload->owner_kind, "Job");
 }
 
 bool guards_may_keep(const SimPod *pod) {
@@ -113,7 +114,8 @@ void check_guards(const Slot *slot, const Rules *rules, Cause cause) {
             note_episode(pod->uid, EPISODE_RELEASE_PASSES_GUARD);
         return;
     }
-    require(!is_kept(pod, rules), pod, "a marked pod, and one with local data, is kept");
+    check_could_start(pod);
+    require(!is_kept(pod, rules), pod, "a marked pod, one with local data and a Job's are kept");
     require(!must_be_mass_failure(rules), pod, "no pod is deleted in a mass failure");
     /* Another pod's deletion may have come to light while this eviction was in the queue. */
     require(cause == CAUSE_DRIFT || rules->replace_limit == 0 || replaced->least < rules->replace_limit ||
@@ -124,7 +126,7 @@ void check_guards(const Slot *slot, const Rules *rules, Cause cause) {
 void check_guard_blocks(const Slot *slot, Block block) {
     const SimPod *pod = slot->pod;
 
-    require(block != BLOCK_GAVE_UP || may_have_given_up(pod), pod,
+    require(block != BLOCK_GAVE_UP || may_have_given_up(pod) || may_be_done_hurrying(pod), pod,
             "the agent gives up only after that many deletions in vain");
     require(block != BLOCK_MASS_FAILURE || may_be_mass_failure(&pod->rules), pod,
             "a mass failure takes three workloads");

@@ -4,6 +4,10 @@
 #include "test/sim/world.h"
 
 #define MANUAL_SETTLE_USEC SECONDS(10)
+#define MANUAL_START_CHECK_USEC SECONDS(10)
+#define MANUAL_RETRY_USEC SECONDS(30)
+#define MANUAL_DRAIN_PATIENCE_USEC SECONDS(15)
+#define MANUAL_HURRIED_MAX 20
 #define MANUAL_FRESH_READ_USEC SECONDS(5)
 /* After this long without the kubelet's word, an exit may be reported provisionally. */
 #define MANUAL_STATUS_USEC SECONDS(15)

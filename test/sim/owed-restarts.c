@@ -56,13 +56,17 @@ static usec_t spacing_ends(const SimPod *pod) {
            MIN(manual_spacing(witness->n_spaced_restarts - 1), pod->rules.max_restart_delay_usec);
 }
 
+bool may_be_done_hurrying(const SimPod *pod) {
+    return pod->witness.n_hurried >= MANUAL_HURRIED_MAX;
+}
+
 static void owe_cut_of_backoff(Debt *debt, const SimPod *pod, const Box *box) {
     const Run *run = box_newest_record(box);
 
     if (!run || run->state != INSTANCE_EXITED || !is_always_restarted(box) || run->sandbox != pod->sandbox ||
         run->exited_usec <= MAX(sim.boot_usec, sim.clock_step_usec))
         return;
-    if (pod->rules.max_restart_delay_usec != USEC_INFINITY)
+    if (pod->rules.max_restart_delay_usec != USEC_INFINITY && !may_be_done_hurrying(pod))
         owe(debt, OWED_MAX_RESTART_DELAY, run->exited_usec + pod->rules.max_restart_delay_usec);
     if (run->blame == BLAME_FAILURE && rulings_for_exit(&pod->rules, box, run) == RULING_RESTART_NOW)
         owe(debt, OWED_RESTART_NOW, run->exited_usec);
@@ -181,7 +185,8 @@ void owed_restarts_note_setback(SimPod *pod) {
 static void note_lapse(SimPod *pod) {
     Witness *witness = &pod->witness;
 
-    if (fault(FAULT_PAUSE) || !witness_may_act_automatically(pod) || status_trails(pod))
+    if (fault(FAULT_PAUSE) || !witness_may_act_automatically(pod) || status_trails(pod) ||
+        pod_lacks_need(pod, MANUAL_RETRY_USEC))
         owed_restarts_note_setback(pod);
     if (witness->ready_since_usec != 0) {
         witness->ready_usec = sim.now;

@@ -39,6 +39,11 @@ static void apply_patch(SimPod *pod, const StatusPatch *patch) {
           string_or(patch->healthy.reason, ""), string_or(patch->recycled.reason, ""), string_or(patch->restarted, ""),
           string_or(patch->released, ""));
     check_patch(pod, patch);
+    require(patch->ready.status != TRUTH_TRUE || api->status.ready, pod, "the agent never calls an unready pod Ready");
+    if (patch->ready.status != TRUTH_ABSENT)
+        api->marked_unready = patch->ready.status == TRUTH_FALSE;
+    if (api->marked_unready)
+        pod->witness.out_of_service_usec = sim.now;
     apply_condition(&api->healthy, &patch->healthy);
     apply_condition(&api->recycled, &patch->recycled);
     if (patch->restarted)

@@ -22,8 +22,13 @@ void limiter_clone(DeleteLimiter *to, const DeleteLimiter *from) {
     if (from->dry_runs)
         clone_charges(to->dry_runs = NEW(DeleteLimiter), from->dry_runs);
     FOREACH(item, from->replacements.items, from->replacements.n)
-        *APPEND(to->replacements.items, to->replacements.n) =
-            (Replacement){xstrdup(item->owner_uid), xstrdup(item->template_hash), item->count, item->last_usec};
+        *APPEND(to->replacements.items, to->replacements.n) = *item;
+    FOREACH(item, to->replacements.items, to->replacements.n) {
+        item->owner_uid = xstrdup(item->owner_uid);
+        item->template_hash = xstrdup(item->template_hash);
+        item->namespace = xstrdup(item->namespace);
+        item->workload = xstrdup(item->workload);
+    }
     FOREACH(waiter, from->waiters, from->n_waiters)
         *APPEND(to->waiters, to->n_waiters) = (Waiter){xstrdup(waiter->pod_uid), waiter->since_usec};
 }

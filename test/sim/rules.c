@@ -21,7 +21,7 @@ static void draw_guards(Rules *rules) {
     rules->keeps_local_data = one_in(4);
     rules->pauses_when_cordoned = one_in(3);
     rules->failing_percent = PICK_NUMBER(0, 0, 0, 50, 75, 100);
-    rules->replace_limit = PICK_NUMBER(0, 0, 0, 1, 2);
+    rules->replace_limit = PICK_NUMBER(0, 0, 3, 1, 2);
 }
 
 static Rules random_rules(const Workload *workload) {
@@ -87,7 +87,7 @@ static void write_guards(PolicySection *section, const Rules *rules) {
     assign(section, KEY_KEEP_LOCAL_DATA, rules->keeps_local_data ? "yes" : "no", "no");
     assign(section, KEY_PAUSE_WHEN_CORDONED, rules->pauses_when_cordoned ? "yes" : "no", "no");
     assign_number(section, KEY_PAUSE_WHEN_FAILING, rules->failing_percent, "%");
-    assign_number(section, KEY_REPLACE_LIMIT, rules->replace_limit, "");
+    assign(section, KEY_REPLACE_LIMIT, (const char *[]){"off", "1", "2", "3"}[rules->replace_limit], "3");
 }
 
 static void write_section(PolicySection *section, const Rules *rules) {

@@ -47,7 +47,7 @@ typedef struct SimEntry {
     RuntimeView runtime;
     usec_t wake_usec, expire_usec, view_usec, next_pod_usec, next_runtime_usec;
     uint64_t watched_version, next_version;
-    bool was_healthy, was_recording_restart, was_recording_recycle; /* before this reconcile */
+    bool was_healthy, was_on_trial, was_recording_restart, was_recording_recycle; /* before this reconcile */
     bool unsaved;
     cJSON *writing;
     StatusPatch patch;
@@ -346,6 +346,9 @@ void operations_note_kill(const SimEntry *entry);
 void maybe_die(void);
 bool goes_wrong(void);
 /* Gives whether the call has run its course. */
+/* Now, or within this time. */
+bool pod_lacks_need(const SimPod *pod, usec_t lag);
+void check_could_start(const SimPod *pod);
 bool step_take_effect(Slot *slot, Operation *operation);
 
 /* patches.c: the agent's writes to a pod's status. */
@@ -431,6 +434,7 @@ void check_owed_restarts(SimPod *pod);
 /* A step has failed, or a deletion has gone first. */
 void owed_restarts_note_setback(SimPod *pod);
 /* Gives the promise, whenever it is due, or NULL. */
+bool may_be_done_hurrying(const SimPod *pod);
 const char *owed_restart(const SimPod *pod);
 
 /* liveness.c: what must happen in the end. Gives what is still owed, or NULL. */

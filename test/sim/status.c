@@ -109,13 +109,16 @@ static void trace_status(const SimPod *pod) {
 void status_tick(SimPod *pod) {
     Worker *worker = &pod->worker;
 
+    if (!pod->api.status.ready || pod->api.marked_unready)
+        pod->witness.out_of_service_usec = sim.now;
     if (worker->post_usec == 0 || worker->post_usec > sim.now || fault(FAULT_STATUS_LATE))
         return;
     worker->post_usec = 0;
     worker->posted_status_usec = worker->status_usec;
-    if (statuses_are_equal(&pod->api.status, &worker->status))
+    if (statuses_are_equal(&pod->api.status, &worker->status) && !pod->api.marked_unready)
         return;
 
+    pod->api.marked_unready = false;
     pod->api.status = worker->status;
     api_commit(pod);
     trace_status(pod);

@@ -48,6 +48,25 @@ static StepResult probe_eviction(SimPod *pod) {
     return STEP_DONE;
 }
 
+bool pod_lacks_need(const SimPod *pod, usec_t lag) {
+    return pod->workload->lacks_until_usec != 0 && sim.now < pod->workload->lacks_until_usec + lag;
+}
+
+static StepResult check_start(SimPod *pod) {
+    if (!pod || fault(FAULT_API_DOWN) || goes_wrong())
+        return STEP_FAILED;
+    if (pod_lacks_need(pod, 0))
+        return STEP_REFUSED;
+
+    pod->witness.could_start_usec = sim.now;
+    return STEP_DONE;
+}
+
+void check_could_start(const SimPod *pod) {
+    require(sim.now <= pod->witness.could_start_usec + MANUAL_START_CHECK_USEC + SLACK_USEC, pod,
+            "nothing is ended that could not start again");
+}
+
 /* The pods before this one are read one after the other, and each request goes through the queue. The first may turn
  * unready while that is stalled. */
 static bool check_order(const Slot *slot, Operation *operation) {
@@ -141,6 +160,8 @@ bool step_take_effect(Slot *slot, Operation *operation) {
         operation->result = evict(pod);
     else if (kind == STEP_PROBE_EVICTION)
         operation->result = probe_eviction(pod);
+    else if (kind == STEP_CHECK_START)
+        operation->result = check_start(pod);
     else if (kind == STEP_CHECK_ORDER)
         return check_order(slot, operation);
     else if (kind == STEP_WIPE && pod)

@@ -66,7 +66,7 @@ static bool occurred(const char *what, const char *name, uint64_t count) {
     return count > 0;
 }
 
-/* What takes several nodes occurs in the simulation of the fleet. */
+/* What takes several nodes occurs in the simulation of the fleet. There is no scheduler, and no finalizer. */
 bool everything_occurred(void) {
     static const Cause restart_causes[] = {CAUSE_FAILURE, CAUSE_OOM,     CAUSE_MAX_RESTART_DELAY,
                                            CAUSE_MEMORY,  CAUSE_REQUEST, CAUSE_RELEASE};
@@ -77,6 +77,8 @@ bool everything_occurred(void) {
     for (Episode episode = 0; episode < N_EPISODES; episode++)
         all &= occurred("episode", episode_names[episode], tally.episodes[episode]);
     for (StepKind kind = 0; kind < N_STEP_KINDS; kind++) {
+        if (kind == STEP_CORDON)
+            continue;
         all &= occurred("step", step_names[kind], tally.steps[kind]);
         all &= occurred("agent killed during", step_names[kind], tally.killed_during[kind]);
     }
@@ -88,10 +90,12 @@ bool everything_occurred(void) {
     for (Owed what = OWED_NOTHING + 1; what < N_OWED; what++)
         all &= occurred("owed:", owed_promises[what], tally.owed[what]);
     for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
-        if (block != BLOCK_CLUSTER_DELETE_LIMIT && block != BLOCK_OWNER_DELETE_LIMIT && block != BLOCK_SHARED_STATE)
+        if (block != BLOCK_CLUSTER_DELETE_LIMIT && block != BLOCK_OWNER_DELETE_LIMIT && block != BLOCK_SHARED_STATE &&
+            block != BLOCK_NODE_FULL)
             all &= occurred("blocked by", blocks[block].name, tally.blocks[block]);
     for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
-        if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET && event != EVENT_GROUP_INCIDENT)
+        if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET && event != EVENT_GROUP_INCIDENT &&
+            event != EVENT_DELETION_STUCK)
             all &= occurred("event", event_names[event], tally.events[event]);
     return all;
 }

@@ -100,6 +100,8 @@ Pod *view_pod(const SimPod *truth, uint64_t version) {
         .all_restarting = api->status.all_restarting,
         .resize = api->status.resize,
         .readiness = view_readiness(&api->status),
+        .ready = {.status = api->status.ready && !api->marked_unready ? TRUTH_TRUE : TRUTH_FALSE,
+                  .reason = api->marked_unready ? xstrdup(REASON_RESTARTING) : NULL},
         .healthy = view_condition(api->healthy),
         .recycled = view_condition(api->recycled),
     };

@@ -144,6 +144,7 @@ typedef struct ApiPod {
     uint64_t version, generation;
     usec_t written_usec;
     bool terminating, has_sync;
+    bool marked_unready; /* by the agent, until the kubelet writes the status again */
     Name restart, restarted, release, released;
     const char *restart_container, *recovery, *mark;
     unsigned images[BOXES_MAX], sizes[BOXES_MAX];
@@ -169,6 +170,7 @@ typedef struct Workload {
     size_t n_boxes;
     Rules rules;
     usec_t refuses_until_usec; /* its disruption budget */
+    usec_t lacks_until_usec;   /* something that a start needs */
 
     /* For the checks. */
     usec_t evicted_usec;
@@ -219,7 +221,8 @@ typedef struct Witness {
     bool recycles_by_rule, is_in_doubt, is_half_wiped; /* each until the pod is called clean */
     bool was_rehearsed;
     usec_t in_trouble_since_usec; /* as PauseWhenFailing= must count it */
-    usec_t pdb_passed_usec;
+    uint64_t n_hurried;           /* at most */
+    usec_t pdb_passed_usec, could_start_usec, out_of_service_usec;
     usec_t away_usec; /* when it was stopped for its memory, until it is back */
     size_t away_box, away_run;
 } Witness;

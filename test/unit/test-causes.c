@@ -8,8 +8,9 @@ static void drift(void) {
 }
 
 START_TEST(a_pod_that_was_given_up_on_is_still_deleted_for_drift) {
+    scene.limiter.shared = NULL;
     configure("Recovery=Delete ReplaceLimit=1 OnDrift=Delete");
-    replacements_add(&scene.limiter.replacements, &scene.pod->ref, scene.facts.now);
+    replacements_add(&scene.limiter.replacements, &scene.pod->ref, 0, scene.facts.now);
     decide();
     finish("app", 1);
     elapse(SECONDS(1));
@@ -94,7 +95,7 @@ static const SharedRecord *expect_incident(void) {
 
 START_TEST(a_member_that_dies_of_an_oom_kill_tells_its_group_before_it_is_deleted) {
     configure(_i == 0 ? "Recovery=RestartGroup" : "Recovery=DeleteGroup");
-    configure("GroupBy=group OnOOM=Delete");
+    configure("GroupBy=group OnOOM=Delete ReplaceLimit=off");
     elapse(USEC_PER_MINUTE);
     note_oom_kill("app", OOM_SCOPE_CONTAINER);
     decide();
@@ -110,7 +111,7 @@ START_TEST(a_member_that_dies_of_an_oom_kill_tells_its_group_before_it_is_delete
 }
 
 START_TEST(a_member_that_survives_an_oom_kill_or_cannot_tell_its_group_is_deleted_alone) {
-    configure("Recovery=RestartGroup GroupBy=group OnOOM=Delete");
+    configure("Recovery=RestartGroup GroupBy=group OnOOM=Delete ReplaceLimit=off");
     elapse(USEC_PER_MINUTE);
     note_oom_kill("app", OOM_SCOPE_CONTAINER);
     if (_i == 1) {
@@ -142,7 +143,7 @@ START_TEST(a_reload_to_delete_group_applies_to_a_failure_that_has_not_healed) {
 }
 
 START_TEST(a_pod_in_no_group_is_left_alone_by_a_rule_for_groups) {
-    configure("GroupBy=run FailureLimit=2/1h");
+    configure("GroupBy=run FailureLimit=2/1h ReplaceLimit=off");
     add_rule("ExitCodes=1 Action=RestartGroup");
     for (unsigned n = 0; n < 3; n++) {
         finish("app", 1);
@@ -167,7 +168,7 @@ static const char *const idle_rules[] = {NULL, "Containers=other Action=Delete",
 START_TEST(a_rule_that_covers_no_kill_does_not_reset_the_retries) {
     unsigned n_evictions = 0;
 
-    configure("OnOOM=Delete");
+    configure("OnOOM=Delete ReplaceLimit=off");
     if (idle_rules[_i])
         add_rule(idle_rules[_i]);
     for (unsigned seconds = 0; seconds < 300; seconds++) {

@@ -131,7 +131,7 @@ static void setup(void) {
     *APPEND(rig.pod->containers, rig.pod->n_containers) =
         (Container){.name = xstrdup("app"), .pre_stop = {.kind = HOOK_HTTP, .port = rig.port}};
     *APPEND(rig.view.instances, rig.view.n_instances) = (Instance){.id = xstrdup("app-0"), .name = xstrdup("app")};
-    rig.executor = (Executor){rig.api, &transport, subject, confirm, NULL};
+    rig.executor = (Executor){rig.api, &transport, subject, confirm, NULL, NULL};
     rig.queue = (StepQueue){.handlers = &handlers, .finished = finished};
     timer_init(&rig.send_by_timer, expire, NULL);
 }

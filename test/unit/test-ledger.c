@@ -130,7 +130,7 @@ START_TEST(every_cut_and_every_changed_byte_is_damage) {
 }
 
 START_TEST(newer_format_is_not_damage) {
-    static const char *const texts[] = {"podmend-state 4", "podmend-state 10 another header\n\x01\x02"};
+    static const char *const texts[] = {"podmend-state 5", "podmend-state 10 another header\n\x01\x02"};
 
     ck_assert_int_eq(decode_text(texts[_i], strlen(texts[_i])), -EPROTONOSUPPORT);
     ck_assert_ptr_nonnull(strstr(error.message, "newer format"));

@@ -88,6 +88,7 @@ START_TEST(taints_pause_and_silence_are_read) {
     ck_assert(node->paused && node->kubelet_silent && !node->held);
     ck_assert_uint_eq(node->taints.n, 1);
     ck_assert_pstr_eq(labels_get(&node->taints, "a"), "");
+    ck_assert_pstr_eq(labels_get(&node->no_schedule_taints, "b"), "");
 }
 
 START_TEST(the_labels_that_k3s_sets_at_each_start_are_read) {

@@ -16,6 +16,7 @@ static void see_restart_through(const char *name) {
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
     ck_assert_str_eq(wanted(STEP_STOP)->id, id);
     finish(name, 143);
+    back_off(name);
     complete(STEP_STOP, STEP_DONE);
     remove_record(id);
     complete(STEP_REMOVE, STEP_DONE);
@@ -237,6 +238,7 @@ START_TEST(sidecars_stop_after_the_main_containers_from_last_to_first) {
         ck_assert_uint_eq(wanted(STEP_STOP)->timeout_usec, SECONDS(30 - 5 * (name - order)));
         scene.facts.now += SECONDS(5);
         finish(*name, 143);
+        back_off(*name);
         complete(STEP_STOP, STEP_DONE);
     }
     ck_assert_uint_eq(scene.outcome.n_steps, 3);
@@ -377,6 +379,7 @@ START_TEST(records_go_oldest_first_once_the_crash_shows_in_the_status) {
     finish("app", 1);
     start("app");
     finish("app", 1);
+    back_off("app");
     string_set(&container_named("app")->exited_id, "app-0");
     annotate(ANNOTATION_RESTART, "1");
     elapse(SECONDS(2));

@@ -155,7 +155,7 @@ START_TEST(a_pod_keeps_its_memory_turn_while_its_version_is_old) {
     char uid[] = "sibling";
     PodRef sibling = {.uid = uid, .owner_uid = scene.pod->ref.owner_uid};
 
-    scene.history.memory_restart.restarted_usec = scene.facts.now;
+    scene.history.turn.began_usec = scene.facts.now;
     scene.history.versions.saved = scene.pod->version + 1;
     restart_agent();
     look();

@@ -121,8 +121,10 @@ START_TEST(newer_format_is_not_damage_and_new_members_are_passed_over) {
 }
 
 static void add_largest_place(SharedRecord *record) {
-    *APPEND(record->places, record->n_places) =
-        (Place){xasprintf("%0128zu", record->n_places), AT(0), true, UINT32_MAX, (UINT64_C(1) << 52) - 1};
+    const uint64_t hash = (UINT64_C(1) << 52) - 1;
+
+    *APPEND(record->places, record->n_places) = (Place){
+        xasprintf("%0128zu", record->n_places), AT(0), true, UINT32_MAX, hash, REPLACEMENT_PROOF_MAX_USEC, hash, hash};
 }
 
 START_TEST(the_largest_record_fits_and_no_larger_one) {
@@ -147,7 +149,7 @@ START_TEST(the_limit_of_size_is_named) {
 
     ck_assert_int_eq(decode_text(text + 1, &record), 0);
     ck_assert_int_eq(decode_text(text, &record), -EBADMSG);
-    ck_assert_ptr_nonnull(strstr(error.message, "256 KiB"));
+    ck_assert_ptr_nonnull(strstr(error.message, "384 KiB"));
 }
 
 START_TEST(edits_keep_a_record_within_its_limits) {

@@ -208,7 +208,7 @@ START_TEST(a_pod_that_joins_later_is_spared) {
 }
 
 START_TEST(a_member_that_is_held_back_for_an_hour_is_reported) {
-    configure("GroupBy=group Recovery=DeleteGroup");
+    configure("GroupBy=group Recovery=DeleteGroup ReplaceLimit=off");
     scene.facts.node.paused = true;
     decide();
     hear_of_condemnation();

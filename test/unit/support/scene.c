@@ -173,6 +173,10 @@ void finish(const char *name, int32_t exit_code) {
     show_container(container_named(name));
 }
 
+void back_off(const char *name) {
+    string_set(&container_named(name)->waiting_reason, "CrashLoopBackOff");
+}
+
 void remove_record(const char *id) {
     Instance *instance = instance_with_id(id);
 
@@ -200,7 +204,15 @@ static void count_notices(const Outcome *outcome) {
             scene.said[notice->event]++;
 }
 
+static void grant_start_checks(void) {
+    scene.history.start_check.passed_usec = scene.facts.now;
+    FOREACH(container, scene.pod->containers, scene.pod->n_containers)
+        history_ensure_container(&scene.history, container->name)->start_check.passed_usec = scene.facts.now;
+}
+
 void look(void) {
+    if (!scene.answers_start_checks)
+        grant_start_checks();
     outcome_done(&scene.outcome);
     policy_done(&scene.policy);
     policy_resolve(scene.sections, scene.n_sections, scene.pod, &scene.policy);

@@ -27,6 +27,7 @@ typedef struct Scene {
     Outcome outcome;         /* of the last pass */
     unsigned said[N_EVENTS]; /* over all passes */
     unsigned n_shadow_notices;
+    bool answers_start_checks; /* the test does; otherwise they have all just passed */
 } Scene;
 
 extern Scene scene;
@@ -51,6 +52,8 @@ void remove_record(const char *id);
 void start_unshown(const char *name);
 void finish_unshown(const char *name, int32_t exit_code);
 void show_status(void);
+/* The status says that the kubelet is backing off from the container. */
+void back_off(const char *name);
 /* The kernel kills a process in the container's newest run. */
 void note_oom_kill(const char *name, OomScope scope);
 /* The container's newest run holds this share of its limit. */

@@ -1,0 +1,83 @@
+/* A node may write the condition Ready, which the EndpointSlices follow. The kubelet sets it back every 10 s, and it is
+ * then written again. A pod with the readiness gate has no such gaps, since the kubelet leaves that condition alone. */
+#include "policy/actions/drain.h"
+
+#include "policy/pass/progress.h"
+
+/* For the EndpointSlices, and the proxies that follow them. */
+#define PROPAGATION_USEC USEC_PER_SEC
+/* A status that cannot be written is reported, and must not hold the restart for ever. */
+#define WRITE_PATIENCE_USEC (15 * USEC_PER_SEC)
+
+bool drain_advance(Pass *pass) {
+    Restart *restart = &pass->history->restart;
+    bool is_in_service = pass->pod->ready.status == TRUTH_TRUE;
+
+    if (restart->drain_began_usec == 0) {
+        if (!is_in_service || restart->send_by_usec == USEC_INFINITY)
+            return true;
+        restart->drain_began_usec = pass->now;
+    }
+    if (restart->unready_usec == 0 && !is_in_service)
+        restart->unready_usec = pass->now;
+
+    usec_t ends = restart->drain_began_usec + WRITE_PATIENCE_USEC;
+    if (restart->unready_usec != 0)
+        ends = MIN(ends, restart->unready_usec + PROPAGATION_USEC);
+    if (pass->now >= ends)
+        return true;
+    pass_debug(pass, "Waiting for the pod to leave its Services.");
+    pass_wake_at(pass, ends);
+    return false;
+}
+
+/* From when the kubelet shows that, its own word keeps the pod out. */
+static bool any_target_is_shown_ready(const Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (container->ready && restart_is_stopping(restart, container->id))
+            return true;
+    return false;
+}
+
+static Truth status_after(const ConditionPatch *patch, const Condition *current) {
+    return patch->status != TRUTH_ABSENT ? patch->status : current->status;
+}
+
+static void take_out(Pass *pass) {
+    static const char message[] = "podmend is restarting a container in place.";
+    StatusPatch *patch = &pass->outcome->patch;
+    const Pod *pod = pass->pod;
+
+    if (pod->ready.status == TRUTH_TRUE)
+        condition_want(&patch->ready, &pod->ready, TRUTH_FALSE, REASON_RESTARTING, message);
+    if (pod->healthy.is_gate && status_after(&patch->healthy, &pod->healthy) != TRUTH_FALSE)
+        condition_want(&patch->healthy, &pod->healthy, TRUTH_FALSE, REASON_RESTARTING, message);
+}
+
+static bool gates_are_open(const Pass *pass) {
+    const Pod *pod = pass->pod;
+
+    return !pod->unmet_gate &&
+           (!pod->healthy.is_gate || status_after(&pass->outcome->patch.healthy, &pod->healthy) == TRUTH_TRUE) &&
+           (!pod->recycled.is_gate || pod->recycled.status == TRUTH_TRUE);
+}
+
+static void put_back(Pass *pass) {
+    StatusPatch *patch = &pass->outcome->patch;
+    const Pod *pod = pass->pod;
+
+    if (streq(pod->healthy.reason, REASON_RESTARTING) && patch->healthy.status == TRUTH_ABSENT)
+        condition_want(&patch->healthy, &pod->healthy, TRUTH_TRUE, "NoFailures", "No container has failed.");
+    if (pod->ready.status == TRUTH_FALSE && streq(pod->ready.reason, REASON_RESTARTING) && !pod_is_ending(pass) &&
+        !pass->facts->node.blind && pod->readiness.ready && pod_containers_ready(pass) && gates_are_open(pass))
+        condition_want(&patch->ready, &pod->ready, TRUTH_TRUE, "", "");
+}
+
+void drain_want_conditions(Pass *pass) {
+    if (any_target_is_shown_ready(pass))
+        take_out(pass);
+    else
+        put_back(pass);
+}

@@ -1,0 +1,8 @@
+/* Takes a pod out of its Services before a restart in place touches it, and puts it back. */
+#pragma once
+
+#include "policy/pass/pass.h"
+
+/* Whether the restart's hooks and signals may begin. */
+bool drain_advance(Pass *pass);
+void drain_want_conditions(Pass *pass);

@@ -1,0 +1,157 @@
+#include "policy/checks/comeback.h"
+
+#include "policy/pass/progress.h"
+
+/* Longer than a fresh reading is good for, so that the other readings fit in. */
+#define START_CHECK_VALID_USEC (2 * FRESH_READ_MAX_AGE_USEC)
+#define START_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
+#define START_RETRY_MAX_USEC (30 * USEC_PER_SEC)
+/* A refusal stands while it is asked about again, but not for an action that is wanted much later. */
+#define REFUSAL_STANDS_USEC (2 * USEC_PER_MINUTE)
+#define NODE_FULL_PATIENCE_USEC (10 * USEC_PER_MINUTE)
+/* Other pods' comings and goings do not wake this one. */
+#define NODE_FULL_RECHECK_USEC (5 * USEC_PER_SEC)
+
+static const char *find_untolerated(const Labels *taints, const Toleration *tolerations, size_t n) {
+    return taints ? taints_untolerated(taints, tolerations, n) : NULL;
+}
+
+/* The kubelet turns away new pods under these, whatever they tolerate. */
+static const char *find_pressure(const Labels *taints) {
+    static const char *const keys[] = {"node.kubernetes.io/disk-pressure", "node.kubernetes.io/pid-pressure"};
+
+    FOREACH(key, keys + 0, ELEMENTSOF(keys))
+        if (taints && labels_get(taints, *key))
+            return *key;
+    return NULL;
+}
+
+/* Why this node would not take the pod again, or NULL. A cordon shows as a taint. */
+static char *describe_refusal_by_node(const Pass *pass) {
+    const NodeFacts *node = &pass->facts->node;
+    const Pod *pod = pass->pod;
+    const char *taint = find_untolerated(node->no_execute_taints, pod->tolerations, pod->n_tolerations);
+
+    if (!taint && !pod->skips_scheduler)
+        taint =
+            find_untolerated(node->no_schedule_taints, pod->no_schedule_tolerations, pod->n_no_schedule_tolerations);
+    if (!taint)
+        taint = find_pressure(node->no_schedule_taints);
+    if (taint)
+        return xasprintf("a new pod can run only on this node, which has the taint %s", taint);
+    if (!affinity_matches(&pod->affinity, node->name, node->labels))
+        return xstrdup("a new pod can run only on this node, whose labels no longer match it");
+    return NULL;
+}
+
+static CheckResult check_node_takes_it_back(const Pass *pass) {
+    char *refusal = describe_refusal_by_node(pass);
+
+    return refusal ? check_blocked(BLOCK_NOT_RECREATED, refusal, 0) : check_passed();
+}
+
+/* A Job takes an evicted pod that exits with 0 for a success, and any other for a failure that its podFailurePolicy may
+ * ignore or its backoffLimit may not forgive. */
+CheckResult check_recreated(const Pass *pass, _unused_ const Candidate *candidate) {
+    if (streq(pass->pod->ref.owner_kind, "Job"))
+        return check_blocked(BLOCK_NOT_RECREATED, xstrdup("its Job would count the deletion as a success or a failure"),
+                             0);
+    return pod_is_bound_to_node(pass->pod) ? check_node_takes_it_back(pass) : check_passed();
+}
+
+/* A node cannot see the pods that wait for room. Where it has room for one more like this, none of that size does. */
+CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
+    const char *scarce = pass->facts->neighbours.scarce_resource;
+
+    if (!scarce || pass->policy->ignored_blocks & IGNORE_NODE_FULL ||
+        pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC))
+        return check_passed();
+    return check_blocked(BLOCK_NODE_FULL, xasprintf("too little %s", scarce), pass->now + NODE_FULL_RECHECK_USEC);
+}
+
+/* name is a container's, or NULL for the pod. */
+static StartCheck *start_check_of(History *history, const char *name) {
+    return name ? &history_ensure_container(history, name)->start_check : &history->start_check;
+}
+
+static usec_t valid_until(const StartCheck *check) {
+    return check->passed_usec != 0 ? check->passed_usec + START_CHECK_VALID_USEC : 0;
+}
+
+static CheckResult judge_start_check(const Pass *pass, const StartCheck *check) {
+    if (pass->now < valid_until(check))
+        return check_passed_until(valid_until(check));
+    if (!check->obstacle || pass->now >= check->retry_usec + REFUSAL_STANDS_USEC)
+        return check_asking("word of what it needs to start again", check->retry_usec);
+
+    CheckResult result = check_blocked_until(BLOCK_CANNOT_START, check->retry_usec);
+    result.detail = xstrdup(check->obstacle);
+    return result;
+}
+
+/* A container that is down already has nothing to lose. */
+static bool would_be_stopped(const Pass *pass, const Container *container) {
+    const LastRun *run = container_last_run(pass, container);
+
+    return run->id && !run->exited;
+}
+
+static CheckResult check_targets_can_start(const Pass *pass, const Candidate *candidate) {
+    usec_t expiry = USEC_INFINITY;
+
+    FOREACH(target, candidate->targets, candidate->n_targets) {
+        if (!would_be_stopped(pass, *target))
+            continue;
+
+        CheckResult result = judge_start_check(pass, &history_container(pass->history, (*target)->name)->start_check);
+        if (result.status != CHECK_PASSED)
+            return result;
+        expiry = MIN(expiry, result.expiry_usec);
+    }
+    return check_passed_until(expiry);
+}
+
+CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
+    const StartCheck *check = &pass->history->start_check;
+
+    if (pass->policy->ignored_blocks & IGNORE_CANNOT_START)
+        return check_passed();
+    if (candidate->method == METHOD_RESTART)
+        return check_targets_can_start(pass, candidate);
+
+    CheckResult result =
+        candidate->method == METHOD_EVICT && check->only_here ? check_node_takes_it_back(pass) : check_passed();
+    return result.status != CHECK_PASSED ? result : judge_start_check(pass, check);
+}
+
+static void ask_about(Pass *pass, const char *name) {
+    const StartCheck *check = start_check_of(pass->history, name);
+
+    if (pass->now < valid_until(check) || pass->now < check->retry_usec)
+        return;
+    FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
+        if (step->kind == STEP_CHECK_START && streq(step->id, name))
+            return;
+    pass_step(pass, STEP_CHECK_START, name);
+}
+
+void ask_can_start(Pass *pass, const Candidate *candidate) {
+    if (candidate->method != METHOD_RESTART && candidate->result.block != BLOCK_NOT_RECREATED)
+        ask_about(pass, NULL);
+    FOREACH(target, candidate->targets, candidate->n_targets)
+        if (would_be_stopped(pass, *target))
+            ask_about(pass, (*target)->name);
+}
+
+void can_start_checked(Pass *pass, const Step *step, StepResult result, const char *message) {
+    StartCheck *check = start_check_of(pass->history, step->id);
+
+    if (result == STEP_DONE || result == STEP_ONLY_HERE) {
+        free(check->obstacle);
+        *check = (StartCheck){.passed_usec = pass->now, .only_here = result == STEP_ONLY_HERE};
+    } else if (result == STEP_REFUSED) {
+        string_set(&check->obstacle, message);
+        check->passed_usec = 0;
+        check->retry_usec = pass->now + usec_doubled(START_RETRY_FIRST_USEC, check->n_refusals++, START_RETRY_MAX_USEC);
+    }
+}
