@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "agent/config/scope.h"
 #include "policy/state/delete-limiter.h"
 
 #define ORIGIN_MAX (4 * KIB)
@@ -97,7 +98,40 @@ static void print_agent(FILE *out, const Config *config) {
     }
 }
 
-static void print_assignment(FILE *out, const Assignment *assignment) {
+/* The last line of the section that sets this one's key, and comes before it; or NULL. */
+static const Assignment *find_earlier(const PolicySection *section, const Assignment *assignment) {
+    const Assignment *found = NULL;
+
+    FOREACH(other, section->assignments, section->n_assignments) {
+        if (other == assignment)
+            break;
+        if (other->key == assignment->key)
+            found = other;
+    }
+    return found;
+}
+
+/* Whether a line replaces the default or adds depends on the sections before it, and may differ from pod to pod. */
+static char *describe_effect(const Config *config, const PolicySection *section, const Assignment *assignment) {
+    const Assignment *some = NULL;
+
+    for (size_t i = (size_t)(section - config->sections) + 1; i-- > 0;) {
+        const PolicySection *other = &config->sections[i];
+        const Assignment *earlier = find_earlier(other, assignment);
+
+        if (!earlier || (other->is_shadow && !section->is_shadow) || !scopes_may_overlap(other, section))
+            continue;
+        if (other == section || scope_includes(other, section))
+            return xasprintf("Adds to the list as of %s.", (some ? some : earlier)->origin);
+        some = some ? some : earlier;
+    }
+    if (some)
+        return xasprintf("Adds for pods that an earlier line covers, such as %s, and replaces the default for others.",
+                         some->origin);
+    return xstrdup("Replaces the default.");
+}
+
+static void print_assignment(FILE *out, const Assignment *assignment, const char *effect) {
     const Setting *setting = &policy_settings[assignment->key];
     _cleanup_(policy_done) Policy policy = {0};
     Error error;
@@ -105,6 +139,8 @@ static void print_assignment(FILE *out, const Assignment *assignment) {
     /* Starting from nothing, so that a list shows what this line adds. */
     (void)setting_assign(setting, assignment->value, &policy, &error);
     _cleanup_free_ char *value = setting_format(setting, &policy);
+    if (effect)
+        print_comment(out, effect);
     print_comment(out, assignment->origin);
     (void)fprintf(out, "%s=%s\n", setting->key, value);
 }
@@ -118,7 +154,7 @@ static void print_rule(FILE *out, const Rule *rule) {
     }
 }
 
-static void print_section(FILE *out, const PolicySection *section) {
+static void print_section(FILE *out, const Config *config, const PolicySection *section) {
     _cleanup_free_ char *namespaces = strv_join(&section->namespaces, " ");
 
     (void)fputc('\n', out);
@@ -130,8 +166,12 @@ static void print_section(FILE *out, const PolicySection *section) {
         (void)fprintf(out, "Namespaces=%s\n", namespaces);
     if (section->selector_text)
         (void)fprintf(out, "Selector=%s\n", section->selector_text);
-    FOREACH(assignment, section->assignments, section->n_assignments)
-        print_assignment(out, assignment);
+    FOREACH(assignment, section->assignments, section->n_assignments) {
+        bool may_replace = policy_settings[assignment->key].replaces_default && *assignment->value;
+        _cleanup_free_ char *effect = may_replace ? describe_effect(config, section, assignment) : NULL;
+
+        print_assignment(out, assignment, effect);
+    }
     if (section->is_rule)
         print_rule(out, &section->rule);
 }
@@ -145,7 +185,7 @@ char *config_format(const Config *config) {
         abort();
     print_agent(out, config);
     FOREACH(section, config->sections, config->n_sections)
-        print_section(out, section);
+        print_section(out, config, section);
     if (fclose(out) != 0)
         abort();
     return text;

@@ -119,7 +119,20 @@ cJSON *inspect_status(const Manager *manager) {
     return json;
 }
 
-static void add_policy(cJSON *json, const Policy *policy) {
+/* The origin of a list is only its last line. */
+static void add_earlier_origins(cJSON *item, const Config *config, const PodDriver *driver, PolicyKey key) {
+    _cleanup_(strv_done) Strv origins = policy_list_origins(config->sections, config->n_sections, driver->pod, key);
+    _cleanup_free_ char *text = NULL;
+
+    FOREACH(origin, origins.items, origins.n)
+        if (!streq(*origin, driver->policy.origins[key]))
+            string_extend(&text, ", ", "%s", *origin);
+    if (text)
+        add_text(item, "addsTo", text);
+}
+
+static void add_policy(cJSON *json, const Config *config, const PodDriver *driver) {
+    const Policy *policy = &driver->policy;
     cJSON *keys = json_object_at(json, "policy");
 
     for (size_t key = 0; key < N_POLICY_KEYS; key++) {
@@ -128,6 +141,7 @@ static void add_policy(cJSON *json, const Policy *policy) {
 
         add_text(item, "value", value);
         add_text(item, "origin", policy->origins[key]);
+        add_earlier_origins(item, config, driver, (PolicyKey)key);
     }
     add_text(json, "complaints", policy->complaints);
 }
@@ -223,7 +237,7 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
     cJSON_AddBoolToObject(json, "paused", manager->paused);
     cJSON_AddBoolToObject(json, "protected", strv_glob(&manager->config->protected_namespaces, ref->namespace));
     json_add_string(json, "risk", forecast_survives(entry->forecast) ? NULL : forecast_phrases[entry->forecast]);
-    add_policy(json, &entry->driver.policy);
+    add_policy(json, manager->config, &entry->driver);
     add_rules(json, entry->driver.shadow ? &entry->driver.shadow->policy : &entry->driver.policy);
     add_containers(json, &entry->driver.history);
     add_failures(json, &entry->driver.policy, &entry->driver.history.exits);

@@ -5,6 +5,13 @@
 
 #define COMPLAINTS_MAX (2 * KIB)
 
+/* Karpenter's may hold a duration as well as "true", and descheduler does not read the value of its own. */
+#define DO_NOT_EVICT_MARKS                                   \
+    "karpenter.sh/do-not-disrupt karpenter.sh/do-not-evict " \
+    "cluster-autoscaler.kubernetes.io/safe-to-evict=false descheduler.alpha.kubernetes.io/prefer-no-eviction"
+
+static const char default_origin[] = "default";
+
 /* Bits of allowed_annotations after those of the keys. */
 enum {
     ALLOW_RESTART = N_POLICY_KEYS,
@@ -115,7 +122,8 @@ const Setting policy_settings[N_POLICY_KEYS] = {
     [KEY_ALLOW_ANNOTATIONS] = {KEY("AllowAnnotations", setting_allowed, allowed_annotations, "no")},
     [KEY_DELETE_OWNERS] = {KEY("DeleteOwners", setting_list, delete_owners,
                                "ReplicaSet StatefulSet DaemonSet ReplicationController"),
-                           .characters = LETTERS DIGITS, .expected = "a kind such as Job, or none"},
+                           .replaces_default = true, .characters = LETTERS DIGITS,
+                           .expected = "a kind such as StatefulSet, or none"},
     [KEY_IGNORE_BLOCKS] = {KEY("IgnoreBlocks", setting_flags, ignored_blocks, ""),
                            CHOICES("WaitingForImage", "OrderedStart", "CannotStart", "NodeFull")},
     [KEY_DRY_RUN] = {KEY("DryRun", setting_boolean, dry_run, "no")},
@@ -148,7 +156,7 @@ const Setting policy_settings[N_POLICY_KEYS] = {
                                  .characters = LETTERS DIGITS "-_./", .expected = "the name of an annotation"},
     [KEY_START_DEADLINE_FACTOR] = {KEY("StartDeadlineFactor", setting_limit, start_deadline_factor, "off"),
                                    .max = START_DEADLINE_FACTOR_MAX},
-    [KEY_KEEP_ANNOTATIONS] = {KEY("KeepAnnotations", setting_annotations, keep_annotations, ""),
+    [KEY_KEEP_ANNOTATIONS] = {KEY("KeepAnnotations", setting_annotations, keep_annotations, DO_NOT_EVICT_MARKS),
                               .characters = LETTERS DIGITS "-_./=:+", .expected = "KEY or KEY=VALUE"},
     [KEY_KEEP_LOCAL_DATA] = {KEY("KeepLocalData", setting_boolean, keep_local_data, "no")},
     [KEY_PAUSE_WHEN_CORDONED] = {KEY("PauseWhenCordoned", setting_boolean, pause_when_cordoned, "no")},
@@ -165,7 +173,7 @@ void policy_init(Policy *policy) {
     *policy = (Policy){0};
     settings_init(policy_settings, N_POLICY_KEYS, policy);
     FOREACH(origin, policy->origins, N_POLICY_KEYS)
-        *origin = "default";
+        *origin = default_origin;
 }
 
 void policy_done(Policy *policy) {
@@ -280,14 +288,42 @@ static bool section_covers(const PolicySection *section, const Pod *pod) {
            selector_matches(&section->selector, &pod->labels);
 }
 
-static void apply_section(const PolicySection *section, Policy *policy) {
+/* Only the sections that cover a pod count as first, so one for other pods never changes what this one's may do. */
+static void apply_assignment(const Assignment *assignment, Policy *policy) {
+    const Setting *setting = &policy_settings[assignment->key];
     Error error;
 
+    if (setting->replaces_default && policy->origins[assignment->key] == default_origin)
+        (void)setting_assign(setting, "", policy, &error);
+    if (setting_assign(setting, assignment->value, policy, &error) >= 0)
+        policy->origins[assignment->key] = assignment->origin;
+}
+
+static void apply_section(const PolicySection *section, Policy *policy) {
     if (section->is_rule)
         *APPEND(policy->rules, policy->n_rules) = section;
     FOREACH(assignment, section->assignments, section->n_assignments)
-        if (setting_assign(&policy_settings[assignment->key], assignment->value, policy, &error) >= 0)
-            policy->origins[assignment->key] = assignment->origin;
+        apply_assignment(assignment, policy);
+}
+
+Strv policy_list_origins(const PolicySection *sections, size_t n_sections, const Pod *pod, PolicyKey key) {
+    const Setting *setting = &policy_settings[key];
+    Strv origins = {0};
+
+    if (setting->type != &setting_list && setting->type != &setting_annotations)
+        return origins;
+    if (*setting->fallback && !setting->replaces_default)
+        strv_push(&origins, default_origin);
+    FOREACH(section, sections, n_sections) {
+        if (section->is_shadow || !section_covers(section, pod))
+            continue;
+        FOREACH(assignment, section->assignments, section->n_assignments)
+            if (assignment->key == key && *assignment->value)
+                strv_push(&origins, assignment->origin);
+            else if (assignment->key == key)
+                strv_done(&origins);
+    }
+    return origins;
 }
 
 bool recovery_acts_on_group(Recovery recovery) {

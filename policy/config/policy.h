@@ -150,6 +150,8 @@ void policy_done(Policy *policy);
 void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret);
 /* The same, with the sections that have Shadow=yes. */
 void policy_resolve_shadow(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret);
+/* Where the words of a pod's list come from, in order, its annotation aside. Empty for a key that is no list. */
+Strv policy_list_origins(const PolicySection *sections, size_t n_sections, const Pod *pod, PolicyKey key);
 void policy_section_done(PolicySection *section);
 bool recovery_acts_on_group(Recovery recovery);
 /* Recovery= or a rule says RestartGroup or DeleteGroup. */

@@ -34,6 +34,7 @@ struct Setting {
     const SettingType *type;
     size_t offset;
     const char *fallback;              /* the default, as it would be written */
+    bool replaces_default;             /* a list that permits: its first assignment does not add to the default */
     const char *const *choices;        /* setting_choice and setting_flags: ends with NULL */
     const char *characters, *expected; /* setting_list and setting_word: what a word is made of, and is called */
     uint64_t min, max;                 /* spans: microseconds; rates and counts: the count */

@@ -74,3 +74,15 @@ def test_no_suggestion_is_far_fetched(tmp_path):
     assert check(tmp_path, {"a.conf": "[Policy]\nExitCodes=1"}).stderr.endswith("ExitCodes= belongs in [Rule]\n")
     assert run("version").stdout == run("--version").stdout != ""
     assert run("start").stderr == 'podmend: there is no command "start". See podmend --help.\n'
+
+
+@pytest.mark.parametrize("earlier, effect", [
+    ("", "Replaces the default."),
+    ("[Policy]\nDeleteOwners=ReplicaSet", "Adds to the list as of "),
+    ("[Policy]\nNamespaces=bank\nDeleteOwners=ReplicaSet", "Replaces the default."),
+    ("[Policy]\nShadow=yes\nDeleteOwners=ReplicaSet", "Replaces the default."),
+    ("[Policy]\nSelector=app=web\nDeleteOwners=ReplicaSet", "Adds for pods that an earlier line covers"),
+])
+def test_it_says_whether_owners_replace_or_add(tmp_path, earlier, effect):
+    lines = check(tmp_path, {"a.conf": earlier, "b.conf": "[Policy]\nNamespaces=shop\nDeleteOwners=Pool"}).stdout
+    assert lines.splitlines()[-3].startswith(f"# {effect}")

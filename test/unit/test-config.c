@@ -369,13 +369,13 @@ START_TEST(a_drop_in_that_cannot_be_read_is_an_error) {
 
 START_TEST(what_is_printed_has_origins_and_reads_back) {
     _cleanup_config_ Config *config = load_text("[Agent]\nProtectedNamespaces=\nProtectedNamespaces=a\n"
-                                                "[Policy]\nNamespaces=b*,c\nStartDeadlineSec=90\nDeleteOwners=Job\n");
+                                                "[Policy]\nNamespaces=b*,c\nStartDeadlineSec=90\nDeleteOwners=Pool\n");
     _cleanup_free_ char *text = config_format(config);
 
     ck_assert_ptr_nonnull(strstr(text, "#DeleteLimit=5/1min\n"));
     ck_assert_ptr_nonnull(strstr(text,
                                  "# " MAIN ":4\n[Policy]\nNamespaces=b* c\n# " MAIN ":6\nStartDeadlineSec=1min 30s\n"
-                                 "# " MAIN ":7\nDeleteOwners=Job\n"));
+                                 "# Replaces the default.\n# " MAIN ":7\nDeleteOwners=Pool\n"));
 
     _cleanup_config_ Config *again = load_text(text);
     assert_list(&again->protected_namespaces, "a");

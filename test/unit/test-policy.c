@@ -28,7 +28,7 @@ START_TEST(matching_sections_apply_in_order_key_by_key) {
     PolicySection sections[4] = {0};
 
     labels_set(&scene.pod->labels, "tier", "web");
-    add_section(&sections[0], "", NULL, "Recovery=Delete OnOOM=Delete DeleteOwners=Job");
+    add_section(&sections[0], "", NULL, "Recovery=Delete OnOOM=Delete DeleteOwners=Pool");
     add_section(&sections[1], "bank sh*", "tier in (web)", "Recovery=none");
     add_section(&sections[2], "bank", NULL, "OnOOM=Restart");
     add_section(&sections[3], "shop", "tier=db", "DryRun=yes");
@@ -38,16 +38,69 @@ START_TEST(matching_sections_apply_in_order_key_by_key) {
     ck_assert_str_eq(scene.policy.origins[KEY_RECOVERY], "Recovery=none");
     ck_assert_int_eq(scene.policy.on_oom, ON_OOM_DELETE);
     ck_assert(!scene.policy.dry_run);
-    ck_assert_uint_eq(scene.policy.delete_owners.n, 5);
+    ck_assert_uint_eq(scene.policy.delete_owners.n, 1);
     FOREACH(section, sections + 0, ELEMENTSOF(sections))
         policy_section_done(section);
 }
 
 START_TEST(empty_value_clears_a_list_and_restores_a_default) {
-    configure("Recovery=Delete Recovery= DeleteOwners= DeleteOwners=Job");
+    configure("Recovery=Delete Recovery= DeleteOwners= DeleteOwners=Pool");
     look();
     ck_assert_int_eq(scene.policy.recovery, RECOVERY_KUBELET);
     ck_assert_uint_eq(scene.policy.delete_owners.n, 1);
+}
+
+static const struct {
+    const char *namespaces, *first, *second, *expected, *origins;
+} owner_lists[] = {
+    {"", "DeleteOwners=ReplicaSet", "", "ReplicaSet", "DeleteOwners=ReplicaSet"},
+    {"", "DeleteOwners=A DeleteOwners=B", "", "A B", "DeleteOwners=A DeleteOwners=B"},
+    {"", "DeleteOwners=A", "DeleteOwners=B", "A B", "DeleteOwners=A DeleteOwners=B"},
+    {"", "DeleteOwners=A", "DeleteOwners=", "", ""},
+    {"", "DeleteOwners=A", "DeleteOwners= DeleteOwners=B", "B", "DeleteOwners=B"},
+    {"bank", "DeleteOwners=A", "DeleteOwners=B", "B", "DeleteOwners=B"},
+    {"bank", "DeleteOwners=A", "", "ReplicaSet StatefulSet DaemonSet ReplicationController", ""},
+};
+
+START_TEST(first_owners_that_cover_a_pod_replace_the_default) {
+    PolicySection sections[2] = {0};
+
+    add_section(&sections[0], owner_lists[_i].namespaces, NULL, owner_lists[_i].first);
+    add_section(&sections[1], "", NULL, owner_lists[_i].second);
+    policy_resolve(sections, ELEMENTSOF(sections), scene.pod, &scene.policy);
+
+    _cleanup_(strv_done) Strv origins = policy_list_origins(sections, 2, scene.pod, KEY_DELETE_OWNERS);
+    _cleanup_free_ char *kinds = strv_join(&scene.policy.delete_owners, " "), *lines = strv_join(&origins, " ");
+    ck_assert_str_eq(kinds, owner_lists[_i].expected);
+    ck_assert_str_eq(lines, owner_lists[_i].origins);
+    FOREACH(section, sections + 0, ELEMENTSOF(sections))
+        policy_section_done(section);
+}
+
+static const struct {
+    const char *words, *key, *value;
+    bool is_kept;
+} marks[] = {
+    {"", "karpenter.sh/do-not-disrupt", "true", true},
+    {"", "karpenter.sh/do-not-disrupt", "30m", true},
+    {"", "karpenter.sh/do-not-evict", "true", true},
+    {"", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false", true},
+    {"", "cluster-autoscaler.kubernetes.io/safe-to-evict", "true", false},
+    {"", "descheduler.alpha.kubernetes.io/prefer-no-eviction", "", true},
+    {"", "descheduler.alpha.kubernetes.io/evict", "true", false},
+    {"KeepAnnotations=keep", "karpenter.sh/do-not-disrupt", "true", true},
+    {"KeepAnnotations=", "karpenter.sh/do-not-disrupt", "true", false},
+};
+
+START_TEST(do_not_evict_marks_keep_a_pod_by_default) {
+    _cleanup_free_ char *words = xasprintf("Recovery=Delete %s", marks[_i].words);
+
+    configure(words);
+    labels_set(&scene.pod->foreign_annotations, marks[_i].key, marks[_i].value);
+    start("app");
+    finish("app", 1);
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.block, marks[_i].is_kept ? BLOCK_KEEP_ANNOTATION : BLOCK_NONE);
 }
 
 START_TEST(only_allowed_annotations_apply) {
@@ -98,6 +151,8 @@ int main(void) {
     tcase_add_test(tests, defaults_only_report);
     tcase_add_test(tests, matching_sections_apply_in_order_key_by_key);
     tcase_add_test(tests, empty_value_clears_a_list_and_restores_a_default);
+    tcase_add_loop_test(tests, first_owners_that_cover_a_pod_replace_the_default, 0, ELEMENTSOF(owner_lists));
+    tcase_add_loop_test(tests, do_not_evict_marks_keep_a_pod_by_default, 0, ELEMENTSOF(marks));
     tcase_add_test(tests, only_allowed_annotations_apply);
     tcase_add_test(tests, misspelt_annotation_names_the_nearest);
     tcase_add_loop_test(tests, bad_value_blocks_actions, 0, ELEMENTSOF(bad_values));
