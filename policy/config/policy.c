@@ -5,11 +5,6 @@
 
 #define COMPLAINTS_MAX (2 * KIB)
 
-/* Karpenter's may hold a duration as well as "true", and descheduler does not read the value of its own. */
-#define DO_NOT_EVICT_MARKS                                   \
-    "karpenter.sh/do-not-disrupt karpenter.sh/do-not-evict " \
-    "cluster-autoscaler.kubernetes.io/safe-to-evict=false descheduler.alpha.kubernetes.io/prefer-no-eviction"
-
 static const char default_origin[] = "default";
 
 /* Bits of allowed_annotations after those of the keys. */
@@ -128,22 +123,23 @@ const Setting policy_settings[N_POLICY_KEYS] = {
                            CHOICES("WaitingForImage", "OrderedStart", "CannotStart", "NodeFull")},
     [KEY_DRY_RUN] = {KEY("DryRun", setting_boolean, dry_run, "no")},
     [KEY_RECOVERY] = {KEY("Recovery", setting_choice, recovery, "Kubelet"), OR_ANNOTATION("recovery"),
+                      .mildest = "None",
                       CHOICES("Kubelet", "RestartPod", "Delete", "None", "RestartGroup", "DeleteGroup")},
-    [KEY_ON_OOM] = {KEY("OnOOM", setting_choice, on_oom, "Report"), OR_ANNOTATION("on-oom"),
+    [KEY_ON_OOM] = {KEY("OnOOM", setting_choice, on_oom, "Report"), OR_ANNOTATION("on-oom"), .mildest = "Report",
                     CHOICES("Report", "Restart", "Delete")},
     [KEY_FAILURE_LIMIT] = {KEY("FailureLimit", setting_rate, failure_limit, "off"), OR_ANNOTATION("failure-limit"),
-                           .min = 1, .max = FAILURE_LIMIT_MAX},
+                           .mildest = "off", .min = 1, .max = FAILURE_LIMIT_MAX},
     [KEY_START_DEADLINE] = {KEY("StartDeadlineSec", setting_timeout, start_deadline_usec, "off"),
-                            OR_ANNOTATION("start-deadline")},
+                            OR_ANNOTATION("start-deadline"), .mildest = "off"},
     [KEY_UNREADY_DEADLINE] = {KEY("UnreadyDeadlineSec", setting_timeout, unready_deadline_usec, "off"),
-                              OR_ANNOTATION("unready-deadline")},
+                              OR_ANNOTATION("unready-deadline"), .mildest = "off"},
     [KEY_DELETE_DELAY] = {KEY("DeleteDelaySec", setting_span, delete_delay_usec, "0"), OR_ANNOTATION("delete-delay")},
     [KEY_MAX_RESTART_DELAY] = {KEY("MaxRestartDelaySec", setting_timeout, max_restart_delay_usec, "off"),
-                               OR_ANNOTATION("max-restart-delay"), .min = USEC_PER_SEC},
+                               OR_ANNOTATION("max-restart-delay"), .mildest = "off", .min = USEC_PER_SEC},
     [KEY_ON_DRIFT] = {KEY("OnDrift", setting_choice, on_drift, "Report"), OR_ANNOTATION("on-drift"),
-                      CHOICES("Report", "Delete")},
+                      .mildest = "Report", CHOICES("Report", "Delete")},
     [KEY_ON_RELEASE] = {KEY("OnRelease", setting_choice, on_release, "Delete"), OR_ANNOTATION("on-release"),
-                        CHOICES("Delete", "Restart", "Noop")},
+                        .mildest = "Noop", CHOICES("Delete", "Restart", "Noop")},
     [KEY_KEEP_VOLUMES] = {KEY("KeepVolumes", setting_list, keep_volumes, ""), OR_ANNOTATION("keep-volumes"),
                           .characters = LOWERCASE DIGITS "-", .expected = "the name of a volume"},
     [KEY_ACCEPT_DOUBTS] = {KEY("AcceptDoubts", setting_list, accept_doubts, ""), .characters = LETTERS DIGITS "-_./*",
@@ -151,12 +147,16 @@ const Setting policy_settings[N_POLICY_KEYS] = {
     [KEY_KEEP_LOG_LINES] = {KEY("KeepLogLines", setting_count, keep_log_lines, "200"), .max = KEEP_LOG_LINES_MAX},
     [KEY_EVENT_LOG_LINES] = {KEY("EventLogLines", setting_count, event_log_lines, "0"), .max = EVENT_LOG_LINES_MAX},
     [KEY_RESTART_AT_MEMORY] = {KEY("RestartAtMemory", setting_percent, restart_at_memory, "off"),
-                               OR_ANNOTATION("restart-at-memory"), .max = 99},
+                               OR_ANNOTATION("restart-at-memory"), .mildest = "off", .max = 99},
     [KEY_START_DEADLINE_FROM] = {KEY("StartDeadlineFrom", setting_word, start_deadline_from, ""),
                                  .characters = LETTERS DIGITS "-_./", .expected = "the name of an annotation"},
     [KEY_START_DEADLINE_FACTOR] = {KEY("StartDeadlineFactor", setting_limit, start_deadline_factor, "off"),
                                    .max = START_DEADLINE_FACTOR_MAX},
-    [KEY_KEEP_ANNOTATIONS] = {KEY("KeepAnnotations", setting_annotations, keep_annotations, DO_NOT_EVICT_MARKS),
+    /* Karpenter's mark may hold a duration as well as "true", and descheduler does not read the value of its own. */
+    [KEY_KEEP_ANNOTATIONS] = {KEY("KeepAnnotations", setting_annotations, keep_annotations,
+                                  "karpenter.sh/do-not-disrupt karpenter.sh/do-not-evict "
+                                  "cluster-autoscaler.kubernetes.io/safe-to-evict=false "
+                                  "descheduler.alpha.kubernetes.io/prefer-no-eviction"),
                               .characters = LETTERS DIGITS "-_./=:+", .expected = "KEY or KEY=VALUE"},
     [KEY_KEEP_LOCAL_DATA] = {KEY("KeepLocalData", setting_boolean, keep_local_data, "no")},
     [KEY_PAUSE_WHEN_CORDONED] = {KEY("PauseWhenCordoned", setting_boolean, pause_when_cordoned, "no")},
@@ -250,6 +250,34 @@ bool policy_allows_annotation(const Policy *policy, const char *name) {
     return bit >= 0 && policy->allowed_annotations & UINT64_C(1) << bit;
 }
 
+/* Whether any value of the key would ask for less than the pod's policy does without it. */
+static bool could_relax(const Policy *policy, PolicyKey key) {
+    const Setting *setting = &policy_settings[key];
+    _cleanup_free_ char *value = setting_format(setting, policy);
+
+    return !streq(value, setting->mildest) || (key == KEY_START_DEADLINE && policy->start_deadline_factor != 0);
+}
+
+/* What was meant is unknown, so whatever some value could have prevented is blocked, and all else goes on. A token
+ * only ever asks for more. */
+static void refuse_value(const Label *annotation, unsigned bit, const char *why, Policy *policy) {
+    _cleanup_free_ char *what = NULL;
+
+    policy->invalid = true;
+    if (bit < N_POLICY_KEYS && could_relax(policy, (PolicyKey)bit)) {
+        policy->doubtful_keys |= UINT64_C(1) << bit;
+        what = xasprintf("has a bad value, so what %s= could have prevented is blocked", policy_settings[bit].key);
+    } else if (streq(annotation->key, ANNOTATION_RESTART_CONTAINERS)) {
+        policy->restart_containers_are_doubtful = true;
+        what = xstrdup("has a bad value, so requested restarts are blocked");
+    }
+    complain(policy, annotation->key, string_or(what, "has a bad value, and is ignored"), why);
+}
+
+bool policy_doubts_key(const Policy *policy, PolicyKey key) {
+    return policy->doubtful_keys & UINT64_C(1) << key;
+}
+
 static void apply_annotation(const Pod *pod, const Label *annotation, Policy *policy) {
     Spelling spelling = {0};
     Error error;
@@ -264,10 +292,8 @@ static void apply_annotation(const Pod *pod, const Label *annotation, Policy *po
         complain(policy, annotation->key, "is ignored", error.message);
     } else if (!(policy->allowed_annotations & UINT64_C(1) << bit))
         complain(policy, annotation->key, "is ignored", "AllowAnnotations= does not allow it");
-    else if (take_annotation(pod, annotation, (unsigned)bit, policy, &error) < 0) {
-        complain(policy, annotation->key, "has a bad value, which blocks all actions on the pod", error.message);
-        policy->invalid = true;
-    }
+    else if (take_annotation(pod, annotation, (unsigned)bit, policy, &error) < 0)
+        refuse_value(annotation, (unsigned)bit, error.message, policy);
 }
 
 /* A deadline that cannot be read may be meant to be long, so there is none. */

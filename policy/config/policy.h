@@ -121,7 +121,10 @@ typedef struct Policy {
     Strv restart_containers; /* empty for all */
 
     char *complaints; /* about its annotations, or NULL */
-    bool invalid;     /* an allowed one has a bad value */
+    /* Where a bad value may have been meant to protect the pod; see policy/checks/bad-values.h. */
+    uint64_t doubtful_keys;
+    bool restart_containers_are_doubtful;
+    bool invalid; /* an allowed annotation has a bad value, doubtful or not */
 } Policy;
 
 typedef struct Assignment {
@@ -156,5 +159,7 @@ void policy_section_done(PolicySection *section);
 bool recovery_acts_on_group(Recovery recovery);
 /* Recovery= or a rule says RestartGroup or DeleteGroup. */
 bool policy_acts_on_group(const Policy *policy);
+/* The key's annotation has a bad value, and a good one could have asked for less than the policy does. */
+bool policy_doubts_key(const Policy *policy, PolicyKey key);
 bool policy_annotation_exists(const char *name);
 bool policy_allows_annotation(const Policy *policy, const char *name);

@@ -117,6 +117,8 @@ static int parse_rate(const Setting *setting, const char *text, void *value, Err
         _cleanup_free_ char *before = xstrndup(text, strcspn(text, "/"));
         int64_t count = 0;
 
+        if (!slash && text_to_int64(text, &count) && count > 0)
+            return error_set(error, -EINVAL, "expected COUNT/SPAN such as %" PRIi64 "/10min, or off", count);
         if (!slash || !text_to_int64(text_strip(before), &count) || timespan_parse(slash + 1, &rate.span_usec) < 0 ||
             rate.span_usec == 0 || rate.span_usec == USEC_INFINITY)
             return error_set(error, -EINVAL, "expected COUNT/SPAN such as 5/10min, or off");

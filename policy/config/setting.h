@@ -31,6 +31,7 @@ typedef struct SettingType {
 struct Setting {
     const char *key;
     const char *annotation; /* NULL where pods cannot set it */
+    const char *mildest;    /* of a key that pods can set: the value that asks for least; NULL if there is none */
     const SettingType *type;
     size_t offset;
     const char *fallback;              /* the default, as it would be written */

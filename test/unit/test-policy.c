@@ -103,6 +103,16 @@ START_TEST(do_not_evict_marks_keep_a_pod_by_default) {
     ck_assert_int_eq(scene.outcome.deletion.block, marks[_i].is_kept ? BLOCK_KEEP_ANNOTATION : BLOCK_NONE);
 }
 
+START_TEST(mark_may_be_among_annotations_that_were_not_kept) {
+    configure(_i == 0 ? "Recovery=Delete" : "Recovery=Delete KeepAnnotations=");
+    scene.pod->has_more_annotations = true;
+    start("app");
+    finish("app", 1);
+    decide();
+    ck_assert_int_eq(scene.outcome.deletion.block, _i == 0 ? BLOCK_KEEP_ANNOTATION : BLOCK_NONE);
+    ck_assert(_i != 0 || strstr(notice_of(EVENT_ACTION_BLOCKED)->message, "too many annotations"));
+}
+
 START_TEST(only_allowed_annotations_apply) {
     configure("Recovery=Delete AllowAnnotations=recovery");
     annotate("podmend.io/recovery", "None");
@@ -127,22 +137,94 @@ START_TEST(misspelt_annotation_names_the_nearest) {
     ck_assert_ptr_nonnull(strstr(scene.policy.complaints, "podmend.io/recovery?"));
 }
 
-static const char *const bad_values[][2] = {
-    {"podmend.io/on-oom", "Explode"},        {"podmend.io/failure-limit", "0/1min"},
-    {"podmend.io/start-deadline", "soon"},   {"podmend.io/max-restart-delay", "10ms"},
-    {"podmend.io/keep-volumes", "../etc"},   {ANNOTATION_RESTART, "a\nb"},
-    {ANNOTATION_RESTART_CONTAINERS, "none"},
+#define LIMIT "FailureLimit=1/1h "
+
+/* Each pod crashes once, and its policy asks for a deletion. */
+static const struct {
+    const char *words, *key, *value;
+    bool is_blocked;
+    const char *complaint;
+} bad_values[] = {
+    {"Recovery=Delete", "failure-limit", "3", false, "is ignored: expected COUNT/SPAN such as 3/10min"},
+    {LIMIT, "failure-limit", "3", true, "what FailureLimit= could have prevented is blocked"},
+    {LIMIT "Recovery=Delete", "failure-limit", "3", false, "is blocked"},
+    {LIMIT, "recovery", "Nome", true, "did you mean None?"},
+    {LIMIT, "delete-delay", "long", true, "is blocked"},
+    {LIMIT, "on-oom", "Explode", false, "is ignored"},
+    {LIMIT "OnOOM=Delete", "on-oom", "Explode", false, "is blocked"},
+    {LIMIT, "start-deadline", "soon", false, "is ignored"},
+    {LIMIT "StartDeadlineFactor=10", "start-deadline", "soon", false, "is blocked"},
+    {LIMIT, "unready-deadline", "soon", false, "is ignored"},
+    {LIMIT, "max-restart-delay", "10ms", false, "is ignored"},
+    {LIMIT, "restart-at-memory", "80", false, "is ignored"},
+    {LIMIT, "on-drift", "x", false, "is ignored"},
+    {LIMIT, "on-release", "x", false, "is blocked"},
+    {LIMIT, "keep-volumes", "../etc", false, "is blocked"},
+    {LIMIT, "restart", "a\nb", false, "is ignored"},
+    {LIMIT, "restart-containers", "none", false, "requested restarts are blocked"},
 };
 
-START_TEST(bad_value_blocks_actions) {
-    configure("Recovery=Delete AllowAnnotations=yes");
-    annotate(bad_values[_i][0], bad_values[_i][1]);
+static void annotate_badly(const char *words, const char *name, const char *value) {
+    _cleanup_free_ char *key = xasprintf(ANNOTATION_PREFIX "%s", name);
+
+    configure("AllowAnnotations=yes");
+    configure(words);
+    annotate(key, value);
     start("app");
+}
+
+START_TEST(bad_value_blocks_only_what_it_could_have_prevented) {
+    annotate_badly(bad_values[_i].words, bad_values[_i].key, bad_values[_i].value);
     finish("app", 1);
     decide();
-    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_INVALID_POLICY);
-    ck_assert_ptr_nonnull(strstr(scene.policy.complaints, bad_values[_i][0]));
+    ck_assert_int_eq(scene.outcome.deletion.block, bad_values[_i].is_blocked ? BLOCK_INVALID_POLICY : BLOCK_NONE);
+    ck_assert(!wanted(STEP_EVICT) == bad_values[_i].is_blocked);
+    ck_assert_msg(strstr(scene.policy.complaints, bad_values[_i].complaint), "%s", scene.policy.complaints);
     ck_assert_uint_eq(scene.said[EVENT_INVALID_POLICY], 1);
+}
+
+static void run_out_of_memory(void) {
+    note_oom_kill("app", OOM_SCOPE_CONTAINER);
+    elapse(SECONDS(5));
+}
+
+static void never_start(void) {
+    finish("app", 1);
+    elapse(SECONDS(120));
+}
+
+static void ask_for_restart(void) {
+    annotate(ANNOTATION_RESTART, "1");
+}
+
+static void release(void) {
+    annotate(ANNOTATION_RELEASE, "1");
+}
+
+static const struct {
+    const char *words, *key;
+    void (*provoke)(void);
+    bool is_blocked;
+} own_actions[] = {
+    {"OnOOM=Delete", "on-oom", run_out_of_memory, true},
+    {"OnOOM=Restart", "on-oom", run_out_of_memory, true},
+    {"OnOOM=Restart", "delete-delay", run_out_of_memory, false},
+    {"StartDeadlineSec=1min", "start-deadline", never_start, true},
+    {"StartDeadlineSec=1min", "delete-delay", never_start, false},
+    {"", "restart-containers", ask_for_restart, true},
+    {"", "recovery", ask_for_restart, false},
+    {"", "on-release", release, true},
+    {"", "keep-volumes", release, false},
+    {"OnRelease=Restart", "keep-volumes", release, true},
+};
+
+START_TEST(bad_value_blocks_the_action_of_its_own_key) {
+    annotate_badly(own_actions[_i].words, own_actions[_i].key, "?");
+    decide();
+    own_actions[_i].provoke();
+    decide();
+    ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], own_actions[_i].is_blocked);
+    ck_assert((scene.outcome.n_steps == 0) == own_actions[_i].is_blocked);
 }
 
 int main(void) {
@@ -153,8 +235,10 @@ int main(void) {
     tcase_add_test(tests, empty_value_clears_a_list_and_restores_a_default);
     tcase_add_loop_test(tests, first_owners_that_cover_a_pod_replace_the_default, 0, ELEMENTSOF(owner_lists));
     tcase_add_loop_test(tests, do_not_evict_marks_keep_a_pod_by_default, 0, ELEMENTSOF(marks));
+    tcase_add_loop_test(tests, mark_may_be_among_annotations_that_were_not_kept, 0, 2);
     tcase_add_test(tests, only_allowed_annotations_apply);
     tcase_add_test(tests, misspelt_annotation_names_the_nearest);
-    tcase_add_loop_test(tests, bad_value_blocks_actions, 0, ELEMENTSOF(bad_values));
+    tcase_add_loop_test(tests, bad_value_blocks_only_what_it_could_have_prevented, 0, ELEMENTSOF(bad_values));
+    tcase_add_loop_test(tests, bad_value_blocks_the_action_of_its_own_key, 0, ELEMENTSOF(own_actions));
     return scratch_run("policy", tests);
 }
