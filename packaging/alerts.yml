@@ -26,7 +26,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "podmend on {{ $labels.instance }} has a bad config and cannot restart. Run podmend check-config."
+          summary: "podmend on {{ $labels.instance }} has refused its configuration. Run podmend check-config."
 
       - alert: PodmendActionBlocked
         # What blocks many nodes for one cause has an alert for the whole cluster, below.

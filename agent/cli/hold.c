@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <sysexits.h>
 
+#include "agent/base/file.h"
 #include "agent/base/journal.h"
 #include "agent/cli/verbs.h"
 #include "agent/hold/lost.h"
+#include "agent/store/last-config.h"
 
 /* The kubelet waits for these commands. The work stops in time to report; the alarm is for a disk that hangs. */
 #define WORK_USEC (8 * USEC_PER_SEC)
@@ -39,12 +41,16 @@ int verb_hold_labels(int argc, char **argv) {
         return usage_error(hold_help);
 
     (void)alarm(ALARM_SEC);
-    if (config_load(NULL, &config, &error) < 0) {
-        journal_event(EVENT_HOLD_FAILED, "Configuration", "Cannot tell whether to hold labels: %s", error.message);
-        holder_report_drifted("Configuration", error.message);
+    config = config_load_or_fall_back(NULL, STATE_DIR);
+    if (config->only_reports) {
+        journal_event(EVENT_HOLD_FAILED, "Configuration", "Cannot tell whether to hold labels: %s", config->refusal);
+        holder_report_drifted("Configuration", config->refusal);
         return EX_CONFIG;
     }
     journal_set_level(config->log_level);
+    if (config->refusal)
+        journal_event(EVENT_CONFIG_WARNING, "LastLoaded",
+                      "The last configuration that loaded decides whether to hold labels: %s", config->refusal);
     if (!config->hold_labels)
         return EXIT_SUCCESS;
 
@@ -57,13 +63,10 @@ int verb_hold_labels(int argc, char **argv) {
     return EXIT_FAILURE;
 }
 
-/* A hold must end even if the configuration is bad. */
 static void apply_log_level(void) {
-    _cleanup_(config_freep) Config *config = NULL;
-    Error error;
+    _cleanup_(config_freep) Config *config = config_load_or_fall_back(NULL, STATE_DIR);
 
-    if (config_load(NULL, &config, &error) >= 0)
-        journal_set_level(config->log_level);
+    journal_set_level(config->log_level);
 }
 
 static int release_now(Ending ending) {

@@ -23,7 +23,7 @@ Strv pending_changes(const cJSON *status) {
         add(&sentences, "Version " PODMEND_VERSION " is installed, but %s runs; run systemctl restart podmend.",
             string_or(version, "another"));
     if (config_load(NULL, &config, &error) < 0) {
-        add(&sentences, "The configuration on disk is invalid, so podmend could not start again: %s", error.message);
+        add(&sentences, "The configuration on disk is invalid, so it cannot be loaded: %s", error.message);
         return sentences;
     }
 

@@ -2,12 +2,14 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "agent/base/file.h"
 #include "agent/base/loop.h"
 #include "agent/cli/verbs.h"
 #include "agent/config/discover.h"
 #include "agent/hold/holder.h"
 #include "agent/hold/survey-files.h"
 #include "agent/runtime/probe.h"
+#include "agent/store/last-config.h"
 
 #define API_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define RUNTIME_TIMEOUT_USEC (5 * USEC_PER_SEC)
@@ -256,12 +258,26 @@ static int report_files(Report *report, const Config *config, const Arguments *a
     return 0;
 }
 
+/* On a node it goes by what hold-labels would use. */
+static int load_config(const Arguments *arguments, Config **ret, Error *error) {
+    if (arguments->root || arguments->node_path)
+        return config_load(arguments->root, ret, error);
+
+    _cleanup_(config_freep) Config *config = config_load_or_fall_back(NULL, STATE_DIR);
+    if (config->only_reports)
+        return error_set(error, -EINVAL, "%s", config->refusal);
+    if (config->refusal)
+        (void)fprintf(stderr, "podmend preflight: using the last configuration that loaded: %s\n", config->refusal);
+    *ret = TAKE_PTR(config);
+    return 0;
+}
+
 /* Gives an Answer, or a negative errno. */
 static int preflight(const Arguments *arguments, Error *error) {
     _cleanup_(config_freep) Config *config = NULL;
     Report report = {.json = arguments->json};
 
-    int r = config_load(arguments->root, &config, error);
+    int r = load_config(arguments, &config, error);
     if (r < 0)
         return r;
     r = arguments->node_path ? report_files(&report, config, arguments, error) : report_live(&report, config, error);

@@ -1,10 +1,12 @@
 /* podmend prepare: runs before the daemon, outside its sandbox. */
 #include <sysexits.h>
 
+#include "agent/base/file.h"
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/config/discover.h"
 #include "agent/config/sandbox.h"
+#include "agent/store/last-config.h"
 
 int verb_prepare(int argc, char **argv) {
     _cleanup_(config_freep) Config *config = NULL;
@@ -14,8 +16,7 @@ int verb_prepare(int argc, char **argv) {
         return EX_USAGE;
 
     /* The daemon is about to report a bad configuration. */
-    if (config_load(NULL, &config, &error) < 0)
-        config = config_new();
+    config = config_load_or_fall_back(NULL, STATE_DIR);
     discover_kubelet(config);
     return sandbox_prepare(config, &error) < 0 ? client_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
 }

@@ -5,10 +5,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/base/crash.h"
+#include "agent/base/file.h"
 #include "agent/base/http.h"
+#include "agent/base/journal.h"
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/daemon/control.h"
+#include "agent/store/last-config.h"
 
 /* Enough for the answer to `podmend reload` to leave before the control socket closes. */
 #define DRAIN_USEC (100 * USEC_PER_MSEC)
@@ -17,7 +20,7 @@ typedef struct Daemon {
     Control *control;
     Manager *manager;
     Config *config; /* between two managers */
-    bool reload_wanted, reload_ok, stop;
+    bool reload_wanted, stop;
 } Daemon;
 
 static int on_signal(_unused_ sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
@@ -74,20 +77,28 @@ static int run_manager(Daemon *daemon) {
 
 static int serve(Daemon *daemon) {
     daemon->manager = manager_new(TAKE_PTR(daemon->config));
-    daemon->manager->reload_ok = daemon->reload_ok;
     control_serve(daemon->control, daemon->manager);
 
     int status = run_manager(daemon);
 
-    /* What is on disk may be invalid, and counts only after a reload. */
-    daemon->reload_ok = daemon->manager->reload_ok;
     control_serve(daemon->control, NULL);
+    /* What is on disk counts only after a reload. */
     daemon->config = manager_finish(TAKE_PTR(daemon->manager));
     return status;
 }
 
+/* A start is often nobody's doing, as after a reboot, so a bad file has the effect that it has on a reload. */
+static Config *load_at_start(void) {
+    Config *config = config_load_or_fall_back(NULL, STATE_DIR);
+    _cleanup_free_ char *refusal = config_describe_refusal(config);
+
+    if (refusal)
+        journal_event(EVENT_RELOAD_FAILED, config->only_reports ? "OnlyReports" : "LastLoaded", "%s", refusal);
+    return config;
+}
+
 int verb_run(int argc, char **argv) {
-    Daemon daemon = {.reload_ok = true};
+    Daemon daemon = {0};
     int status = EXIT_SUCCESS;
     Error error;
 
@@ -100,10 +111,10 @@ int verb_run(int argc, char **argv) {
         return client_fail(&error, EXIT_FAILURE);
     }
 
-    if (config_load(NULL, &daemon.config, &error) < 0)
-        status = client_fail(&error, EX_CONFIG);
-    else if (control_new(&daemon.control, &error) < 0) /* first, since it shows that nobody else uses the state */
+    if (control_new(&daemon.control, &error) < 0) /* first, since it shows that nobody else uses the state */
         status = client_fail(&error, EXIT_FAILURE);
+    else
+        daemon.config = load_at_start();
 
     crash_arm();
     while (!daemon.stop && status == EXIT_SUCCESS)

@@ -31,8 +31,8 @@ static void print_agent(const cJSON *status) {
     FOREACH(warning, warnings, ELEMENTSOF(warnings))
         if (json_true(status, warning->flag))
             puts(warning->text);
-    if (!json_true(status, "reloadOk"))
-        puts("The last reload failed, and the old configuration is in force; see podmend check-config.");
+    if (json_string(status, "configRefused"))
+        puts(client_text(status, "configRefused"));
     JSON_FOREACH(sentence, json_get(status, "notLoaded"))
         puts(sentence->valuestring);
     JSON_FOREACH(source, json_get(status, "sources"))

@@ -67,11 +67,23 @@ void config_free(Config *config) {
         policy_section_done(section);
     free(config->sections);
     strv_done(&config->files);
+    strv_done(&config->texts);
+    free(config->refusal);
     strv_done(&config->ignored_files);
     flaws_done(&config->errors);
     flaws_done(&config->warnings);
     kubelet_facts_done(&config->kubelet);
     free(config);
+}
+
+/* Whoever has just written a brake with a typo must not believe that it holds. */
+char *config_describe_refusal(const Config *config) {
+    if (!config->refusal)
+        return NULL;
+    return xasprintf("The configuration was refused, so podmend %s. Fix this, and run systemctl reload podmend: %s",
+                     config->only_reports ? "only reports"
+                                          : "still acts on the last one that loaded; podmend pause stops that",
+                     config->refusal);
 }
 
 /* Above its line, since a comment cannot follow a value. */

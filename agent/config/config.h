@@ -50,8 +50,12 @@ typedef struct Config {
     PolicySection *sections;
     size_t n_sections;
     Strv files;         /* that were read, in order */
+    Strv texts;         /* of those files, for agent/store/last-config.h */
     Strv ignored_files; /* that lie among the drop-ins, and may be meant as one */
     Flaws errors, warnings;
+
+    char *refusal;     /* the first error of the files on disk, while this one is used in their place; or NULL */
+    bool only_reports; /* there was none to use in their place */
 
     KubeletFacts kubelet; /* see discover.h */
 } Config;
@@ -60,14 +64,20 @@ extern const Setting agent_settings[N_AGENT_KEYS];
 
 /* root is NULL for this machine's own. It gives the first error, which names the file. */
 int config_load(const char *root, Config **ret, Error *error);
+/* For files that have errors: what they say about the node and its monitoring, and a policy that forbids all. */
+Config *config_load_for_reports(const char *root);
+/* What is in force in place of the files on disk, as sentences; NULL without a refusal. The caller frees it. */
+char *config_describe_refusal(const Config *config);
 void config_free(Config *config);
 DEFINE_CLEANUP(Config *, config_free)
 
 /* The defaults. */
 Config *config_new(void);
-/* Each of these three adds to the configuration, and goes on after an error. One that has errors must not be used. */
+/* Each of these adds to the configuration, and goes on after an error. One that has errors must not be used. */
 void config_add_tree(Config *config, const char *root);
 void config_add_file(Config *config, const char *path);
+/* A file that has been read already. */
+void config_add_contents(Config *config, const char *path, const char *text);
 void config_add_text(Config *config, const char *path, const char *text);
 /* Makes the origins of the sections those that the node would give, to which the tree under root is copied. */
 void config_strip_root(Config *config, const char *root);

@@ -28,6 +28,12 @@ static char *follow_links(const char *root, const char *path) {
     return current;
 }
 
+void config_add_contents(Config *config, const char *path, const char *text) {
+    strv_push(&config->files, path);
+    strv_push(&config->texts, text);
+    config_add_text(config, path, text);
+}
+
 /* target is where path leads. */
 static void add_file(Config *config, const char *path, const char *target) {
     _cleanup_free_ char *text = NULL;
@@ -37,8 +43,7 @@ static void add_file(Config *config, const char *path, const char *target) {
         flaws_add(&config->errors, streq(target, path) ? NULL : path, "%s", error.message);
         return;
     }
-    strv_push(&config->files, path);
-    config_add_text(config, path, text);
+    config_add_contents(config, path, text);
 }
 
 void config_add_file(Config *config, const char *path) {
@@ -143,4 +148,26 @@ int config_load(const char *root, Config **ret, Error *error) {
     }
     *ret = TAKE_PTR(config);
     return 0;
+}
+
+/* The bad line may be any, so nothing that acts or destroys is taken from the good ones, nor from the defaults. A dry
+ * run also holds what an earlier daemon has left half done. */
+Config *config_load_for_reports(const char *root) {
+    static const char only_reports[] = "[Policy]\nRecovery=None\nDryRun=yes\n"
+                                       "[Agent]\nHoldLabels=no\nClusterDeleteLimit=off\n"
+                                       "EvidenceMaxUse=1T\nEvidenceMaxAgeSec=off\n";
+    Config *config = config_new();
+
+    config_add_tree(config, root);
+    FOREACH(section, config->sections, config->n_sections)
+        policy_section_done(section);
+    config->n_sections = 0;
+    strv_done(&config->files);
+    strv_done(&config->texts);
+    flaws_done(&config->errors);
+    flaws_done(&config->warnings);
+
+    config_add_text(config, "refused configuration", only_reports);
+    config->only_reports = true;
+    return config;
 }

@@ -121,7 +121,10 @@ char *exposition_render(const Manager *manager, bool *ret_ageing) {
     add_actions(&text, counters);
     *ret_ageing = add_blocked(&text, manager) || held;
     add_sources(&text, manager);
-    add_single(&text, "podmend_config_reload_ok", GAUGE, manager->reload_ok, "Whether the last reload succeeded.");
+    add_single(&text, "podmend_config_reload_ok", GAUGE, !manager->config->refusal,
+               "Whether the configuration was accepted at the last start or reload.");
+    add_single(&text, "podmend_config_loaded", GAUGE, !manager->config->only_reports,
+               "Whether a configuration is in force, if only an earlier one.");
     add_single(&text, "podmend_paused", GAUGE, manager->paused, "Whether restarts and deletions are paused.");
     add_single(&text, "podmend_pods_at_risk", GAUGE, manager->n_at_risk, "Pods that a kubelet restart would kill.");
     add_single(&text, "podmend_label_hold_seconds", GAUGE,

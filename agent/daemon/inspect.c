@@ -32,6 +32,12 @@ static void add_pause(cJSON *json, const Pause *pause) {
         json_add_int(json, "inSeconds", (int64_t)(left / USEC_PER_SEC));
 }
 
+static void add_refusal(cJSON *json, const Config *config) {
+    _cleanup_free_ char *refusal = config_describe_refusal(config);
+
+    json_add_string(json, "configRefused", refusal);
+}
+
 cJSON *inspect_agent(const Manager *manager) {
     cJSON *json = cJSON_CreateObject();
 
@@ -43,7 +49,9 @@ cJSON *inspect_agent(const Manager *manager) {
     cJSON_AddBoolToObject(json, "pausedByAnnotation", manager->node && manager->node->paused);
     cJSON_AddBoolToObject(json, "labelsHeld", manager->node && manager->node->held);
     cJSON_AddBoolToObject(json, "kubeletSilent", manager->node && manager->node->kubelet_silent);
-    cJSON_AddBoolToObject(json, "reloadOk", manager->reload_ok);
+    cJSON_AddBoolToObject(json, "reloadOk", !manager->config->refusal);
+    cJSON_AddBoolToObject(json, "configLoaded", !manager->config->only_reports);
+    add_refusal(json, manager->config);
     if (manager->paused_locally)
         add_pause(json_object_at(json, "pause"), &manager->pause);
 
@@ -232,6 +240,7 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
         ref->owner_kind ? xasprintf("%s/%s", ref->owner_kind, string_or(ref->owner_name, "")) : NULL;
 
     add_summary(json, entry);
+    add_refusal(json, manager->config);
     add_text(json, "owner", owner);
     add_text(json, "group", entry->driver.policy.group);
     cJSON_AddBoolToObject(json, "paused", manager->paused);

@@ -68,18 +68,26 @@ void manager_wake_all(Manager *manager) {
     risk_touch(manager);
 }
 
-void manager_notify_status(const Manager *manager) {
+static char *describe_activity(const Manager *manager) {
     _cleanup_free_ char *down = NULL;
 
     for (size_t i = 0; i < N_SOURCES; i++)
         if (!manager->sources[i].up)
             string_extend(&down, ", ", "%s", source_names[i]);
     if (down)
-        (void)sd_notifyf(false, "STATUS=Waiting for: %s", down);
-    else if (manager->paused)
-        (void)sd_notifyf(false, "STATUS=Paused: %s", manager->paused_fully ? "only reporting" : "no automatic action");
-    else
-        (void)sd_notify(false, "STATUS=Watching");
+        return xasprintf("Waiting for: %s", down);
+    if (manager->paused)
+        return xasprintf("Paused: %s", manager->paused_fully ? "only reporting" : "no automatic action");
+    return xstrdup("Watching");
+}
+
+void manager_notify_status(const Manager *manager) {
+    _cleanup_free_ char *text = describe_activity(manager), *refusal = config_describe_refusal(manager->config);
+
+    /* Its error has been escaped, so it cannot add a line to the notification. */
+    if (refusal)
+        string_extend(&text, ". ", "%s", refusal);
+    (void)sd_notifyf(false, "STATUS=%s", text);
 }
 
 static void announce_start(Manager *manager) {
@@ -157,11 +165,14 @@ int manager_reload(Manager *manager, Error *error) {
     Entry *entry = NULL;
 
     int r = config_load(NULL, &config, error);
-    manager->reload_ok = r >= 0;
     metrics_touch(manager->metrics);
     publisher_touch(manager->publisher);
     if (r < 0) {
-        journal_event(EVENT_RELOAD_FAILED, NULL, "The old configuration stays in force: %s", error->message);
+        string_set(&manager->config->refusal, error->message);
+
+        _cleanup_free_ char *refusal = config_describe_refusal(manager->config);
+        journal_event(EVENT_RELOAD_FAILED, NULL, "%s", refusal);
+        manager_notify_status(manager);
         return r;
     }
 
@@ -170,6 +181,8 @@ int manager_reload(Manager *manager, Error *error) {
     config->kubelet = old->kubelet;
     old->kubelet = (KubeletFacts){0};
     set_config(manager, config);
+    upkeep_save_config(manager->upkeep);
+    manager_notify_status(manager);
     api_set_config(manager->api, config);
     LIST_FOREACH(entry, &manager->entries, link)
         entry_resolve_policy(entry);
@@ -183,12 +196,7 @@ int manager_reload(Manager *manager, Error *error) {
 }
 
 int manager_can_restart(Error *error) {
-    _cleanup_(config_freep) Config *config = NULL;
-
-    if (!getenv("NOTIFY_SOCKET"))
-        return error_set(error, -ENOTSUP, "systemd has not started this process");
-    /* The next daemon would refuse to start, and nothing would be reported any more. */
-    return config_load(NULL, &config, error);
+    return getenv("NOTIFY_SOCKET") ? 0 : error_set(error, -ENOTSUP, "systemd has not started this process");
 }
 
 static void on_loaded(void *userdata, PodRef *ref, History *history) {
@@ -240,6 +248,8 @@ Manager *manager_new(Config *config) {
     FOREACH(source, manager->sources, N_SOURCES)
         source->since_usec = clock_now();
     pausing_check(manager);
+    upkeep_save_config(manager->upkeep);
+    manager_notify_status(manager);
     return manager;
 }
 

@@ -28,6 +28,8 @@ struct Publisher {
 };
 
 static const char *state_name(const Manager *manager) {
+    if (manager->config->only_reports)
+        return "report-only";
     if (!manager->paused)
         return "active";
     return manager->paused_fully ? "paused" : "paused-automatic";
@@ -45,7 +47,7 @@ static char *status_format(const Manager *manager) {
     json_add_string(json, "version", PODMEND_VERSION);
     json_add_string(json, "configHash", manager->config_hash);
     json_add_string(json, "state", state_name(manager));
-    cJSON_AddBoolToObject(json, "reloadOk", manager->reload_ok);
+    cJSON_AddBoolToObject(json, "reloadOk", !manager->config->refusal);
     json_add_strv(json, "sourcesDown", &down);
     if (sources[SOURCE_PODS].synced && sources[SOURCE_RUNTIME].synced)
         json_add_int(json, "podsAtRisk", (int64_t)manager->n_at_risk);

@@ -1,7 +1,9 @@
 #include "agent/daemon/upkeep.h"
 
+#include "agent/base/child.h"
 #include "agent/base/journal.h"
 #include "agent/daemon/report.h"
+#include "agent/store/last-config.h"
 #include "agent/store/rescue.h"
 #include "agent/store/store.h"
 
@@ -12,7 +14,35 @@ struct Upkeep {
     Timer timer;
     char *pause; /* the text of the pause file, or NULL */
     bool pause_unsaved;
+    Child *config_sync;
+    bool config_unsaved, config_reported;
 };
+
+static int sync_config(_unused_ void *argument) {
+    return last_config_sync(STATE_DIR) < 0;
+}
+
+/* A disk that fails shows in the source "state", and a torn copy in its checksum. */
+static void on_config_synced(_unused_ void *userdata, _unused_ int status, _unused_ const char *output) {
+}
+
+/* The copy is replaced before a reload returns. Only the wait for the disk is left to a child. */
+void upkeep_save_config(Upkeep *upkeep) {
+    Error error;
+    int r = last_config_save(upkeep->manager->config, STATE_DIR, &error);
+
+    if (r > 0 || (r < 0 && !upkeep->config_reported)) {
+        child_cancel(&upkeep->config_sync);
+        (void)child_start(&upkeep->config_sync,
+                          &(ChildJob){.run = sync_config, .finish_on_stop = true, .done = on_config_synced});
+    }
+    if (r < 0 && !upkeep->config_reported)
+        journal_event(EVENT_CONFIG_WARNING, "NotKept",
+                      "No copy of the configuration is kept, so after a start with a bad one podmend only reports: %s",
+                      error.message);
+    upkeep->config_reported = r < 0;
+    upkeep->config_unsaved = r < 0 && r != -EFBIG;
+}
 
 static void save_pause(Upkeep *upkeep) {
     Error error;
@@ -40,7 +70,11 @@ static int prepare_restart(Upkeep *upkeep, Error *error) {
         return r;
 
     put_everything(manager);
-    return store_rescue(manager->store, RESCUE_DIR, upkeep->pause, error);
+    r = store_rescue(manager->store, RESCUE_DIR, upkeep->pause, error);
+    /* Without it, the next daemon only reports if the files on disk are bad. */
+    if (r >= 0)
+        (void)last_config_save(manager->config, RESCUE_DIR, &(Error){0});
+    return r;
 }
 
 /* Under the unit the folder is a mount in a read-only tree, and systemd sets that up only at a start. */
@@ -66,6 +100,7 @@ static void replace_files(Upkeep *upkeep) {
     Manager *manager = upkeep->manager;
 
     save_pause(upkeep);
+    upkeep_save_config(upkeep);
     put_everything(manager);
     report_node(manager, EVENT_DEGRADED, source_names[SOURCE_STATE],
                 "Files in " STATE_DIR " were removed, and are written again from memory. "
@@ -112,11 +147,17 @@ void upkeep_end_pause(Upkeep *upkeep) {
     (void)unlink(RESCUE_DIR "/" LEDGER_PAUSE_FILE);
 }
 
+static bool config_copy_is_gone(const Upkeep *upkeep) {
+    return !upkeep->config_reported && access(STATE_DIR "/" LAST_CONFIG_FILE, F_OK) < 0;
+}
+
 static void on_timer(void *userdata) {
     Upkeep *upkeep = userdata;
 
     timer_set(&upkeep->timer, tick_within(CHECK_USEC));
     (void)upkeep_check(upkeep);
+    if (!upkeep->manager->must_restart && (upkeep->config_unsaved || config_copy_is_gone(upkeep)))
+        upkeep_save_config(upkeep);
 }
 
 Upkeep *upkeep_new(Manager *manager) {
@@ -140,6 +181,7 @@ Upkeep *upkeep_new(Manager *manager) {
 void upkeep_free(Upkeep *upkeep) {
     if (!upkeep)
         return;
+    child_cancel(&upkeep->config_sync);
     timer_done(&upkeep->timer);
     free(upkeep->pause);
     free(upkeep);

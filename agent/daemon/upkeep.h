@@ -13,3 +13,5 @@ bool upkeep_check(Upkeep *upkeep);
 const char *upkeep_read_pause(Upkeep *upkeep);
 /* podmend resume has removed the pause file, so it is not to be written again. */
 void upkeep_end_pause(Upkeep *upkeep);
+/* Keeps a copy of the manager's configuration, now and whenever that copy is lost. */
+void upkeep_save_config(Upkeep *upkeep);

@@ -61,6 +61,10 @@ void doctor_check_daemon(Doctor *doctor) {
         return;
     }
 
+    if (json_string(status, "configRefused"))
+        doctor_note(doctor, "in-force", json_true(status, "configLoaded") ? FINDING_WARNING : FINDING_FAILED, NULL,
+                    "%s", json_string(status, "configRefused"));
+
     _cleanup_(strv_done) Strv pending = pending_changes(status);
     FOREACH(sentence, pending.items, pending.n)
         doctor_note(doctor, "not-loaded", FINDING_WARNING, NULL, "%s", *sentence);

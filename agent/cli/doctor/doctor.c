@@ -4,11 +4,13 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "agent/base/file.h"
 #include "agent/base/loop.h"
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/config/discover.h"
 #include "agent/kernel/kernel.h"
+#include "agent/store/last-config.h"
 
 #define DETAIL_MAX (2 * KIB)
 
@@ -37,13 +39,16 @@ void doctor_note(Doctor *doctor, const char *check, Finding finding, const char 
 }
 
 static Config *check_configuration(Doctor *doctor) {
-    Config *config = NULL;
-    Error error;
+    Config *config = config_load_or_fall_back(NULL, STATE_DIR);
 
-    if (config_load(NULL, &config, &error) < 0) {
-        doctor_note(doctor, "configuration", FINDING_FAILED, "Fix that line. The checks below use the defaults.", "%s",
-                    error.message);
-        return config_new();
+    if (config->refusal) {
+        doctor_note(
+            doctor, "configuration", FINDING_FAILED,
+            config->only_reports
+                ? "Fix that line. Until then a daemon that starts only reports."
+                : "Fix that line. Until then the daemon and the checks below use the last configuration that loaded.",
+            "%s", config->refusal);
+        return config;
     }
     doctor_note(doctor, "configuration", FINDING_OK, NULL, "files: %zu, [Policy] sections: %zu", config->files.n,
                 config->n_sections);

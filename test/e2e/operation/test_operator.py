@@ -134,7 +134,7 @@ def test_presets_cover_their_own_pods(node):
     node.sh("ln -s /usr/share/podmend/presets/* /etc/podmend/podmend.conf.d/")
     start(node)
     expected = {
-        "other": ("DeleteOwners", "ReplicaSet"),
+        "other": ("DeleteOwners", "ReplicaSet DaemonSet"),
         "serving.knative.dev/revision": ("StartDeadlineFrom", "serving.knative.dev/progress-deadline"),
         "sandbox.opensandbox.io/pool-name": ("OnRelease", "Restart"),
         "modelserving.volcano.sh/name": ("Recovery", "None"),
@@ -176,10 +176,6 @@ def test_reload_and_pause(node):
     assert podmend.status()["paused"] and victim.alive()
     assert podmend.cli("resume").stdout == "Resumed.\n" and not podmend.status()["paused"]
     podmend.wait_journal(PODMEND_EVENT="Deleted", POD_UID=victim.uid)
-
-    podmend.stop().configure("[Policy]\nRecovery=Delte")
-    assert node.systemctl("start", "podmend", check=False).returncode != 0
-    assert podmend.show("ActiveState", "ExecMainStatus") == {"ActiveState": "failed", "ExecMainStatus": "78"}
 
 
 def test_the_control_socket_is_for_root_and_cannot_hold_up_the_daemon(node):

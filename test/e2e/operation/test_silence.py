@@ -30,20 +30,19 @@ def test_the_metrics_say_what_runs_and_that_it_is_dead(node):
     podmend.configure("[Policy]\nOnOOM=Restart", "more").reload()
     wait_for(lambda: status["configHash"] not in build_info(node), "another hash")
 
-    podmend.configure("[Policy]\nOnOOM=Restrat", "more").signal("KILL")
-    wait_for(lambda: podmend.show("ActiveState", "ExecMainStatus") == {"ActiveState": "failed", "ExecMainStatus": "78"},
-             "the unit to give up")
+    podmend.drop_in("[Service]\nRestart=no").signal("KILL")
+    wait_for(lambda: podmend.show("ActiveState") == {"ActiveState": "failed"}, "the unit to give up")
     assert metrics(node) == {"podmend_up": "0"}
     node.run("promtool", "check", "metrics", input=node.read(METRICS))
 
     # A stop removes the file, and the start that fails brings it back.
     podmend.configure("", "more").start()
     wait_for(lambda: metrics(node).get("podmend_up") == "1", "the metrics to be back")
-    podmend.configure("nonsense", "more")
+    podmend.drop_in("[Service]\nRestart=no\nExecStartPre=/bin/false")
     assert node.systemctl("restart", "podmend", check=False).returncode != 0
     wait_for(lambda: metrics(node) == {"podmend_up": "0"}, "the failed start to show")
 
-    podmend.configure("[Agent]\nMetricsFile=", "zz").configure("", "more").start()
+    podmend.configure("[Agent]\nMetricsFile=", "zz").drop_in("[Service]").start()
     wait_for(lambda: not node.exists(METRICS), "the file of the old setting to go")
 
 

@@ -21,7 +21,7 @@ DeleteLimit={}/1h
 AllowAnnotations=yes
 OnRelease=Restart
 KeepVolumes=shared
-DeleteOwners=none
+DeleteOwners=ReplicaSet none
 """
 
 
