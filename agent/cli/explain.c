@@ -27,6 +27,8 @@ static void print_summary(const cJSON *pod) {
         puts("  Its namespace is in ProtectedNamespaces=, so it is never restarted or deleted.");
     if (json_true(pod, "paused"))
         puts("  podmend is paused on this node.");
+    if (json_string(pod, "configRefused"))
+        printf("  %s\n", client_text(pod, "configRefused"));
     if (json_string(pod, "complaints"))
         printf("  Annotation %s\n", client_text(pod, "complaints"));
 }
@@ -49,7 +51,8 @@ static void print_policy(const cJSON *policy) {
     JSON_FOREACH(key, policy) {
         _cleanup_free_ char *line = xasprintf("%s=%s", key->string, client_text(key, "value"));
 
-        printf("  %-*s  (%s)\n", VALUE_COLUMN_MAX, line, client_text(key, "origin"));
+        printf("  %-*s  (%s%s%s)\n", VALUE_COLUMN_MAX, line, client_text(key, "origin"),
+               json_string(key, "addsTo") ? ", added to " : "", string_or(json_string(key, "addsTo"), ""));
     }
 }
 

@@ -58,7 +58,6 @@ typedef struct PendingKills PendingKills;
 struct Manager {
     Config *config;
     char *config_hash;
-    bool reload_ok;
     bool reconnect;    /* there are other sockets or another node now, so the manager is to be made anew */
     bool must_restart; /* the process is to exit, so that systemd sets up its sandbox again */
 

@@ -1,8 +1,10 @@
 #include "agent/hold/holder.h"
 
+#include "agent/base/file.h"
 #include "agent/base/journal.h"
 #include "agent/base/loop.h"
 #include "agent/config/discover.h"
+#include "agent/store/last-config.h"
 
 #define EVENTS_FLUSH_USEC (800 * USEC_PER_MSEC)
 #define PODS_NAMED_MAX 8
@@ -17,14 +19,14 @@ Holder holder_make(Config *config, usec_t span_usec) {
 
 Holder holder_make_for_release(usec_t span_usec) {
     _cleanup_(hold_intent_done) HoldIntent intent = hold_intent_read();
-    Config *config = NULL;
-    Error error;
+    Config *config = config_load_or_fall_back(NULL, STATE_DIR);
 
-    if (config_load(NULL, &config, &error) < 0) {
-        config = NEW(Config);
-        config->node_name = TAKE_PTR(intent.node_name);
-        config->kubeconfig = TAKE_PTR(intent.kubeconfig);
-        config->kubelet_root = TAKE_PTR(intent.kubelet_root);
+    /* The hold may have been made with files that the daemon has never loaded. */
+    if (config->refusal && intent.node_name) {
+        string_set(&config->node_name, intent.node_name);
+        string_set(&config->kubeconfig, intent.kubeconfig);
+        string_set(&config->kubelet_root, intent.kubelet_root);
+        string_set(&config->hold_kubeconfig, intent.hold_kubeconfig);
     }
     /* The kubelet's identity may not be able to undo what another has done. */
     if (!config->hold_kubeconfig)

@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "agent/store/last-config.h"
 #include "agent/store/ledger.h"
 
 #define PARTIAL_SUFFIX ".partial"
 
 /* The pause and the budget come first, so that no action is ever on disk without them. */
 static Strv list_files(const char *directory) {
-    static const char *const first[] = {LEDGER_PAUSE_FILE, LEDGER_NODE_FILE};
+    static const char *const first[] = {LEDGER_PAUSE_FILE, LEDGER_NODE_FILE, LAST_CONFIG_FILE};
     _cleanup_free_ char *pods = xasprintf("%s/" LEDGER_PODS_DIR, directory);
     _cleanup_(strv_done) Strv names = {0};
     Strv files = {0};

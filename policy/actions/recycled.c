@@ -17,7 +17,7 @@ static void want_for_pending_release(Pass *pass, const Decision *decision) {
     const Candidate *deletion = decision_find(decision, METHOD_EVICT, CAUSE_RELEASE);
     const Candidate *candidate = deletion ? deletion : decision_find(decision, METHOD_RECYCLE, CAUSE_RELEASE);
 
-    if (policy->on_release == ON_RELEASE_NOOP && !policy->invalid)
+    if (policy->on_release == ON_RELEASE_NOOP)
         release_answer(pass, policy->release_token, RELEASE_NOT_CLEANED);
     else if (candidate_is_blocked(candidate)) {
         const BlockInfo *block = &blocks[candidate->result.block];

@@ -1,9 +1,5 @@
 #include "policy/checks/brakes.h"
 
-CheckResult check_policy_is_valid(const Pass *pass, _unused_ const Candidate *candidate) {
-    return check_blocked_if(pass->policy->invalid, BLOCK_INVALID_POLICY);
-}
-
 CheckResult check_namespace(const Pass *pass, _unused_ const Candidate *candidate) {
     return check_blocked_if(strv_glob(pass->facts->node.protected_namespaces, pass->pod->ref.namespace),
                             BLOCK_PROTECTED_NAMESPACE);

@@ -3,7 +3,6 @@
 
 #include "policy/checks/result.h"
 
-CheckResult check_policy_is_valid(const Pass *pass, const Candidate *candidate);
 CheckResult check_namespace(const Pass *pass, const Candidate *candidate);
 CheckResult check_cordon(const Pass *pass, const Candidate *candidate);
 CheckResult check_pause(const Pass *pass, const Candidate *candidate);

@@ -1,5 +1,6 @@
 #include "policy/checks/checks.h"
 
+#include "policy/checks/bad-values.h"
 #include "policy/checks/brakes.h"
 #include "policy/checks/comeback.h"
 #include "policy/checks/containers.h"
@@ -33,7 +34,7 @@ typedef struct Check {
  * worth fixing. The limits come before the readings, which cost requests and are good for seconds only. */
 /* clang-format off */
 static const Check checks[] = {
-    {STAGE_BARS,     ANY,             0,                    check_policy_is_valid,       NULL},
+    {STAGE_BARS,     ANY,             0,                    check_bad_values,            NULL},
     {STAGE_BARS,     ANY,             0,                    check_namespace,             NULL},
     {STAGE_BARS,     DELETE,          0,                    check_owner_kind,            NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_recreated,             NULL},

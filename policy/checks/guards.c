@@ -31,8 +31,10 @@ CheckResult check_keep_annotation(const Pass *pass, _unused_ const Candidate *ca
         _cleanup_free_ char *key = xstrndup(*word, strcspn(*word, "="));
         const char *wanted = startswith(*word + strlen(key), "="), *value = pod_annotation(pass->pod, key);
 
-        if (value ? !wanted || strcasecmp(value, wanted) == 0 : pass->pod->has_more_annotations)
+        if (value && (!wanted || strcasecmp(value, wanted) == 0))
             return check_blocked(BLOCK_KEEP_ANNOTATION, xstrdup(*word), 0);
+        if (!value && pass->pod->has_more_annotations)
+            return check_blocked(BLOCK_KEEP_ANNOTATION, xasprintf("too many annotations to rule out %s", key), 0);
     }
     return check_passed();
 }

@@ -288,7 +288,8 @@ static AdmissionForecast first_forecast(const HoldNode *node, const HoldPod *can
         return FORECAST_MATCHES;
     if (!candidate->running)
         return FORECAST_NOT_RUNNING;
-    if (policy->on_drift == ON_DRIFT_DELETE && policy->recovery != RECOVERY_NONE && !policy->dry_run)
+    if (policy->on_drift == ON_DRIFT_DELETE && policy->recovery != RECOVERY_NONE && !policy->dry_run &&
+        !policy_doubts_key(policy, KEY_ON_DRIFT) && !policy_doubts_key(policy, KEY_RECOVERY))
         return FORECAST_ON_DRIFT_DELETE;
     if (!node->hold_labels && node->obstacle != FORECAST_NODE_MISSING)
         return FORECAST_HOLD_OFF;

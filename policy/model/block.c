@@ -74,8 +74,9 @@ const BlockInfo blocks[N_BLOCKS] = {
     [BLOCK_PAUSED] = {"Paused", BLOCK_IS_BRAKE,
                       "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
                       "podmend.io/paused."},
-    [BLOCK_INVALID_POLICY] = {"InvalidPolicy", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
-                              "An annotation of the pod has a bad value. Fix it; podmend explain names it."},
+    [BLOCK_INVALID_POLICY] =
+        {"InvalidPolicy", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
+         "An annotation has a bad value, and may be meant to prevent this. Fix it; podmend explain shows the form."},
     [BLOCK_STALE_EVIDENCE] =
         {"StaleEvidence", BLOCK_IS_OUTAGE,
          "The API server, the runtime or the kubelet has not confirmed the pod's current state. Run "

@@ -75,7 +75,8 @@ def test_every_key_is_in_the_man_page_and_the_commented_file():
 def test_the_commented_file_shows_the_true_defaults(tmp_path):
     shown = dict(found(r"^#(\w+)=(.*)$", read("systemd/podmend.conf")))
     defaults = dict(found(r"^#(\w+)=(.*)$", check_config(tmp_path, "").stdout))
-    defaults.update(found(r'\{KEY\("(\w+)",[^"]*"(.*?)"', read("policy/config/policy.c")))
+    source = re.sub(r'"\s+"', "", read("policy/config/policy.c"))
+    defaults.update(found(r'\{KEY\("(\w+)",[^"]*"(.*?)"', source))
     assert shown == defaults
 
 

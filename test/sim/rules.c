@@ -98,6 +98,7 @@ static void write_section(PolicySection *section, const Rules *rules) {
         name_format(limit, "%u/%" PRIu64 "s", rules->failure_count, rules->failure_span_usec / USEC_PER_SEC);
 
     assign(section, KEY_ALLOW_ANNOTATIONS, rules->allows_keys ? "yes" : allowed, "no");
+    assign(section, KEY_DELETE_OWNERS, rules->extra_owner ? "ReplicaSet StatefulSet" : NULL, NULL);
     assign(section, KEY_DELETE_OWNERS, rules->extra_owner, NULL);
     assign(section, KEY_IGNORE_BLOCKS, rules->ignores_order ? "OrderedStart" : NULL, NULL);
     assign(section, KEY_IGNORE_BLOCKS, rules->ignores_image ? "WaitingForImage" : NULL, NULL);

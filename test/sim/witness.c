@@ -31,7 +31,7 @@ bool witness_is_healthy(const SimPod *pod, usec_t for_usec) {
 
 /* Only the status can say that the kubelet is ending a pod. */
 static bool may_act_unless_deleted(const SimPod *pod) {
-    return !pod->rules.invalid && !pod->rules.dry_run && !pod->api.status.ending && !pod_has_finished(pod) &&
+    return !pod->rules.dry_run && !pod->api.status.ending && !pod_has_finished(pod) &&
            !strv_contains(&sim.protected_namespaces, pod->workload->namespace);
 }
 
@@ -40,7 +40,8 @@ bool witness_may_act(const SimPod *pod) {
 }
 
 bool witness_may_act_automatically(const SimPod *pod) {
-    return witness_may_act(pod) && !streq(pod->rules.recovery, "None") && !guards_hold_node(&pod->rules);
+    return witness_may_act(pod) && !pod->rules.invalid && !streq(pod->rules.recovery, "None") &&
+           !guards_hold_node(&pod->rules);
 }
 
 bool witness_may_delete(const SimPod *pod) {
@@ -151,7 +152,7 @@ static void note_restarts(SimPod *pod, bool released) {
     const Rules *rules = &pod->rules;
     Witness *witness = &pod->witness;
     usec_t *last = witness->restartable_usec;
-    bool automatic = !streq(rules->recovery, "None");
+    bool automatic = !rules->invalid && !streq(rules->recovery, "None");
     /* Which trouble the rules cover is checked when the restart begins. */
     bool by_rule = automatic && rules->n_exit_rules > 0;
 
@@ -200,6 +201,6 @@ void witness_tick(const Slot *slot) {
     if (!witness_may_delete(pod))
         return;
     note(&witness->deletable_usec[CAUSE_RELEASE], released && !streq(rules->on_release, "Noop"));
-    if (!streq(rules->recovery, "None"))
+    if (!rules->invalid && !streq(rules->recovery, "None"))
         note_automatic_deletions(pod);
 }

@@ -7,7 +7,7 @@ from harness.fleet import MANIFEST, RESTART_GROUP, accepted, group, records, run
 from harness.recovery import (CRASH, NEVER_READY, evicted_uid, launch, on_term, runs, said, start, tell, until_told,
                               wait_blocked, wait_evicted, wait_said, wait_state)
 
-DELETABLE = "DeleteOwners=none\nIgnoreBlocks=OrderedStart\n"
+DELETABLE = "DeleteOwners=ReplicaSet StatefulSet none\nIgnoreBlocks=OrderedStart\n"
 MEMBER = {"labels": {"app": "x"}}
 
 

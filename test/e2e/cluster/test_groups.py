@@ -213,7 +213,7 @@ def test_delete_group_deletes_each_member_once_and_heeds_the_guards(cluster):
 @pytest.mark.full
 def test_a_group_whose_deletion_is_refused_is_still_restarted_and_spares_a_pod_that_joins(node):
     node.apply(MANIFEST)
-    start(node, f"{RESTART_GROUP}FailureLimit=1/1h\nIgnoreBlocks=OrderedStart\nDeleteOwners=none\n")
+    start(node, f"{RESTART_GROUP}FailureLimit=1/1h\nIgnoreBlocks=OrderedStart\nDeleteOwners=StatefulSet none\n")
     node.create(pdb("calm", maxUnavailable=0, selector={"matchLabels": {"guarded": "yes"}}))
     spare = node.create(pod("spare")).wait_ready()
     first, second = members = run_group(node, group("calm", size=2, labels={"guarded": "yes"}))

@@ -9,7 +9,8 @@ from harness.recovery import (
     HEALTHY, evicted, evictions, first_pod, launch, on_term, policy, probed, runs, said, shared_lines, shell_hook,
     start, status_of, tell, until_told, wait_evicted, wait_said, wait_seen_ready, wait_witness)
 
-DELETE = "[Agent]\nDeleteLimit=off\n[Policy]\nAllowAnnotations=yes\nRecovery=Delete\nDeleteOwners=none\n"
+DELETE = ("[Agent]\nDeleteLimit=off\n[Policy]\nAllowAnnotations=yes\nRecovery=Delete\n"
+          "DeleteOwners=ReplicaSet StatefulSet DaemonSet none\n")
 # Longer than podmend trusts a reading, so the first exit of a pod is old before the pod's status tells of its end.
 GRACE = 8
 DEAF = "sleep 2147483647 & wait"

@@ -13,7 +13,7 @@ POOL_POLICY = """
     [Policy]
     AllowAnnotations=yes
     OnRelease=Restart
-    DeleteOwners=none
+    DeleteOwners=ReplicaSet StatefulSet none
 """
 
 # Wherever a container of pooled() can write.

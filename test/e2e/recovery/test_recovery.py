@@ -93,10 +93,10 @@ def test_protected_namespaces_are_neither_deleted_nor_restarted(node):
 
 
 def test_a_bad_annotation_blocks_and_a_forbidden_one_is_ignored(node):
-    start(node, DELETE + "AllowAnnotations=failure-limit\n")
+    start(node, DELETE + "AllowAnnotations=delete-delay\n")
     bad, forbidden, misspelt = [
         first_pod(launch(node, deployment(name, crash_once(name), annotations=annotations, app=NEVER_READY)))
-        for name, annotations in [("bad", policy(failure_limit="often")), ("forbidden", policy(recovery="None")),
+        for name, annotations in [("bad", policy(delete_delay="long")), ("forbidden", policy(recovery="None")),
                                   ("misspelt", policy(failure_limt="3/1min"))]]
     wait_evicted(forbidden)
     wait_evicted(misspelt)
@@ -104,12 +104,12 @@ def test_a_bad_annotation_blocks_and_a_forbidden_one_is_ignored(node):
     assert "AllowAnnotations=" in wait_said(forbidden, "InvalidPolicy")["MESSAGE"]
     assert "did you mean podmend.io/failure-limit?" in wait_said(misspelt, "InvalidPolicy")["MESSAGE"]
     event, = wait_for(lambda: bad.events("InvalidPolicy"), "the event")
-    assert "podmend.io/failure-limit" in event["message"] and event["type"] == "Warning"
+    assert "podmend.io/delete-delay" in event["message"] and event["type"] == "Warning"
 
-    start(node, DELETE + "AllowAnnotations=failure-limit\n")
+    start(node, DELETE + "AllowAnnotations=delete-delay\n")
     wait_restarts(bad, 1)
     assert bad.alive()
-    bad.annotate(policy(failure_limit="3/1min"))
+    bad.annotate(policy(delete_delay="0"))
     wait_evicted(bad)
     assert [len(said(each, "InvalidPolicy")) for each in (bad, forbidden, misspelt)] == [1, 1, 1]
 

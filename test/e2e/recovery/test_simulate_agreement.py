@@ -29,7 +29,7 @@ SETTINGS = {
     "FailureLimit": ["1/1h", "2/1h", "3/1h"],
     "DeleteDelaySec": ["1s"],
     "MaxRestartDelaySec": ["1s"],
-    "DeleteOwners": ["Job none", ""],
+    "DeleteOwners": ["ReplicaSet Job none", ""],
     "AllowAnnotations": ["recovery", "yes"],
     "KeepAnnotations": ["keep", "keep=no"],
     "KeepLocalData": ["yes"],

@@ -93,17 +93,13 @@ def test_only_resume_ends_a_pause_just_after_a_removal(node, path, command, paus
     assert podmend.status()["paused"] == node.exists(f"{STATE}/paused") == paused
 
 
-def test_with_a_bad_configuration_the_restart_waits(node):
+def test_with_a_bad_configuration_the_restart_keeps_the_one_that_is_loaded(node):
     podmend = node.podmend
     start(node, RULES)
     podmend.cli("pause")
-    pid = podmend.pid()
+    loaded = podmend.status()["configHash"]
     podmend.configure("[Agent]\nDeleteLimt=off")
     node.remove(STATE)
-    assert "DeleteLimt" in podmend.wait_journal(PODMEND_EVENT="Degraded", PODMEND_REASON="state")["MESSAGE"]
-    status = podmend.status()
-    assert status["paused"] and not status["sources"]["state"]["up"] and podmend.pid() == pid
-
-    podmend.configure(RULES).cli("reload")
     podmend.wait_journal(2, PODMEND_EVENT="Started")
-    assert podmend.status()["paused"]
+    status = podmend.status()
+    assert status["paused"] and status["configHash"] == loaded and not status["reloadOk"]
