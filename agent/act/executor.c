@@ -12,6 +12,7 @@ static void (*const step_starters[N_STEP_KINDS])(Operation *operation) = {
     [STEP_CONFIRM] = step_confirm,
     [STEP_CHECK_ORDER] = step_check_order,
     [STEP_CHECK_START] = step_check_start,
+    [STEP_CHECK_SERVICES] = step_check_services,
     [STEP_PROBE_EVICTION] = step_probe_eviction,
     [STEP_CORDON] = step_cordon,
     [STEP_EVICT] = step_evict,
@@ -62,5 +63,6 @@ void operation_free(Operation *operation) {
         (void)wipe_thaw(operation->frozen_uid, &error);
     free(operation->frozen_uid);
     free(operation->failure);
+    strv_done(&operation->services);
     free(operation);
 }

@@ -21,9 +21,11 @@ struct Operation {
     Child *child;
 
     StartInquiry *inquiry;
-    char *frozen_uid;     /* the pod that the child may have frozen */
-    char *failure;        /* of a part that does not end it */
-    unsigned n_redirects; /* that its hook has followed */
+    Strv services;         /* that select the pod, and are still to be asked about */
+    bool is_last_endpoint; /* of one that has been */
+    char *frozen_uid;      /* the pod that the child may have frozen */
+    char *failure;         /* of a part that does not end it */
+    unsigned n_redirects;  /* that its hook has followed */
 };
 
 Subject operation_subject(const Operation *operation);
@@ -35,6 +37,8 @@ void step_check_order(Operation *operation);
 void step_probe_eviction(Operation *operation);
 void step_evict(Operation *operation);
 void step_cordon(Operation *operation);
+/* service-check.c */
+void step_check_services(Operation *operation);
 /* start-check.c */
 void step_check_start(Operation *operation);
 /* runtime-steps.c */

@@ -57,7 +57,7 @@ static int print_logs(const char *namespace, const char *name, const char *conta
 
     error_format(&error,
                  "no log of %s/%s%s%s is saved on this node. One is saved only before podmend deletes the pod or "
-                 "removes a failed run; for any other, try kubectl logs --previous",
+                 "removes a run's record; for any other, try kubectl logs --previous",
                  namespace, name, container ? ", container " : "", string_or(container, ""));
     return client_fail(&error, EXIT_FAILURE);
 }

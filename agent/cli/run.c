@@ -11,6 +11,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/daemon/control.h"
+#include "agent/daemon/node-condition.h"
 #include "agent/store/last-config.h"
 
 /* Enough for the answer to `podmend reload` to leave before the control socket closes. */
@@ -71,6 +72,8 @@ static int run_manager(Daemon *daemon) {
             return client_fail(&error, EXIT_FAILURE);
         }
     }
+    if (daemon->stop)
+        node_condition_withdraw(manager->node_condition);
     (void)loop_run_until(&daemon->stop, DRAIN_USEC);
     return manager->must_restart && !daemon->stop ? EX_TEMPFAIL : EXIT_SUCCESS;
 }

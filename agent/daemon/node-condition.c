@@ -8,6 +8,7 @@
 #include "policy/shared/failing-node.h"
 
 #define WORKLOADS_NAMED_MAX ((size_t)8)
+#define WITHDRAW_USEC (2 * USEC_PER_SEC)
 #define RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define RETRY_MAX_USEC (5 * USEC_PER_MINUTE)
 
@@ -17,6 +18,7 @@ struct NodeCondition {
     ApiCall *call;
     uint64_t n_tries; /* since the Node last showed what it should */
     usec_t retry_usec;
+    bool is_withdrawn;
 };
 
 static char *describe(const Strv *workloads) {
@@ -27,14 +29,23 @@ static char *describe(const Strv *workloads) {
         workloads->n, names);
 }
 
+static ApiRequest patch_request(const cJSON *patch) {
+    return (ApiRequest){
+        .method = "PATCH", .path = NODE_CONDITION_PATH, .body = patch, .content_type = API_STRATEGIC_PATCH};
+}
+
+static void report_failure(const char *message) {
+    journal_event(EVENT_DEGRADED, "status", "The Node's condition " CONDITION_PODS_FAIL_HERE " is out of date: %s",
+                  message);
+}
+
 static void on_patched(void *userdata, const ApiReply *reply) {
     NodeCondition *condition = userdata;
 
     if (reply->ok)
         (void)sources_take_node(condition->manager, reply->body, false, &(Error){0});
     else if (condition->n_tries == 1)
-        journal_event(EVENT_DEGRADED, "status", "The Node's condition " CONDITION_PODS_FAIL_HERE " is out of date: %s",
-                      reply->message);
+        report_failure(reply->message);
     node_condition_touch(condition);
 }
 
@@ -42,6 +53,7 @@ static void write_condition(NodeCondition *condition, const char *failing) {
     Manager *manager = condition->manager;
     bool is_change = manager->node->pods_fail_here != (failing != NULL);
     _cleanup_json_ cJSON *patch = node_patch_pods_fail_here(failing, is_change);
+    ApiRequest request = patch_request(patch);
 
     if (is_change && condition->n_tries == 0 && failing)
         report_node(manager, EVENT_PODS_FAIL_HERE, NULL, failing);
@@ -50,13 +62,9 @@ static void write_condition(NodeCondition *condition, const char *failing) {
                     "Nothing shows any more that pods fail on this node alone.");
 
     condition->retry_usec = clock_now() + usec_doubled(RETRY_FIRST_USEC, condition->n_tries++, RETRY_MAX_USEC);
-    api_start(manager->api, &condition->call,
-              &(ApiRequest){.method = "PATCH",
-                            .path = NODE_CONDITION_PATH,
-                            .body = patch,
-                            .content_type = API_STRATEGIC_PATCH,
-                            .done = on_patched,
-                            .userdata = condition});
+    request.done = on_patched;
+    request.userdata = condition;
+    api_start(manager->api, &condition->call, &request);
 }
 
 static void on_timer(void *userdata) {
@@ -67,7 +75,7 @@ static void on_timer(void *userdata) {
     usec_t now = clock_now();
 
     /* With a wrong NodeName=, the condition is that of another machine's daemon. */
-    if (condition->call || !node || node_host(node) == NODE_HOST_OTHER)
+    if (condition->call || condition->is_withdrawn || !node || node_host(node) == NODE_HOST_OTHER)
         return;
 
     FailingNode review = failing_node_review(&manager->limiter, node->name, now);
@@ -87,6 +95,22 @@ static void on_timer(void *userdata) {
         wake = MIN(wake, condition->retry_usec);
     if (wake != USEC_INFINITY)
         timer_set(&condition->timer, wake - now);
+}
+
+void node_condition_withdraw(NodeCondition *condition) {
+    const Node *node = condition->manager->node;
+
+    condition->is_withdrawn = true;
+    if (!node || !node->pods_fail_here || node_host(node) == NODE_HOST_OTHER)
+        return;
+
+    _cleanup_json_ cJSON *patch = node_patch_pods_fail_here(NULL, true);
+    ApiRequest request = patch_request(patch);
+    Error error;
+
+    request.timeout_usec = WITHDRAW_USEC;
+    if (api_call(condition->manager->api, &request, NULL, &error) / 100 != 2)
+        report_failure(error.message);
 }
 
 void node_condition_touch(NodeCondition *condition) {

@@ -5,5 +5,7 @@
 
 NodeCondition *node_condition_new(Manager *manager);
 void node_condition_free(NodeCondition *condition);
+/* For a daemon that is about to end, and could then not clear it. It runs the loop for a moment. */
+void node_condition_withdraw(NodeCondition *condition);
 /* The Node has changed, or a pod was deleted. */
 void node_condition_touch(NodeCondition *condition);

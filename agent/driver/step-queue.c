@@ -13,11 +13,11 @@ const char *const drop_messages[N_DROP_REASONS] = {
 static const struct {
     bool only_reads, changes_runtime;
 } kinds[N_STEP_KINDS] = {
-    [STEP_CONFIRM] = {.only_reads = true},     [STEP_CHECK_ORDER] = {.only_reads = true},
-    [STEP_CHECK_START] = {.only_reads = true}, [STEP_PROBE_EVICTION] = {.only_reads = true},
-    [STEP_STOP] = {.changes_runtime = true},   [STEP_REMOVE] = {.changes_runtime = true},
-    [STEP_WIPE] = {.changes_runtime = true},   [STEP_STOP_SANDBOX] = {.changes_runtime = true},
-    [STEP_SAVE_LOG] = {.only_reads = true},
+    [STEP_CONFIRM] = {.only_reads = true},           [STEP_CHECK_ORDER] = {.only_reads = true},
+    [STEP_CHECK_START] = {.only_reads = true},       [STEP_CHECK_SERVICES] = {.only_reads = true},
+    [STEP_PROBE_EVICTION] = {.only_reads = true},    [STEP_STOP] = {.changes_runtime = true},
+    [STEP_REMOVE] = {.changes_runtime = true},       [STEP_WIPE] = {.changes_runtime = true},
+    [STEP_STOP_SANDBOX] = {.changes_runtime = true}, [STEP_SAVE_LOG] = {.only_reads = true},
 };
 
 bool step_only_reads(StepKind kind) {

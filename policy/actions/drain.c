@@ -9,26 +9,48 @@
 /* A status that cannot be written is reported, and must not hold the restart for ever. */
 #define WRITE_PATIENCE_USEC (15 * USEC_PER_SEC)
 
+/* Nobody has asked for an automatic restart, so it must not cost a Service its last pod for as long as the hook runs.
+ */
+static DrainState decide(const Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+    bool needs_answer = cause_has(restart->cause, CAUSE_IS_AUTOMATIC) && pass->pod->ready.status == TRUTH_TRUE &&
+                        restart->send_by_usec != USEC_INFINITY;
+
+    return needs_answer ? DRAIN_UNDECIDED : DRAIN_LEAVING;
+}
+
 bool drain_advance(Pass *pass) {
-    Restart *restart = &pass->history->restart;
+    const Restart *restart = &pass->history->restart;
+    Drain *drain = &pass->history->restart.drain;
     bool is_in_service = pass->pod->ready.status == TRUTH_TRUE;
 
-    if (restart->drain_began_usec == 0) {
-        if (!is_in_service || restart->send_by_usec == USEC_INFINITY)
-            return true;
-        restart->drain_began_usec = pass->now;
-    }
-    if (restart->unready_usec == 0 && !is_in_service)
-        restart->unready_usec = pass->now;
+    if (drain->state == DRAIN_UNDECIDED)
+        drain->state = decide(pass);
+    if (drain->state == DRAIN_STAYING || restart->send_by_usec == USEC_INFINITY ||
+        (drain->began_usec == 0 && !is_in_service))
+        return true;
+    if (drain->began_usec == 0)
+        drain->began_usec = pass->now;
+    if (drain->unready_usec == 0 && !is_in_service)
+        drain->unready_usec = pass->now;
 
-    usec_t ends = restart->drain_began_usec + WRITE_PATIENCE_USEC;
-    if (restart->unready_usec != 0)
-        ends = MIN(ends, restart->unready_usec + PROPAGATION_USEC);
+    usec_t ends = drain->began_usec + WRITE_PATIENCE_USEC;
+    if (drain->unready_usec != 0)
+        ends = MIN(ends, drain->unready_usec + PROPAGATION_USEC);
     if (pass->now >= ends)
         return true;
+    if (drain->state == DRAIN_UNDECIDED)
+        pass_ask(pass, STEP_CHECK_SERVICES);
     pass_debug(pass, "Waiting for the pod to leave its Services.");
     pass_wake_at(pass, ends);
     return false;
+}
+
+void drain_services_checked(Pass *pass, StepResult result) {
+    Restart *restart = &pass->history->restart;
+
+    if (restart->state == RESTART_STOPPING && restart->drain.state == DRAIN_UNDECIDED && result != STEP_DROPPED)
+        restart->drain.state = result == STEP_REFUSED ? DRAIN_STAYING : DRAIN_LEAVING;
 }
 
 /* From when the kubelet shows that, its own word keeps the pod out. */
@@ -76,8 +98,11 @@ static void put_back(Pass *pass) {
 }
 
 void drain_want_conditions(Pass *pass) {
-    if (any_target_is_shown_ready(pass))
-        take_out(pass);
-    else
+    const Restart *restart = &pass->history->restart;
+    bool is_out = restart->drain.state == DRAIN_LEAVING || restart->state == RESTART_STARTING;
+
+    if (!any_target_is_shown_ready(pass))
         put_back(pass);
+    else if (is_out)
+        take_out(pass);
 }

@@ -5,4 +5,5 @@
 
 /* Whether the restart's hooks and signals may begin. */
 bool drain_advance(Pass *pass);
+void drain_services_checked(Pass *pass, StepResult result);
 void drain_want_conditions(Pass *pass);

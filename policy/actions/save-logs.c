@@ -51,7 +51,7 @@ static bool may_be_saved(const Pass *pass, const Instance *instance) {
            instance->created_usec > saved_logs->released_usec;
 }
 
-static bool save_log(Pass *pass, const Instance *instance) {
+bool save_logs_of_run(Pass *pass, const Instance *instance) {
     SavedLogs *saved_logs = &pass->history->saved_logs;
     SavedLog *log = find_log(saved_logs, instance->id);
     bool runs = instance->state == INSTANCE_RUNNING;
@@ -82,10 +82,6 @@ static bool run_has_failed(const Pass *pass, const Instance *instance) {
     return past && streq(past->oom.id, instance->id);
 }
 
-bool save_logs_of_run(Pass *pass, const Instance *instance) {
-    return !run_has_failed(pass, instance) || save_log(pass, instance);
-}
-
 /* A container that misses a deadline without ever exiting has failed too. */
 static bool run_is_overdue(const Pass *pass, const Instance *instance) {
     const Container *container = pod_container(pass->pod, instance->name);
@@ -99,7 +95,7 @@ bool save_logs_of_pod(Pass *pass) {
 
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
         if (run_has_failed(pass, instance) || run_is_overdue(pass, instance))
-            all_saved &= save_log(pass, instance);
+            all_saved &= save_logs_of_run(pass, instance);
     return all_saved;
 }
 

@@ -63,7 +63,9 @@ CheckResult check_recreated(const Pass *pass, _unused_ const Candidate *candidat
 CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
     const char *scarce = pass->facts->neighbours.scarce_resource;
 
-    if (!scarce || pass->policy->ignored_blocks & IGNORE_NODE_FULL ||
+    /* A group's members go together. */
+    if (!scarce || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
+        pass->policy->ignored_blocks & IGNORE_NODE_FULL ||
         pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC))
         return check_passed();
     return check_blocked(BLOCK_NODE_FULL, xasprintf("too little %s", scarce), pass->now + NODE_FULL_RECHECK_USEC);

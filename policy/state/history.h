@@ -194,6 +194,19 @@ typedef enum RestartState {
     N_RESTART_STATES,
 } RestartState;
 
+typedef enum DrainState {
+    DRAIN_UNDECIDED,
+    DRAIN_LEAVING,
+    DRAIN_STAYING, /* no other pod could take its requests */
+} DrainState;
+
+/* How a restart takes the pod out of its Services. drain.c */
+typedef struct Drain {
+    DrainState state;
+    usec_t began_usec;
+    usec_t unready_usec; /* when the pod showed it */
+} Drain;
+
 /* A restart in place. restart.c */
 typedef struct Restart {
     RestartState state;
@@ -209,7 +222,7 @@ typedef struct Restart {
     /* Volatile. */
     usec_t send_by_usec; /* until a hook or a stop has left the process; then USEC_INFINITY */
     usec_t grace_began_usec;
-    usec_t drain_began_usec, unready_usec; /* when the pod was to leave its Services, and when it showed that */
+    Drain drain;
     bool failure_reported;
     Nudges nudges;
 } Restart;

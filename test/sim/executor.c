@@ -3,7 +3,7 @@
 
 static bool uses_api(StepKind kind) {
     return kind == STEP_CONFIRM || kind == STEP_CHECK_ORDER || kind == STEP_CHECK_START ||
-           kind == STEP_PROBE_EVICTION || kind == STEP_EVICT;
+           kind == STEP_CHECK_SERVICES || kind == STEP_PROBE_EVICTION || kind == STEP_EVICT;
 }
 
 static void leave(Slot *slot, Operation *operation) {

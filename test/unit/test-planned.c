@@ -62,6 +62,18 @@ START_TEST(a_restart_that_is_called_off_puts_the_pod_back) {
     ck_assert_int_eq(scene.outcome.patch.healthy.status, has_gate ? TRUTH_TRUE : TRUTH_ABSENT);
 }
 
+START_TEST(an_automatic_restart_leaves_the_last_pod_in_its_service_until_it_has_stopped) {
+    scene.pod->ready.status = TRUTH_TRUE;
+    configure("OnOOM=Restart");
+    decide();
+    note_oom_kill("app", OOM_SCOPE_CONTAINER);
+    elapse(SECONDS(2));
+    ck_assert_int_eq(scene.outcome.patch.ready.status, TRUTH_ABSENT);
+    complete(STEP_CHECK_SERVICES, _i == 0 ? STEP_REFUSED : STEP_DONE);
+    ck_assert_int_eq(scene.outcome.patch.ready.status, _i == 0 ? TRUTH_ABSENT : TRUTH_FALSE);
+    ck_assert_int_eq(wanted(STEP_STOP) != NULL, _i == 0);
+}
+
 START_TEST(a_record_goes_only_when_the_kubelet_backs_off) {
     request_restart_alone();
     finish("app", 0);
@@ -161,6 +173,7 @@ int main(void) {
 
     tcase_add_test(tests, the_pod_is_out_of_its_services_before_the_hook);
     tcase_add_loop_test(tests, a_restart_that_is_called_off_puts_the_pod_back, 0, 2);
+    tcase_add_loop_test(tests, an_automatic_restart_leaves_the_last_pod_in_its_service_until_it_has_stopped, 0, 2);
     tcase_add_test(tests, a_record_goes_only_when_the_kubelet_backs_off);
     tcase_add_test(tests, a_pod_waits_for_its_turn_and_gives_it_back_once_it_is_ready);
     tcase_add_test(tests, of_two_pods_that_want_the_turn_at_once_one_gets_it);

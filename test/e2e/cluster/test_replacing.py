@@ -46,10 +46,15 @@ def test_pods_leave_a_node_that_they_fail_on_and_its_condition_says_so_until_it_
     assert all(each.wait_pods(ready=True)[0].node != bad for each in workloads)
     wait_uncordoned(bad)
 
+    bad.podmend.stop()
+    assert not blamed(cluster)
+    bad.podmend.start()
+    wait_for(lambda: blamed(cluster), "the condition to be back")
+
     bad.remove(BROKEN)
     workloads[0].pods()[0].delete()
     wait_for(lambda: bad.object.condition(FAILS_HERE, status="False"), "the condition to clear")
-    assert [entry["_HOSTNAME"] for entry in journal(cluster, "PodsFailHere")] == [bad.name]
+    assert {entry["_HOSTNAME"] for entry in journal(cluster, "PodsFailHere")} == {bad.name}
 
 
 @pytest.mark.full

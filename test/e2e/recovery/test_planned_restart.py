@@ -2,12 +2,14 @@
 
 import pytest
 
-from harness import deployment, pod, wait_for
+from harness import HOG, deployment, pod, wait_for
 from harness.recovery import (ANNOTATIONS_RULE, HEALTHY, first_pod, launch, on_term, request_restart, said, seconds,
-                              shared_path, shell_hook, start, tell, until_told, wait_answer, wait_blocked, wait_line,
-                              wait_said, wait_seen_ready, waiting_reason)
+                              shared_path, shell_hook, spare_oom_survivors, start, tell, until_told, wait_answer,
+                              wait_blocked, wait_line, wait_said, wait_seen_ready, waiting_reason)
 
 FOREIGN_GATE = "example.com/balanced"
+SERVICE = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+           "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]}}
 
 
 def in_service(target):
@@ -22,12 +24,12 @@ def ready_patches(target, status):
             if (condition["type"], condition["status"]) == ("Ready", status)]
 
 
-def server(node, name, gate=None):
+def server(node, name, gate=None, **options):
     """Its preStop hook lasts until tell(node, "go")."""
     gates = {"readinessGates": [{"conditionType": gate}]} if gate else {}
     target = launch(node, pod(name, f"echo run of {name}; {on_term('exit 0')}", labels={"app": "web"},
                               app=shell_hook(f"echo hook >>/shared/{name}; {until_told('go')}"),
-                              terminationGracePeriodSeconds=300, **gates))
+                              terminationGracePeriodSeconds=300, **gates, **options))
     if gate == FOREIGN_GATE:
         node.api.patch(f"{target.path}/status", {"status": {"conditions": [{"type": gate, "status": "True"}]}},
                        "strategic")
@@ -35,8 +37,7 @@ def server(node, name, gate=None):
 
 
 def test_a_pod_leaves_its_service_for_a_restart_and_keeps_its_previous_log(node):
-    node.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
-                 "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]}})
+    node.create(SERVICE)
     start(node, ANNOTATIONS_RULE)
     plain, gated, foreign = targets = server(node, "plain"), server(node, "gated", HEALTHY), \
         server(node, "foreign", FOREIGN_GATE)
@@ -67,6 +68,20 @@ def test_a_pod_leaves_its_service_for_a_restart_and_keeps_its_previous_log(node)
         assert node.kubectl("logs", "--previous", target.name).stdout == f"run of {target.name}\n"
         assert target.container_status()["lastState"]["terminated"]["exitCode"] == 0
         assert not said(target, "ContainerFailed") and not said(target, "Recovered")
+
+
+@pytest.mark.full
+def test_an_automatic_restart_keeps_the_last_pod_in_its_service_during_its_hook(node):
+    spare_oom_survivors(node)
+    node.create(SERVICE)
+    start(node, "[Policy]\nOnOOM=Restart\n")
+    first, last = targets = server(node, "first", memory="32Mi"), server(node, "last", memory="32Mi")
+    wait_for(lambda: all(map(in_service, targets)), "the pods to be in their Service")
+    for target in targets:
+        target.exec(HOG, check=False)
+        wait_line(node, target.name, "hook")
+    assert ready_patches(first, "False") and not ready_patches(last, "False") and in_service(last)
+    tell(node, "go")
 
 
 @pytest.mark.full
