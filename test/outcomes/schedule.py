@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from experiment import Experiment
 from incident import Turn
-from sides import at_once
 
 SPACING = 12  # seconds between two incidents, so that they do not use up a node's limit of deletions together
 BRIEF_AT_A_TIME = 2
+DEPLOYS_AT_A_TIME = 3  # the API server gives Services their addresses one by one, and a long queue times out
 
 
 def in_turn(experiments: list[Experiment], *turns: Turn) -> list[Experiment]:
@@ -22,7 +22,8 @@ def deploy_and_run(experiment: Experiment) -> None:
 
 def run_together(experiments: list[Experiment], spacing: float, beside: list[Experiment]) -> None:
     """All are deployed before the first begins, since a cordon would change where their pods go."""
-    at_once(Experiment.deploy, experiments)
+    with ThreadPoolExecutor(DEPLOYS_AT_A_TIME) as threads:
+        list(threads.map(Experiment.deploy, experiments))
     with ThreadPoolExecutor(len(experiments) or 1) as threads, ThreadPoolExecutor(BRIEF_AT_A_TIME) as lanes:
         runs = []
         for experiment in experiments:

@@ -1,6 +1,7 @@
 """The incidents that podmend must win."""
 
 from harness import Cluster, wait_for
+from harness.fleet import on_all
 from harness.holding import admits, label_for_kubelet
 from harness.recovery import tell
 
@@ -84,8 +85,7 @@ class Relabel(Win):
     OLD, NEW = {"example.com/pool": "old"}, {"example.com/pool": "new"}
 
     def prepare(self, cluster: Cluster) -> None:
-        for node in cluster.nodes:
-            label_for_kubelet(node, self.OLD)
+        on_all(cluster, label_for_kubelet, self.OLD)
 
     def deploy(self, trial: Trial) -> None:
         trial.serve(web(nodeSelector=self.OLD))
