@@ -208,7 +208,6 @@ class Quorum(Incident):
     """A member is ready while it reaches another. One that has lost its data needs a minute to copy it back."""
 
     name = "quorum"
-    window = 120
     MEMBER = f"""
 hostname -i >/shared/$HOSTNAME.ip
 if [ -e /shared/formed ] && [ ! -e /data/copy ]; then pause 60; fi; touch /data/copy

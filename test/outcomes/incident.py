@@ -26,7 +26,7 @@ class Incident:
     name: str
     terms = Terms(restarts=3)
     turn = Turn.BRIEF
-    window = 100  # seconds
+    window = 130  # seconds
     is_short = False  # whether --short has it; if so, settled() must hold
     has_service = True
 
