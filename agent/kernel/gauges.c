@@ -1,28 +1,33 @@
 /* All containers are read together, in one wake-up, and from a descriptor that stays open. Only one that grows is read
- * more often, and only one whose total is over the threshold has its costly memory.stat read. */
+ * more often. The costly memory.stat is read only for one whose total has moved, or could be over the threshold. */
 #include "agent/kernel/gauges.h"
 
 #include <fcntl.h>
 #include <sys/queue.h>
+#include <sys/sysinfo.h>
 
 #include "agent/base/cgroup.h"
 #include "agent/base/file.h"
 #include "agent/base/loop.h"
+#include "agent/kernel/memory-usage.h"
+#include "policy/model/memory-trend.h"
 
 #define SLOW_USEC (2 * USEC_PER_SEC)
 #define FAST_USEC (200 * USEC_PER_MSEC)
-/* A change by this part of the limit counts as one. */
-#define STEP_DIVISOR 200
-/* cgroup v1 writes "no limit" as a huge number. */
-#define LIMIT_MAX (UINT64_C(1) << 60)
-#define STAT_MAX (8 * KIB)
+/* What the rest of the pod holds matters little to a container that does not move. */
+#define POD_STAT_USEC (30 * USEC_PER_SEC)
 
 typedef struct Gauge {
-    char *id, *path;
-    int usage_fd; /* -1 without a limit */
+    char *id, *path, *pod_path;
+    int total_fd; /* -1 without a limit */
+    MemoryUsage usage;
     MemorySample sample;
-    uint64_t mark; /* the last sample that counted as a change */
-    usec_t fast_until_usec;
+    MemoryTrend trend;
+
+    uint64_t total_mark; /* the last total that counted as a move */
+    bool is_stale;       /* it may have moved since memory.stat was read */
+    uint64_t pod_mark;   /* what it held when the pod's was read */
+    usec_t pod_due_usec, fast_until_usec;
 } Gauge;
 
 struct PodGauge {
@@ -42,56 +47,71 @@ struct Gauges {
     LIST_HEAD(, PodGauge) pods;
 };
 
-/* Files in a tmpfs are on the lists of anonymous memory too. cgroup v1 has no figures for the kernel's own. */
-static uint64_t read_unreclaimable(const Gauges *gauges, const Gauge *gauge) {
-    static const char *const keys[] = {"active_anon",  "inactive_anon", "unevictable", "slab_unreclaimable",
-                                       "kernel_stack", "pagetables",    "sock"};
-    char text[STAT_MAX];
-    uint64_t sum = 0;
+static uint64_t free_swap(const Gauge *gauge) {
+    struct sysinfo info;
 
-    if (cgroup_read(gauge->path, "memory.stat", text, sizeof text) < 0)
-        return 0;
-    for (char *rest = text; rest;) {
-        char *value = strsep(&rest, "\n");
-        const char *key = strsep(&value, " ");
-
-        if (value && string_index(keys, ELEMENTSOF(keys), gauges->is_v2 ? key : startswith(key, "total_")) >= 0)
-            sum += strtoull(value, NULL, 10);
-    }
-    return sum;
+    return gauge->usage.swap_limit != 0 && sysinfo(&info) == 0 ? (uint64_t)info.freeswap * info.mem_unit : 0;
 }
 
-static void read_limit(const Gauges *gauges, Gauge *gauge) {
-    uint64_t limit = 0;
-
-    (void)cgroup_read_number(gauge->path, gauges->is_v2 ? "memory.max" : "memory.limit_in_bytes", NULL, &limit);
-    gauge->sample.limit = limit < LIMIT_MAX ? limit : 0;
-    if (gauge->sample.limit == 0 || gauge->usage_fd >= 0)
+static void read_limits(const Gauges *gauges, Gauge *gauge) {
+    memory_usage_read_limits(&gauge->usage, gauge->path, gauge->pod_path, gauges->is_v2);
+    gauge->sample = memory_usage_sample(&gauge->usage, free_swap(gauge));
+    if (gauge->sample.limit == 0 || gauge->total_fd >= 0)
         return;
 
     _cleanup_free_ char *path =
         xasprintf("%s/%s", gauge->path, gauges->is_v2 ? "memory.current" : "memory.usage_in_bytes");
-    gauge->usage_fd = open(path, O_RDONLY | O_CLOEXEC);
+    gauge->total_fd = open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Returns whether it has changed. */
-static bool take_sample(const PodGauge *pod, Gauge *gauge, usec_t now) {
-    MemorySample *sample = &gauge->sample;
-    uint64_t step = sample->limit / STEP_DIVISOR;
+static bool note_move(Gauge *gauge, uint64_t *mark, uint64_t value, usec_t now) {
+    uint64_t step = memory_trend_step(gauge->sample.limit);
+
+    if (value > *mark + step)
+        gauge->fast_until_usec = now + SLOW_USEC;
+    else if (value + step >= *mark)
+        return false;
+    *mark = value;
+    return true;
+}
+
+/* A leak can push out the page cache, or go into swap, while the total stands still. */
+static bool could_be_over(const Gauge *gauge, uint64_t total, uint64_t percent) {
+    MemoryUsage worst = gauge->usage;
+
+    worst.resident = total;
+    return worst.swapped != 0 || memory_sample_is_over(memory_usage_sample(&worst, 0), percent);
+}
+
+static void read_usage(const Gauges *gauges, Gauge *gauge, usec_t now) {
+    memory_usage_read_container(&gauge->usage, gauge->path, gauges->is_v2);
+    if (note_move(gauge, &gauge->pod_mark, gauge->usage.resident + gauge->usage.swapped, now) ||
+        now >= gauge->pod_due_usec) {
+        memory_usage_read_pod(&gauge->usage, gauge->pod_path, gauges->is_v2);
+        gauge->pod_due_usec = now + POD_STAT_USEC;
+    }
+    gauge->sample = memory_usage_sample(&gauge->usage, free_swap(gauge));
+}
+
+/* Returns whether the policy needs to see it. The fast samples are only for a container near its threshold. */
+static bool take_sample(const PodGauge *pod, Gauge *gauge, bool is_fast, usec_t now) {
     char text[32] = "";
 
-    if (sample->limit == 0)
+    if (gauge->sample.limit == 0)
         return false;
-    sample->used = pread(gauge->usage_fd, text, sizeof text - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
-    if (memory_sample_is_over(*sample, pod->percent))
-        sample->used = read_unreclaimable(pod->gauges, gauge);
 
-    if (sample->used > gauge->mark + step)
-        gauge->fast_until_usec = now + SLOW_USEC;
-    else if (sample->used + step >= gauge->mark)
+    uint64_t total = pread(gauge->total_fd, text, sizeof text - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
+    bool is_near = gauge->trend.was_over || could_be_over(gauge, total, pod->percent);
+
+    /* Near the threshold the total is often page cache, whose comings and goings are no reason to hurry. */
+    if (!is_near)
+        gauge->is_stale |= note_move(gauge, &gauge->total_mark, total, now);
+    if (is_fast && !is_near)
         return false;
-    gauge->mark = sample->used;
-    return true;
+    if (is_near || gauge->is_stale)
+        read_usage(pod->gauges, gauge, now);
+    gauge->is_stale = is_near; /* its mark has not followed */
+    return memory_trend_update(&gauge->trend, &gauge->sample, pod->percent, now);
 }
 
 static void schedule(Gauges *gauges, const Gauge *gauge, usec_t now) {
@@ -110,11 +130,7 @@ static void on_timer(void *userdata) {
         gauges->slow_due_usec = now + SLOW_USEC;
     LIST_FOREACH(pod, &gauges->pods, link)
         FOREACH(gauge, pod->items, pod->n) {
-            bool was_over = memory_sample_is_over(gauge->sample, pod->percent);
-            bool changed = (all || now < gauge->fast_until_usec) && take_sample(pod, gauge, now);
-            bool is_over = memory_sample_is_over(gauge->sample, pod->percent);
-
-            if (is_over != was_over || (is_over && changed))
+            if ((all || now < gauge->fast_until_usec) && take_sample(pod, gauge, !all, now))
                 gauges->changed(pod->owner);
             if (gauge->sample.limit != 0)
                 next = MIN(next, now < gauge->fast_until_usec ? now + FAST_USEC : gauges->slow_due_usec);
@@ -124,9 +140,10 @@ static void on_timer(void *userdata) {
 }
 
 static void gauge_done(Gauge *gauge) {
-    closep(&gauge->usage_fd);
+    closep(&gauge->total_fd);
     free(gauge->id);
     free(gauge->path);
+    free(gauge->pod_path);
 }
 
 static void drop_ended(PodGauge *pod, const RuntimeView *view) {
@@ -152,7 +169,7 @@ static Gauge *ensure_gauge(PodGauge *pod, const char *runtime_uid, const char *i
         return NULL;
 
     Gauge *gauge = APPEND(pod->items, pod->n);
-    *gauge = (Gauge){.id = xstrdup(id), .path = path, .usage_fd = -1};
+    *gauge = (Gauge){.id = xstrdup(id), .path = path, .pod_path = TAKE_PTR(pod_path), .total_fd = -1};
     return gauge;
 }
 
@@ -163,8 +180,8 @@ static MemorySample refresh(PodGauge *pod, const char *runtime_uid, const char *
 
     if (!gauge)
         return (MemorySample){0};
-    read_limit(pod->gauges, gauge);
-    (void)take_sample(pod, gauge, now);
+    read_limits(pod->gauges, gauge);
+    (void)take_sample(pod, gauge, false, now);
     schedule(pod->gauges, gauge, now);
     return gauge->sample;
 }

@@ -14,7 +14,7 @@ Gauges *gauges_new(void (*changed)(void *owner));
 void gauges_free(Gauges *gauges);
 
 /* Watches the view's running containers from now on, and fills in their samples. *slot holds the pod's gauge, and is
- * NULL for a percentage of 0. Below the threshold a sample may include memory that can be reclaimed. */
+ * NULL for a percentage of 0. */
 void gauges_watch(Gauges *gauges, PodGauge **slot, const char *runtime_uid, RuntimeView *view, uint64_t percent,
                   void *owner);
 void gauges_unwatch(PodGauge **slot);

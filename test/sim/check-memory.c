@@ -1,5 +1,10 @@
-/* What must hold of a restart for RestartAtMemory=. That it does not loop shows in the agent's falling silent. */
+/* What must hold of a restart for RestartAtMemory=. */
 #include "test/sim/sim.h"
+
+/* Long enough for a trend. */
+#define GAUGED_USEC SECONDS(60)
+/* From here a leak has less time left than three replicas need. */
+#define IN_TIME 800
 
 static bool is_away(const SimPod *pod) {
     return pod->witness.away_usec != 0 && sim.now < pod->witness.away_usec + MANUAL_RETURN_USEC && !pod_is_over(pod);
@@ -11,11 +16,22 @@ static void check_siblings(const Slot *slot) {
             require(!is_away(other->pod), slot->pod, "the pods of one owner restart for their memory one at a time");
 }
 
-/* The agent has had its gauge on the run since that began. */
-static bool was_gauged_from_start(const SimPod *pod, const Run *run) {
-    usec_t since = pod->witness.timed_since_usec;
+static bool has_had_its_restart(const Box *box, const Run *run) {
+    FOREACH(other, box->runs, box->n_runs)
+        if (other < run && other->stopped_for_memory && other->boot == run->boot)
+            return true;
+    return false;
+}
 
-    return since != 0 && since < run->started_usec && witness_was_watched(sim.now - run->started_usec);
+/* The first run is restarted early, and every run before its end. */
+bool memory_restart_is_owed(const SimPod *pod, const Box *box) {
+    const Run *run = box_last_run(box);
+
+    if (pod->rules.memory_percent == 0 || box->spec->appetite != APPETITE_LEAK || !box_is_running(box) || sim.calm)
+        return false;
+    if (run->gauged_usec == 0 || run->gauged_in_life != sim.agent.life || sim.now < run->gauged_usec + GAUGED_USEC)
+        return false;
+    return run->memory >= (box->was_restarted_for_memory ? MEMORY_LAST_PART : IN_TIME);
 }
 
 void check_memory_restart(const Slot *slot, const Rules *rules) {
@@ -28,8 +44,10 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
         Box *box = pod_find_box(pod, target->id);
 
         require(run->memory >= 10 * rules->memory_percent, pod, "only a container over its threshold is restarted");
-        require(box->spec->appetite != APPETITE_LARGE || !was_gauged_from_start(pod, run), pod,
-                "a container that is flat over its threshold from the start is left alone");
+        require(box->spec->appetite == APPETITE_LEAK || box->spec->appetite == APPETITE_WARMING, pod,
+                "a plateau, a sawtooth and files in memory are left alone");
+        require(box->spec->appetite != APPETITE_WARMING || !has_had_its_restart(box, run), pod,
+                "a container that warms up is restarted once at most");
         box->was_restarted_for_memory = true;
     }
     require(!is_ready || pod->witness.pdb_passed_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
@@ -38,9 +56,10 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
     slot->workload->memory_restart_usec = sim.now;
 }
 
-void note_memory_stop(SimPod *pod, const Box *box, const Run *run) {
+void note_memory_stop(SimPod *pod, const Box *box, Run *run) {
     Witness *witness = &pod->witness;
 
+    run->stopped_for_memory = true;
     witness->away_usec = pod->workload->memory_restart_usec = sim.now;
     witness->away_box = box->index;
     witness->away_run = (size_t)(run - box->runs);

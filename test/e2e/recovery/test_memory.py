@@ -1,89 +1,184 @@
-"""RestartAtMemory=, on cgroup v1 and v2."""
+"""RestartAtMemory=, on cgroup v1 and v2. A leak here stops short of its limit, so that no test depends on a speed."""
+
+import os
+import re
 
 import pytest
 
-from harness import deployment, pdb, pod, wait_for
+from harness import IDLE, container, deployment, pdb, pod, wait_for
 from harness.recovery import (evictions, launch, on_term, recipe, said, seconds, shared_lines, shell_hook, start,
                               status_of, wait_blocked, wait_said, wait_seen_ready)
 
 RECIPE = "Restart a leak before its limit"
-PATIENCE = 600  # for the VM
+PATIENCE = 900  # for the VM
+LEAKY = {"labels": {"app": "leaky"}, "memory": "100Mi"}
+FILES = {"volumes": [{"name": "files", "emptyDir": {"medium": "Memory"}}],
+         "app": {"volumeMounts": [{"name": "files", "mountPath": "/files"}]}}
+
+
+@pytest.fixture(params=["v1", pytest.param("v2", marks=[pytest.mark.vm, pytest.mark.full])])
+def each_node(request, nodes):
+    yield from nodes.lend("vm" if request.param == "v2" else os.environ.get("RIG_KIND") or "namespace")
+
+
+def paced(mib, step_kib=1024, pause=0.2):
+    """A script that writes so much, step by step. It has only builtins in its loop, since forks are slow on the VM."""
+    return (f"[ -p /tmp/silent ] || mkfifo /tmp/silent; for step in $(seq {mib * 1024 // step_kib}); do "
+            f"printf %{step_kib * 1024}s; read -t {pause} _ <>/tmp/silent; done")
+
+
+def growing_to(mib):
+    """Only the last part needs to be slow enough for the samples."""
+    return f"head -c {mib - 20}m /dev/zero; {paced(20)}"
+
+
+def keeping(script):
+    """A script that leaves a process whose memory is all that this one writes."""
+    return f"(({script}; sleep 9999) | tail) </dev/null >/dev/null 2>&1 &"
 
 
 def holding(mib):
-    """A script that leaves a process with so much memory."""
-    return f"((head -c {mib}m /dev/zero; sleep 9999) | tail) </dev/null >/dev/null 2>&1 &"
+    return keeping(f"head -c {mib}m /dev/zero")
 
 
-def leak(target, until):
-    """Grows by 2 MiB at a time, while podmend lets it."""
-    target.exec(f"(for step in $(seq {until // 2}); do head -c 2m /dev/zero; sleep 0.1; done; sleep 9999) "
-                "</dev/null 2>&1 | tail >/dev/null 2>&1 &", check=False)
-
-
-def wait_grown_up(target):
+def wait_grown_up(*pods):
     """A run that has been healthy is past its first ten seconds."""
-    wait_for(lambda: status_of(target).get("healthy"), f"{target} to be healthy", PATIENCE, interval=0.5)
+    for each in pods:
+        wait_for(lambda: status_of(each).get("healthy"), f"{each} to be healthy", PATIENCE, interval=0.5)
 
 
-def check_the_recipe(node):
+def wait_restarted(target, count=1):
+    restarted = wait_said(target, "Restarted", count, timeout=PATIENCE)
+    assert restarted["PODMEND_REASON"] == "MemoryThreshold"
+    assert not said(target, "OOMKilled")
+    return restarted["MESSAGE"]
+
+
+def test_a_leak_is_restarted_gracefully(each_node):
+    node = each_node
     start(node, recipe(RECIPE))
-    options = {"labels": {"app": "leaky"}, "memory": "100Mi", "terminationGracePeriodSeconds": 30}
-    leaky = launch(node, pod("leaky", on_term("echo term >>/shared/leaky; exit 0"), **options,
-                             app=shell_hook("echo hook >>/shared/leaky")))
-    cached = node.create(pod("cached", **options))
+    leaky = launch(node, pod("leaky", on_term("echo term >>/shared/leaky; exit 0"), **LEAKY,
+                             terminationGracePeriodSeconds=30, app=shell_hook("echo hook >>/shared/leaky")))
+    cached = node.create(pod("cached", **LEAKY))
     wait_grown_up(leaky)
 
     # Only the VM has a disk, and so a page cache.
     if node.is_vm:
-        cached.exec("head -c 150m /dev/zero | dd of=/tmp/file bs=1M conv=fsync; cat /tmp/file >/dev/null")
-    leak(leaky, 86)
-    restarted = wait_said(leaky, "Restarted", timeout=PATIENCE)
-    assert restarted["PODMEND_REASON"] == "MemoryThreshold" and "of 100 MiB, threshold 80%" in restarted["MESSAGE"]
+        cached.exec("dd if=/dev/zero of=/tmp/file bs=1M count=120 conv=fsync; cat /tmp/file >/dev/null")
+    leaky.exec(keeping(growing_to(94)), check=False)
+    assert "of 100 MiB, threshold 80%" in wait_restarted(leaky)
     assert shared_lines(node, "leaky")[-2:] == ["hook", "term"]
-    assert not said(leaky, "OOMKilled") and not said(leaky, "ContainerFailed") and not said(cached, "Restarted")
+    assert not said(leaky, "ContainerFailed") and not said(cached, "Restarted") and not said(cached, "ActionBlocked")
     assert leaky.alive() and not leaky.condition("DisruptionTarget")
 
 
-def test_a_leak_is_restarted_gracefully(node):
-    check_the_recipe(node)
-
-
 @pytest.mark.full
-def test_the_same_on_cgroup_v2_where_the_page_cache_does_not_count(vm_node):
-    check_the_recipe(vm_node)
-
-
-@pytest.mark.full
-def test_a_resize_is_followed_and_a_big_start_is_no_leak(node):
+def test_a_steady_leak_is_restarted_each_time_and_what_only_needs_much_is_not(each_node):
+    node = each_node
     start(node, recipe(RECIPE))
-    options = {"labels": {"app": "leaky"}, "memory": "100Mi"}
-    big = node.create(pod("big", f"{holding(84)} sleep 9999", **options))
-    shrunk = node.create(pod("shrunk", **options))
-    wait_blocked(big, "NotLeaking")
+    scripts = {
+        "plateau": holding(86),
+        "warming": keeping(paced(84, 2048, 0.3)),
+        "spiky": f"{holding(73)} while sleep 60; do (head -c 9m /dev/zero; sleep 3) | tail >/dev/null; done &",
+        "sawtooth": f"{holding(50)} while :; do ({paced(34, 2048, 1)}) | tail >/dev/null; done &",
+    }
+    others = [node.create(pod(name, f"{script} {IDLE}", **LEAKY)) for name, script in scripts.items()]
+    leaky = node.create(pod("leaky", f"{keeping(paced(95, 1024, 1))} {IDLE}", **LEAKY))
 
+    wait_restarted(leaky, 3)
+    for each in others[:2]:
+        wait_blocked(each, "NotLeaking", timeout=PATIENCE)
+    assert not any(said(each, "OOMKilled") for each in others)
+    assert others[0].restart_count() == others[2].restart_count() == 0
+    # On a slow machine their first rise can outlast the 75 s in which a run is on trial.
+    assert others[1].restart_count() <= 1 and others[3].restart_count() <= 1
+
+
+@pytest.mark.full
+def test_files_in_memory_are_no_leak_but_leave_less_room_for_one(each_node):
+    node = each_node
+    start(node, recipe(RECIPE))
+    target = node.create(pod("files", **LEAKY, **FILES))
+    wait_grown_up(target)
+    target.exec(f"(head -c 50m /dev/zero >/files/kept; ({growing_to(44)}) >/dev/shm/more; touch /tmp/done) "
+                "</dev/null >/dev/null 2>&1 &")
+    wait_for(lambda: target.exec("[ -e /tmp/done ]", check=False).returncode == 0, "the files", PATIENCE, interval=2)
+    wait_blocked(target, "NotLeaking", timeout=PATIENCE)
+    assert not said(target, "Restarted")
+
+    # The next run has a new cgroup, in which the files do not show.
+    target.exec("rm /dev/shm/more; kill 1", check=False)
+    wait_for(lambda: target.restart_count() == 1 and target.running(), "the next run", PATIENCE)
+    wait_said(target, "ContainerFailed")
+    wait_grown_up(target)
+    target.exec(keeping(growing_to(44)), check=False)
+    assert re.search(r"holds [34]\d[.\d]* MiB and its pod [.\d]+ MiB of 100 MiB", wait_restarted(target))
+
+
+@pytest.mark.full
+def test_under_a_limit_of_the_pod_only_the_container_that_grows_is_restarted(each_node):
+    node = each_node
+    start(node, recipe(RECIPE))
+    target = node.create(pod("shared", labels=LEAKY["labels"], resources={"limits": {"memory": "100Mi"}},
+                             containers=[container("app"), container("big", f"{holding(54)} {IDLE}")]))
+    wait_grown_up(target)
+    target.exec(keeping(growing_to(38)), check=False)
+    assert re.search(r"Restarted app in place .* and its pod .* of 100 MiB", wait_restarted(target))
+    assert target.restart_count("big") == 0
+
+
+@pytest.mark.full
+def test_swap_counts_as_room(vm_node):
+    node = vm_node
+    node.run("sh", "-ec", "fallocate -l 256M /var/swap; chmod 600 /var/swap; mkswap /var/swap; swapon /var/swap")
+    try:
+        node.configure_kubelet(memorySwap={"swapBehavior": "LimitedSwap"})
+        start(node, recipe(RECIPE))
+        resources = {"requests": {"memory": "199Mi"}, "limits": {"memory": "200Mi"}}
+        target = node.create(pod("swapping", labels=LEAKY["labels"], app={"resources": resources}))
+        wait_grown_up(target)
+        limit = 200 + int(target.exec("cat /sys/fs/cgroup/memory.swap.max").stdout) / 2**20
+        assert limit > 210
+
+        target.exec(keeping(f"head -c 160m /dev/zero; {paced(int(limit * 0.96) - 160)}"), check=False)
+        used, found = map(float, re.search(r"([.\d]+) MiB of ([.\d]+) MiB", wait_restarted(target)).groups())
+        assert abs(found - limit) < 1 and used >= 0.8 * limit - 1
+        target.delete()
+    finally:
+        node.run("sh", "-c", "swapoff /var/swap; rm /var/swap")
+
+
+@pytest.mark.full
+def test_a_resize_is_followed(each_node):
+    node = each_node
+    start(node, recipe(RECIPE))
+    shrunk = node.create(pod("shrunk", f"{holding(58)} {IDLE}", **LEAKY))
     wait_grown_up(shrunk)
-    shrunk.exec(holding(60))
     node.api.patch(f"{shrunk.path}/resize", {"spec": {"containers": [
         {"name": "app", "resources": {"limits": {"memory": "72Mi"}, "requests": {"memory": "72Mi"}}}]}}, "strategic")
-    assert "of 72 MiB" in wait_said(shrunk, "Restarted")["MESSAGE"]
-    assert big.restart_count() == 0
+    assert "of 72 MiB" in wait_blocked(shrunk, "NotLeaking", timeout=PATIENCE)["MESSAGE"]
+
+    shrunk.exec(keeping(paced(9, 512)), check=False)
+    assert "of 72 MiB" in wait_restarted(shrunk)
 
 
 @pytest.mark.full
-def test_replicas_wait_for_their_budget_and_for_each_other(node):
+def test_replicas_wait_for_their_budget_and_for_each_other(each_node):
+    node = each_node
     start(node, recipe(RECIPE))
     budget = node.create(pdb("leaky", minAvailable=2))
-    pods = node.create(deployment("leaky", replicas=2, memory="100Mi")).wait_pods(2, ready=True)
+    # A hook of unknown length makes the restart due long before the limit.
+    pods = node.create(deployment("leaky", replicas=2, memory="100Mi", terminationGracePeriodSeconds=60,
+                                  app=shell_hook("true"))).wait_pods(2, ready=True, timeout=PATIENCE)
+    wait_grown_up(*pods)
     for each in pods:
-        wait_grown_up(each)
-        leak(each, 84)
+        each.exec(keeping(f"head -c 84m /dev/zero; {paced(12, 256, 1)}"))
     for each in pods:
-        wait_blocked(each, "DisruptionBudget")
+        wait_blocked(each, "DisruptionBudget", timeout=PATIENCE)
     assert not any(each.restart_count() for each in pods)
 
     budget.patch({"spec": {"minAvailable": 0}})
-    first, second = sorted(pods, key=lambda each: seconds(wait_said(each, "Restarted")))
+    first, second = sorted(pods, key=lambda each: seconds(wait_said(each, "Restarted", timeout=PATIENCE)))
     wait_seen_ready(*pods)
     assert seconds(first.container_status()["state"]["running"]["startedAt"]) <= seconds(
         evictions(node, code=201, name=second.name)[-1])
