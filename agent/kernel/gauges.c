@@ -106,10 +106,9 @@ static bool take_sample(const PodGauge *pod, Gauge *gauge, bool is_fast, usec_t 
     /* Near the threshold the total is often page cache, whose comings and goings are no reason to hurry. */
     if (!is_near)
         gauge->is_stale |= note_move(gauge, &gauge->total_mark, total, now);
-    if (is_fast && !is_near)
+    if (!is_near && (is_fast || !gauge->is_stale))
         return false;
-    if (is_near || gauge->is_stale)
-        read_usage(pod->gauges, gauge, now);
+    read_usage(pod->gauges, gauge, now);
     gauge->is_stale = is_near; /* its mark has not followed */
     return memory_trend_update(&gauge->trend, &gauge->sample, pod->percent, now);
 }

@@ -4,7 +4,13 @@
 /* Long enough for a trend. */
 #define GAUGED_USEC SECONDS(60)
 /* From here a leak has less time left than three replicas need. */
-#define IN_TIME 800
+#define IN_TIME 720
+/* After so many restarts of young runs, one is left to the kernel. */
+#define YOUNG_RUNS_MAX 5
+
+static bool leaks(const Box *box) {
+    return box->spec->appetite == APPETITE_LEAK || box->spec->appetite == APPETITE_FAST_LEAK;
+}
 
 static bool is_away(const SimPod *pod) {
     return pod->witness.away_usec != 0 && sim.now < pod->witness.away_usec + MANUAL_RETURN_USEC && !pod_is_over(pod);
@@ -23,15 +29,21 @@ static bool has_had_its_restart(const Box *box, const Run *run) {
     return false;
 }
 
-/* The first run is restarted early, and every run before its end. */
+/* The first run of a slow leak is restarted early, and every run before its end. */
 bool memory_restart_is_owed(const SimPod *pod, const Box *box) {
     const Run *run = box_last_run(box);
 
-    if (pod->rules.memory_percent == 0 || box->spec->appetite != APPETITE_LEAK || !box_is_running(box) || sim.calm)
+    if (pod->rules.memory_percent == 0 || !leaks(box) || !box_is_running(box) || sim.calm)
         return false;
-    if (run->gauged_usec == 0 || run->gauged_in_life != sim.agent.life || sim.now < run->gauged_usec + GAUGED_USEC)
+    if (run->gauged_usec == 0 || run->gauged_in_life != sim.agent.life)
         return false;
-    return run->memory >= (box->was_restarted_for_memory ? MEMORY_LAST_PART : IN_TIME);
+    if (box->spec->appetite == APPETITE_FAST_LEAK)
+        return run->memory >= MEMORY_LAST_PART && box->n_runs <= YOUNG_RUNS_MAX &&
+               run->gauged_usec <= run->started_usec + SLACK_USEC;
+    if (sim.now < run->gauged_usec + GAUGED_USEC)
+        return false;
+    return run->memory >=
+           (box->was_restarted_for_memory ? MEMORY_LAST_PART : MAX(IN_TIME, 10 * pod->rules.memory_percent));
 }
 
 void check_memory_restart(const Slot *slot, const Rules *rules) {
@@ -44,7 +56,7 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
         Box *box = pod_find_box(pod, target->id);
 
         require(run->memory >= 10 * rules->memory_percent, pod, "only a container over its threshold is restarted");
-        require(box->spec->appetite == APPETITE_LEAK || box->spec->appetite == APPETITE_WARMING, pod,
+        require(leaks(box) || box->spec->appetite == APPETITE_WARMING, pod,
                 "a plateau, a sawtooth and files in memory are left alone");
         require(box->spec->appetite != APPETITE_WARMING || !has_had_its_restart(box, run), pod,
                 "a container that warms up is restarted once at most");

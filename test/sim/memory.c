@@ -3,26 +3,32 @@
 
 #define LIMIT_BYTES UINT64_C(1000000000)
 #define FULL 1000
+#define NEARLY_FULL 980
 #define LARGE 900
 #define LATE_USEC SECONDS(15)
 #define GROWTH_PER_TICK 2
 #define TROUGH 500
 #define GARBAGE_PER_TICK 10
 
-/* A leak takes two minutes. It crawls through its last part, so that the checks can insist on a restart there. */
-static unsigned next_leak(const Run *run) {
+/* A leak takes two minutes, or half a minute. It crawls through its last part, so that the checks can insist on a
+ * restart there.
+ */
+static unsigned next_leak(const Run *run, unsigned growth) {
     if (sim.calm)
         return run->memory;
-    return run->memory + (run->memory < MEMORY_LAST_PART ? GROWTH_PER_TICK : sim.now % USEC_PER_SEC == 0);
+    return run->memory + (run->memory < MEMORY_LAST_PART ? growth : sim.now % USEC_PER_SEC == 0);
 }
 
 static unsigned next_memory(const Box *box, const Run *run) {
     switch (box->spec->appetite) {
     case APPETITE_LEAK:
-        return next_leak(run);
+        return next_leak(run, GROWTH_PER_TICK);
+    case APPETITE_FAST_LEAK:
+        return next_leak(run, 4 * GROWTH_PER_TICK);
     case APPETITE_WARMING:
-    case APPETITE_FILES:
         return MIN(run->memory + GROWTH_PER_TICK, LARGE);
+    case APPETITE_FILES:
+        return MIN(run->memory + 2 * GROWTH_PER_TICK, NEARLY_FULL);
     case APPETITE_GARBAGE:
         return run->memory < TROUGH || run->memory >= LARGE || sim.calm ? TROUGH : run->memory + GARBAGE_PER_TICK;
     case APPETITE_LATE:
