@@ -41,6 +41,12 @@ def holding(mib):
     return keeping(f"head -c {mib}m /dev/zero")
 
 
+def run_to_end(target, script):
+    """On the VM it can take longer than a command may."""
+    target.exec(f"({script}; touch /tmp/done) </dev/null >/dev/null 2>&1 &")
+    wait_for(lambda: target.exec("rm /tmp/done", check=False).returncode == 0, f"{script} to end", PATIENCE, interval=2)
+
+
 def wait_grown_up(*pods):
     """A run that has been healthy is past its first ten seconds."""
     for each in pods:
@@ -64,7 +70,7 @@ def test_a_leak_is_restarted_gracefully(each_node):
 
     # Only the VM has a disk, and so a page cache.
     if node.is_vm:
-        cached.exec("dd if=/dev/zero of=/tmp/file bs=1M count=120 conv=fsync; cat /tmp/file >/dev/null")
+        run_to_end(cached, "dd if=/dev/zero of=/tmp/file bs=1M count=120 conv=fsync")
     leaky.exec(keeping(growing_to(94)), check=False)
     assert "of 100 MiB, threshold 80%" in wait_restarted(leaky)
     assert shared_lines(node, "leaky")[-2:] == ["hook", "term"]
@@ -100,9 +106,7 @@ def test_files_in_memory_are_no_leak_but_leave_less_room_for_one(each_node):
     start(node, recipe(RECIPE))
     target = node.create(pod("files", **LEAKY, **FILES))
     wait_grown_up(target)
-    target.exec(f"(head -c 50m /dev/zero >/files/kept; ({growing_to(44)}) >/dev/shm/more; touch /tmp/done) "
-                "</dev/null >/dev/null 2>&1 &")
-    wait_for(lambda: target.exec("[ -e /tmp/done ]", check=False).returncode == 0, "the files", PATIENCE, interval=2)
+    run_to_end(target, f"head -c 50m /dev/zero >/files/kept; ({growing_to(44)}) >/dev/shm/more")
     wait_blocked(target, "NotLeaking", timeout=PATIENCE)
     assert not said(target, "Restarted")
 
