@@ -69,8 +69,8 @@ const BlockInfo blocks[N_BLOCKS] = {
                                   "Another pod of this owner is being restarted. This one waits until that is ready "
                                   "again, for at most 2 minutes."},
     [BLOCK_NOT_LEAKING] = {"NotLeaking", BLOCK_IS_LASTING,
-                           "The container has needed this much since it started, or restarts have not helped. Raise "
-                           "its limit or RestartAtMemory=."},
+                           "Its memory is not growing towards the limit, or not in a way that a restart would undo. If "
+                           "it needs this much, raise its limit."},
     [BLOCK_PAUSED] = {"Paused", BLOCK_IS_BRAKE,
                       "podmend is paused on this node. Run podmend resume, and remove the Node's annotation "
                       "podmend.io/paused."},

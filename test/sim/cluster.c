@@ -9,8 +9,10 @@ static void add_box(Workload *workload, const char *name, ContainerKind kind, Re
     spec->ignores_sigterm = one_in(3);
     spec->restarts_on_resize = restart_policy == RESTART_ALWAYS && one_in(2);
     spec->hook = kind == CONTAINER_INIT ? HOOK_NONE : (HookKind)below(HOOK_SLEEP + 1);
-    spec->appetite =
-        one_in(5) ? (Appetite)PICK_NUMBER(APPETITE_LARGE, APPETITE_LATE, APPETITE_LEAK, APPETITE_LEAK) : APPETITE_SMALL;
+    spec->appetite = one_in(5) ? (Appetite)PICK_NUMBER(APPETITE_LARGE, APPETITE_LATE, APPETITE_FAST_LEAK, APPETITE_LEAK,
+                                                       APPETITE_LEAK, APPETITE_LEAK, APPETITE_WARMING, APPETITE_WARMING,
+                                                       APPETITE_FILES, APPETITE_GARBAGE)
+                               : APPETITE_SMALL;
 }
 
 static void add_boxes(Workload *workload, RestartPolicy policy) {

@@ -110,16 +110,13 @@ static void owe_for_survivor(Debt *debt, const SimPod *pod, const Box *box) {
         owe(debt, OWED_RULE_FOR_SURVIVOR, spacing_ends(pod));
 }
 
-/* The first restart of a container that has crossed its threshold well after its start. */
 static void owe_for_memory(Debt *debt, const SimPod *pod, const Box *box) {
     const Workload *workload = pod->workload;
     usec_t sibling_is_back = workload->memory_restart_usec != 0
                                  ? workload->memory_restart_usec + workload->grace_usec + 2 * MANUAL_RETURN_USEC
                                  : 0;
 
-    if (pod->rules.memory_percent != 0 && box->spec->appetite >= APPETITE_LATE && is_always_restarted(box) &&
-        box_is_running(box) && !box->was_restarted_for_memory &&
-        box_last_run(box)->memory >= 10 * pod->rules.memory_percent)
+    if (is_always_restarted(box) && memory_restart_is_owed(pod, box))
         owe(debt, OWED_MEMORY, MAX(sim.calm ? 0 : workload->refuses_until_usec, sibling_is_back));
 }
 

@@ -78,7 +78,7 @@ static void assign_number(PolicySection *section, PolicyKey key, unsigned number
 
     if (number != 0)
         name_format(text, "%u%s", number, unit);
-    assign(section, key, text, "off");
+    assign(section, key, text, key == KEY_REPLACE_LIMIT ? "3" : "off");
 }
 
 static void write_guards(PolicySection *section, const Rules *rules) {

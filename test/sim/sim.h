@@ -275,6 +275,7 @@ void sandbox_kill(SimPod *pod, int32_t exit_code, Blame blame);
 void runtime_tick(Slot *slot);
 
 /* memory.c: the containers' memory, and the agent's gauges. */
+#define MEMORY_LAST_PART 972
 /* Gives whether the run has reached its limit. */
 bool memory_grow(const Slot *slot, const Box *box, Run *run);
 void memory_annotate_view(const Slot *slot);
@@ -413,7 +414,8 @@ void check_doubt(const Slot *slot);
 void check_rehearsal(const Slot *slot, const Notice *notice);
 
 void check_memory_restart(const Slot *slot, const Rules *rules);
-void note_memory_stop(SimPod *pod, const Box *box, const Run *run);
+void note_memory_stop(SimPod *pod, const Box *box, Run *run);
+bool memory_restart_is_owed(const SimPod *pod, const Box *box);
 
 void check_restart_began(Slot *slot);
 void check_step_listed(SimPod *pod, const Step *step);

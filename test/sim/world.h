@@ -1,6 +1,7 @@
 /* The truth: workloads, pods, their containers, and what the API server holds. */
 #pragma once
 
+#include "policy/model/memory-trend.h"
 #include "policy/reconcile.h"
 
 #define SECONDS(n) ((usec_t)(n)*USEC_PER_SEC)
@@ -76,11 +77,14 @@ typedef struct Run {
     bool log_saved, survived_oom;
     OomScope oom_scope;
     unsigned memory; /* in thousandths of its limit */
+    MemoryTrend trend;
+    usec_t gauged_usec; /* since when, or 0 */
+    unsigned gauged_in_life;
 
     /* For the checks. */
     Blame blame;
     bool exit_shown, hooked, seen_unstarted, needs_date;
-    bool code_may_be_lost;
+    bool code_may_be_lost, stopped_for_memory;
     usec_t targeted_usec; /* when the last restart that named it began */
     usec_t first_step_usec, first_stop_usec;
     unsigned reported_in_life, stop_listed_in_life, ignored_in_life, oom_seen_in_life;
@@ -97,6 +101,10 @@ typedef enum Appetite {
     APPETITE_LARGE, /* flat, and over any threshold from the start */
     APPETITE_LATE,  /* the same after a warm-up */
     APPETITE_LEAK,
+    APPETITE_FAST_LEAK,
+    APPETITE_WARMING, /* grows like a leak, but stops */
+    APPETITE_FILES,   /* the same, in a tmpfs */
+    APPETITE_GARBAGE, /* a sawtooth */
 } Appetite;
 
 typedef struct BoxSpec {

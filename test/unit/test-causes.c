@@ -46,7 +46,7 @@ START_TEST(a_container_that_is_not_leaking_costs_another_no_restart) {
     start("cache");
     scene.runtime.instances[1].started_usec = scene.facts.now;
     set_memory("cache", 85);
-    elapse(SECONDS(1));
+    elapse(SECONDS(5));
     ck_assert_int_eq(scene.outcome.restart.block, BLOCK_NOT_LEAKING);
 
     for (unsigned n = 0; n < 3; n++) {
@@ -75,7 +75,7 @@ START_TEST(a_member_without_shared_state_keeps_its_own_restarts) {
     elapse(SECONDS(20));
     ck_assert_int_eq(scene.outcome.restart.block, BLOCK_SHARED_STATE);
 
-    set_memory("app", 90);
+    set_leaking("app", 90);
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
     ck_assert_int_eq(scene.history.restart.cause, CAUSE_MEMORY);

@@ -31,6 +31,9 @@ static int decode_text(const char *text, size_t size) {
 static void assert_contains(const cJSON *original, const cJSON *again) {
     int index = 0;
 
+    /* These belonged to a rule that is gone. */
+    if (streq(original->string, "memory_bar_permille") || streq(original->string, "memory_over_id"))
+        return;
     if (!original->child) {
         _cleanup_free_ char *before = json_print(original), *after = again ? json_print(again) : xstrdup("missing");
         ck_assert_msg(streq(before, after), "%s was %s and is %s", string_or(original->string, "an item"), before,
@@ -241,7 +244,7 @@ START_TEST(version_3_keeps_what_rules_and_guards_know) {
     open_named("state-v3", "ignored", &history);
     ck_assert_int_eq(exit_verdict(&history.exits.items[0]), VERDICT_IGNORED);
     open_named("state-v3", "big", &history);
-    ck_assert_uint_gt(history.containers[0].memory.bar_permille, 900);
+    ck_assert_int_eq(history.reported.restart.block, BLOCK_NOT_LEAKING);
     open_named("state-v3", "recycled", &history);
     ck_assert_int_eq(recycle_cause(&history.recycle), CAUSE_FAILURE);
 }

@@ -174,7 +174,7 @@ START_TEST(a_restart_that_is_impossible_does_not_hide_a_leak) {
     elapse(SECONDS(20));
     ck_assert_int_eq(scene.outcome.restart.block, BLOCK_RESTART_POLICY);
 
-    scene.runtime.instances[0].memory = (MemorySample){.used = 900 * KIB, .limit = 1000 * KIB};
+    set_leaking("app", 90);
     look();
     ck_assert_int_eq(scene.outcome.restart.cause, CAUSE_MEMORY);
 }

@@ -18,7 +18,8 @@ def test_a_member_without_shared_state_keeps_its_own_restarts(node):
     wait_said(member, "Restarted", PODMEND_REASON="MaxRestartDelay")
 
     wait_state("Healthy", member)
-    member.exec("((head -c 84m /dev/zero; sleep 9999) | tail) </dev/null >/dev/null 2>&1 &", check=False)
+    member.exec("((head -c 74m /dev/zero; for step in $(seq 20); do head -c 1m /dev/zero; sleep 0.2; done; "
+                "sleep 9999) | tail) </dev/null >/dev/null 2>&1 &", check=False)
     wait_said(member, "Restarted", PODMEND_REASON="MemoryThreshold")
     assert not said(member, "GroupIncident")
 

@@ -193,7 +193,16 @@ void note_oom_kill(const char *name, OomScope scope) {
 }
 
 void set_memory(const char *name, uint64_t percent) {
-    instance_with_id(runtime_view_newest(&scene.runtime, name)->id)->memory = (MemorySample){percent * MIB, 100 * MIB};
+    instance_with_id(runtime_view_newest(&scene.runtime, name)->id)->memory =
+        (MemorySample){.used = percent * MIB, .limit = 100 * MIB, .own = percent * MIB};
+}
+
+void set_leaking(const char *name, uint64_t percent) {
+    MemorySample *sample = &instance_with_id(runtime_view_newest(&scene.runtime, name)->id)->memory;
+
+    set_memory(name, percent);
+    sample->full_in_usec = SECONDS(10);
+    sample->is_sustained = sample->is_rising = true;
 }
 
 static void count_notices(const Outcome *outcome) {

@@ -58,6 +58,8 @@ void back_off(const char *name);
 void note_oom_kill(const char *name, OomScope scope);
 /* The container's newest run holds this share of its limit. */
 void set_memory(const char *name, uint64_t percent);
+/* With a trend that calls for a restart: from the threshold in an old first run, and from 91% in any after 10 s. */
+void set_leaking(const char *name, uint64_t percent);
 /* The kubelet notes a change of ContainersReady, now. */
 void date_readiness(bool ready);
 
