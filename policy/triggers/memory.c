@@ -9,7 +9,7 @@
 #include "basic/size.h"
 
 /* A restart without its hook, until the pod serves again. */
-#define TURN_USEC (12 * USEC_PER_SEC)
+#define RESTART_USEC (12 * USEC_PER_SEC)
 #define TURNS_AHEAD 3
 #define UNKNOWN_HOOK_MAX_USEC (30 * USEC_PER_SEC)
 
@@ -76,7 +76,7 @@ static void note_proof(MemoryWatch *watch, usec_t age) {
 
 static bool limit_is_near(const Pass *pass, const MemoryWatch *watch, const Instance *instance, usec_t age) {
     const Container *container = pod_container(pass->pod, instance->name);
-    usec_t turn = TURN_USEC + (container ? hook_usec(pass->pod, &container->pre_stop) : 0);
+    usec_t turn = RESTART_USEC + (container ? hook_usec(pass->pod, &container->pre_stop) : 0);
     MemorySample sample = instance->memory;
 
     if (memory_sample_is_over(sample, sample.full_in_usec <= turn ? TRIAL_MIN_PERCENT : TRIAL_MAX_PERCENT))

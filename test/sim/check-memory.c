@@ -64,15 +64,17 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
     }
     require(!is_ready || pod->witness.pdb_passed_usec + MANUAL_FRESH_READ_USEC >= sim.now, pod,
             "a ready pod restarts for its memory only when its disruption budget allows");
-    check_siblings(slot);
+    if (is_ready)
+        check_siblings(slot);
     slot->workload->memory_restart_usec = sim.now;
 }
 
-void note_memory_stop(SimPod *pod, const Box *box, Run *run) {
+void note_memory_stop(SimPod *pod, const Box *box, Run *run, usec_t began_usec) {
     Witness *witness = &pod->witness;
 
     run->stopped_for_memory = true;
-    witness->away_usec = pod->workload->memory_restart_usec = sim.now;
+    witness->away_usec = began_usec;
+    pod->workload->memory_restart_usec = sim.now;
     witness->away_box = box->index;
     witness->away_run = (size_t)(run - box->runs);
 }

@@ -196,7 +196,7 @@ static void check_first_stop(const Slot *slot, Box *box, Run *run, const Restart
     if (box->spec->kind == CONTAINER_SIDECAR)
         check_sidecar_order(pod, box, restart);
     if (restart->cause == CAUSE_MEMORY)
-        note_memory_stop(pod, box, run);
+        note_memory_stop(pod, box, run, restart->began_usec);
     else if (restart->cause != CAUSE_REQUEST)
         check_spacing(pod, restart->began_usec);
     else if (restart->token) {

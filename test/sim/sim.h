@@ -414,7 +414,7 @@ void check_doubt(const Slot *slot);
 void check_rehearsal(const Slot *slot, const Notice *notice);
 
 void check_memory_restart(const Slot *slot, const Rules *rules);
-void note_memory_stop(SimPod *pod, const Box *box, Run *run);
+void note_memory_stop(SimPod *pod, const Box *box, Run *run, usec_t began_usec);
 bool memory_restart_is_owed(const SimPod *pod, const Box *box);
 
 void check_restart_began(Slot *slot);

@@ -323,6 +323,7 @@ START_TEST(a_container_that_stops_growing_while_it_waits_is_left_alone) {
 
     configure("RestartAtMemory=80%");
     run_for(USEC_PER_HOUR);
+    date_readiness(true);
     limiter_set_restarting(&scene.limiter, &sibling, true);
     leak_to(85);
     set_memory("app", 85);
