@@ -120,6 +120,8 @@ void status_tick(SimPod *pod) {
 
     pod->api.marked_unready = false;
     pod->api.status = worker->status;
+    if (!pod->api.status.ready)
+        pod->witness.out_of_service_usec = sim.now;
     api_commit(pod);
     trace_status(pod);
     FOREACH_BOX(box, pod)

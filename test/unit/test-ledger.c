@@ -265,6 +265,26 @@ START_TEST(version_3_keeps_what_a_member_knows_of_its_group) {
     ck_assert(history.member.is_stray);
 }
 
+START_TEST(version_4_keeps_what_has_come_of_replacing_and_restarting) {
+    _cleanup_json_ cJSON *node = read_json(SOURCE_DIR "/test/fixtures/state-v4/" LEDGER_NODE_FILE);
+    _cleanup_(history_done) History history = {0};
+    _cleanup_(limiter_done) DeleteLimiter limiter = {0};
+    Epoch epoch = {0};
+
+    ck_assert_int_eq(ledger_decode_node(node, &epoch, &limiter, &error), 0);
+    assert_written_back_whole(node, ledger_encode_node(&epoch, &limiter));
+    free(epoch.boot_id);
+    ck_assert_uint_eq(limiter.replacements.items[0].lasted_usec, 15 * USEC_PER_SEC);
+    ck_assert_str_eq(limiter.replacements.items[0].workload, "stuck");
+
+    open_named("state-v4", "stuck", &history);
+    ck_assert(history.deletion.is_reported_stuck);
+    ck_assert_int_eq(history.reported.deletion.block, BLOCK_CANNOT_START);
+    open_named("state-v4", "leaky", &history);
+    ck_assert(history.is_on_trial && history.turn.is_shared && history.restart.was_unhealthy);
+    ck_assert_uint_eq(history.containers[0].memory.n_restarts, 2);
+}
+
 START_TEST(migration_changes_nothing_of_version_1_but_the_failures) {
     _cleanup_json_ cJSON *migrated = read_json(EVICTED_FILE);
     _cleanup_free_ char *text = NULL;
@@ -292,6 +312,7 @@ int main(void) {
     tcase_add_test(tests, version_2_keeps_what_explains_an_exit);
     tcase_add_test(tests, version_3_keeps_what_rules_and_guards_know);
     tcase_add_test(tests, version_3_keeps_what_a_member_knows_of_its_group);
+    tcase_add_test(tests, version_4_keeps_what_has_come_of_replacing_and_restarting);
     tcase_add_test(tests, migration_changes_nothing_of_version_1_but_the_failures);
     return scratch_run("ledger", tests);
 }

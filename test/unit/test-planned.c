@@ -147,6 +147,31 @@ START_TEST(a_pod_that_is_slow_to_stop_holds_up_its_siblings_for_two_minutes) {
     ck_assert_ptr_nonnull(wanted(STEP_STOP));
 }
 
+START_TEST(a_run_that_leaks_and_is_never_ready_is_spaced_and_meets_its_deadline) {
+    unsigned n_restarts = 0;
+
+    scene.limiter.shared = NULL;
+    configure("RestartAtMemory=80% UnreadyDeadlineSec=60s");
+    elapse(USEC_PER_MINUTE);
+
+    usec_t began = scene.facts.now;
+    for (; n_restarts < 10; n_restarts++) {
+        container_named("app")->ready = false;
+        elapse(SECONDS(12));
+        set_leaking("app", 98);
+        for (decide(); !wanted(STEP_STOP) && !wanted(STEP_EVICT) && scene.facts.now < began + USEC_PER_HOUR;)
+            elapse(SECONDS(1));
+        if (wanted(STEP_EVICT))
+            break;
+        finish("app", 143);
+        complete(STEP_STOP, STEP_DONE);
+        start("app");
+    }
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    ck_assert_uint_eq(n_restarts, 3);
+    ck_assert_uint_lt(scene.facts.now - began, SECONDS(70));
+}
+
 START_TEST(a_pod_that_was_never_healthy_gets_twenty_hurried_restarts) {
     bool was_healthy = _i == 1;
     unsigned n = 0;
@@ -179,6 +204,7 @@ int main(void) {
     tcase_add_test(tests, of_two_pods_that_want_the_turn_at_once_one_gets_it);
     tcase_add_loop_test(tests, a_node_takes_turns_alone_only_where_the_shared_state_is_not_set_up, 0, 2);
     tcase_add_test(tests, a_pod_that_is_slow_to_stop_holds_up_its_siblings_for_two_minutes);
+    tcase_add_test(tests, a_run_that_leaks_and_is_never_ready_is_spaced_and_meets_its_deadline);
     tcase_add_loop_test(tests, a_pod_that_was_never_healthy_gets_twenty_hurried_restarts, 0, 2);
     return scratch_run("planned", tests);
 }

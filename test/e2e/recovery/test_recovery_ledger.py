@@ -99,7 +99,7 @@ def test_a_newer_format_is_never_overwritten(node, which):
     wait_stored(node, [victim.wait_running()])
     node.podmend.stop()
     path = f"{STATE}/node" if which == "node" else state_file(victim)
-    newer = node.read(path).replace("podmend-state 3 ", "podmend-state 4 ", 1)
+    newer = node.read(path).replace("podmend-state 4 ", "podmend-state 5 ", 1)
     node.write(path, newer, 0o600)
 
     node.podmend.start()
