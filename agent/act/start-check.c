@@ -65,15 +65,6 @@ static void ask_kubelet(Operation *operation) {
         (CriRequest){&kubelet->cri, &operation->cri, KUBELET_TIMEOUT_USEC, on_kubelet_reply, operation});
 }
 
-static bool wants_credentials(const char *message) {
-    static const char *const words[] = {"unauthorized", "authorization", "authentication", "forbidden", "denied"};
-
-    FOREACH(word, words + 0, ELEMENTSOF(words))
-        if (strcasestr(message, *word))
-            return true;
-    return false;
-}
-
 /* podmend has no credentials, so a registry that asks for them is there. The runtime's cause ends its message. */
 static void on_pulled(void *userdata, const CriReply *reply) {
     Operation *operation = userdata;
@@ -82,7 +73,7 @@ static void on_pulled(void *userdata, const CriReply *reply) {
 
     if (reply->error == 0 || reply->error == -EOPNOTSUPP)
         ask_next(operation);
-    else if (!wants_credentials(reply->message))
+    else if (!pull_error_asks_for_credentials(reply->message))
         refuse(operation, "image %s cannot be pulled: %s%s", current_need(operation)->name,
                length > REASON_MAX ? "..." : "", reply->message + length - MIN(length, REASON_MAX));
     else if (inquiry->lost_pull_secret && !inquiry->has_pull_secret)

@@ -26,7 +26,10 @@ static Neighbours survey_neighbours(const PodDriver *driver, const Resources *al
     LIST_FOREACH(other, &driver->node->pods, link)
         if (other->pod)
             neighbours_add(&survey, other->pod, &other->history);
-    return neighbours_finish(&survey, allocatable);
+
+    Neighbours neighbours = neighbours_finish(&survey, allocatable);
+    neighbours.n_replaced = replacements_count(&driver->node->limiter->replacements, &driver->ref, now(driver));
+    return neighbours;
 }
 
 static Facts facts_without_census(const PodDriver *driver) {

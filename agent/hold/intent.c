@@ -12,6 +12,7 @@
 
 #define INTRUDERS_PATH STATE_DIR "/hold-intruders"
 #define CORDON_DRAFT_PATH STATE_DIR "/hold-draft"
+#define CORDON_SLACK_USEC USEC_PER_SEC
 /* Not in RUNTIME_DIR, which goes when the daemon stops. */
 #define LOCK_PATH "/run/podmend-hold.lock"
 #define LOCK_POLL_USEC (20 * USEC_PER_MSEC)
@@ -86,9 +87,13 @@ int hold_intent_write(const HoldIntent *intent, Error *error) {
 
 /* The daemon cannot make the lock's file, so it never replaces a record. */
 int hold_record_cordon(const Config *config, const char *node_name, usec_t span_usec, Error *error) {
+    _cleanup_(hold_intent_done) HoldIntent old = hold_intent_read();
     usec_t now = clock_monotonic();
 
-    if (access(HOLD_INTENT_PATH, F_OK) == 0)
+    /* The record of a patch that has just met a conflict will do for the next try. */
+    if (old.is_only_cordon && old.deadline_usec + CORDON_SLACK_USEC >= now + span_usec)
+        return 0;
+    if (old.exists)
         return error_set(error, -EBUSY, "another hold has not ended yet");
 
     _cleanup_(hold_intent_done) HoldIntent intent = {

@@ -139,6 +139,17 @@ static uint64_t decode_size_hash(const cJSON *spec, const cJSON *json) {
     return string_hash(sizes);
 }
 
+static usec_t decode_start_budget(const cJSON *json) {
+    const cJSON *probe = json_get(json, "startupProbe");
+    usec_t tries = probe ? (usec_t)MIN(MAX(json_int(probe, "failureThreshold", 3), 0), UINT16_MAX) : 0;
+    usec_t startup =
+        decode_seconds(probe, "initialDelaySeconds", 0) + tries * decode_seconds(probe, "periodSeconds", 10);
+    usec_t liveness = decode_seconds(json, "livenessProbe.initialDelaySeconds", 0);
+    usec_t readiness = decode_seconds(json, "readinessProbe.initialDelaySeconds", 0);
+
+    return MAX(startup, MAX(liveness, readiness));
+}
+
 static PullPolicy decode_pull_policy(const cJSON *json) {
     const char *name = json_string(json, "imagePullPolicy");
 
@@ -169,6 +180,7 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
         container->size_hash = decode_size_hash(spec, json);
         container->pull_policy = decode_pull_policy(json);
         container->has_post_start = json_get(json, "lifecycle.postStart");
+        pod->start_budget_usec = usec_add(pod->start_budget_usec, decode_start_budget(json));
         decode_exit_rules(json, container);
         decode_hook(json, &container->pre_stop);
     }

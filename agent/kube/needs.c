@@ -138,9 +138,21 @@ static void add_containers(Needs *needs, const cJSON *containers, const cJSON *s
         }
 }
 
+static bool any_has_had_its_image(const cJSON *statuses) {
+    JSON_FOREACH(status, statuses)
+        if (!isempty(json_string(status, "imageID")))
+            return true;
+    return false;
+}
+
 Needs needs_decode(const cJSON *pod, const char *container) {
     const cJSON *spec = json_get(pod, "spec");
     Needs needs = {0};
+
+    /* A pod of which nothing has ever run has nothing that a new one would lack. */
+    if (!any_has_had_its_image(json_get(pod, "status.initContainerStatuses")) &&
+        !any_has_had_its_image(json_get(pod, "status.containerStatuses")))
+        return needs;
 
     add_containers(&needs, json_get(spec, "initContainers"), json_get(pod, "status.initContainerStatuses"), container);
     add_containers(&needs, json_get(spec, "containers"), json_get(pod, "status.containerStatuses"), container);
@@ -176,7 +188,8 @@ char *need_title(const Need *need) {
 char *need_find_flaw(const Need *need, const cJSON *object) {
     _cleanup_free_ char *title = need_title(need);
 
-    if (need->kind != NEED_VOLUME && json_get(object, "metadata.deletionTimestamp"))
+    if ((need->kind == NEED_CLAIM || need->kind == NEED_RESOURCE_CLAIM) &&
+        json_get(object, "metadata.deletionTimestamp"))
         return xasprintf("%s is being deleted", title);
     FOREACH(key, need->keys.items, need->keys.n)
         if (!cJSON_GetObjectItemCaseSensitive(json_get(object, "data"), *key) &&
@@ -198,4 +211,16 @@ bool volume_is_bound_to_node(const cJSON *volume) {
             return true;
     }
     return json_get(term, "matchFields") || json_get(volume, "spec.local");
+}
+
+/* The message quotes the image, whose name may hold any of these words, but no space. */
+bool pull_error_asks_for_credentials(const char *message) {
+    static const char *const phrases[] = {
+        "401 unauthorized", "403 forbidden", "authorization failed", "access denied", "authentication required",
+        " unauthorized: ",  " denied: ",     "no basic auth"};
+
+    FOREACH(phrase, phrases + 0, ELEMENTSOF(phrases))
+        if (strcasestr(message, *phrase))
+            return true;
+    return false;
 }

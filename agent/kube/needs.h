@@ -43,3 +43,5 @@ char *need_title(const Need *need);
 /* What is wrong with the object that the API server has, or NULL. The caller frees it. */
 char *need_find_flaw(const Need *need, const cJSON *object);
 bool volume_is_bound_to_node(const cJSON *volume);
+/* By the runtime's message. */
+bool pull_error_asks_for_credentials(const char *message);

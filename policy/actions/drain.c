@@ -53,6 +53,11 @@ void drain_services_checked(Pass *pass, StepResult result) {
         restart->drain.state = result == STEP_REFUSED ? DRAIN_STAYING : DRAIN_LEAVING;
 }
 
+void drain_suspend(Restart *restart) {
+    if (restart->send_by_usec != USEC_INFINITY)
+        restart->drain = (Drain){0};
+}
+
 /* From when the kubelet shows that, its own word keeps the pod out. */
 static bool any_target_is_shown_ready(const Pass *pass) {
     const Restart *restart = &pass->history->restart;
@@ -101,8 +106,8 @@ void drain_want_conditions(Pass *pass) {
     const Restart *restart = &pass->history->restart;
     bool is_out = restart->drain.state == DRAIN_LEAVING || restart->state == RESTART_STARTING;
 
-    if (!any_target_is_shown_ready(pass))
-        put_back(pass);
-    else if (is_out)
+    if (is_out && any_target_is_shown_ready(pass))
         take_out(pass);
+    else if (!any_target_is_shown_ready(pass) || pass->facts->node.blind)
+        put_back(pass);
 }

@@ -228,8 +228,10 @@ static void schedule_retry(Pass *pass, StepResult result, const char *message) {
                                          "The eviction failed, and will be tried again: %s", message),
                           ACTION_DELETE, eviction->cause, eviction->origin);
     deletion->refused = result == STEP_REFUSED;
-    if (result == STEP_REFUSED || result == STEP_DEFERRED)
+    if (result == STEP_REFUSED || result == STEP_DEFERRED) {
         deletion->probe = PROBE_TURNED_DOWN;
+        pass->history->cordon = (Cordon){0};
+    }
     deletion->retry_usec = pass->now + usec_doubled(RETRY_FIRST_USEC, deletion->n_tries++, RETRY_MAX_USEC);
 }
 

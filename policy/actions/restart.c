@@ -227,6 +227,8 @@ static void advance_stopping(Pass *pass, bool braked) {
     Restart *restart = &pass->history->restart;
     bool any_alive = false, may_go_on = !pass->facts->node.blind && drain_advance(pass);
 
+    if (pass->facts->node.blind)
+        drain_suspend(restart);
     if (!may_go_on)
         restart_suspend(pass);
     else if (restart->grace_began_usec == 0)

@@ -69,10 +69,10 @@ static const Check checks[] = {
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_record,          ask_owner_record},
 
     {STAGE_READINGS, RESTART,         CAUSE_IS_PLANNED,     check_turn,                  ask_turn},
-    {STAGE_READINGS, RESTART,         0,                    check_can_start,             ask_can_start},
-    {STAGE_READINGS, EVICT | RECYCLE, AUTOMATIC,            check_can_start,             ask_can_start},
     {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
+    {STAGE_READINGS, RESTART,         0,                    check_can_start,             ask_can_start},
+    {STAGE_READINGS, DELETE | RECYCLE,AUTOMATIC,            check_can_start,             ask_can_start},
     {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
     {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},
     {STAGE_READINGS, RESTART,         0,                    check_exits_are_shown,       NULL},

@@ -62,11 +62,13 @@ CheckResult check_recreated(const Pass *pass, _unused_ const Candidate *candidat
 /* A node cannot see the pods that wait for room. Where it has room for one more like this, none of that size does. */
 CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
     const char *scarce = pass->facts->neighbours.scarce_resource;
+    /* Replacing a pod that has only ever crashed, so late, would revive a rollout that has failed. */
+    bool has_waited = (pass->history->health.was_healthy || cause_has(candidate->cause, CAUSE_IS_DEADLINE)) &&
+                      pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC);
 
     /* A group's members go together. */
-    if (!scarce || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
-        pass->policy->ignored_blocks & IGNORE_NODE_FULL ||
-        pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC))
+    if (!scarce || has_waited || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
+        pass->policy->ignored_blocks & IGNORE_NODE_FULL)
         return check_passed();
     return check_blocked(BLOCK_NODE_FULL, xasprintf("too little %s", scarce), pass->now + NODE_FULL_RECHECK_USEC);
 }
@@ -122,7 +124,7 @@ CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
         return check_targets_can_start(pass, candidate);
 
     CheckResult result =
-        candidate->method == METHOD_EVICT && check->only_here ? check_node_takes_it_back(pass) : check_passed();
+        candidate->method != METHOD_RECYCLE && check->only_here ? check_node_takes_it_back(pass) : check_passed();
     return result.status != CHECK_PASSED ? result : judge_start_check(pass, check);
 }
 
@@ -151,7 +153,7 @@ void can_start_checked(Pass *pass, const Step *step, StepResult result, const ch
     if (result == STEP_DONE || result == STEP_ONLY_HERE) {
         free(check->obstacle);
         *check = (StartCheck){.passed_usec = pass->now, .only_here = result == STEP_ONLY_HERE};
-    } else if (result == STEP_REFUSED) {
+    } else if (result != STEP_DROPPED) {
         string_set(&check->obstacle, message);
         check->passed_usec = 0;
         check->retry_usec = pass->now + usec_doubled(START_RETRY_FIRST_USEC, check->n_refusals++, START_RETRY_MAX_USEC);

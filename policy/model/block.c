@@ -33,10 +33,11 @@ const BlockInfo blocks[N_BLOCKS] = {
     [BLOCK_CANNOT_START] = {"CannotStart", BLOCK_IS_OUTAGE,
                             "What runs now could not be started again. Restore what is missing. If the new pod does "
                             "not need it, set IgnoreBlocks=CannotStart."},
-    [BLOCK_NODE_FULL] = {"NodeFull", 0,
-                         "This node has no room for the new pod beside the old one, so a waiting pod could take its "
-                         "place. The pod gets 10 minutes to recover by itself. If your cluster has room or adds "
-                         "nodes, set IgnoreBlocks=NodeFull."},
+    [BLOCK_NODE_FULL] =
+        {"NodeFull", 0,
+         "This node has no room for the new pod beside the old one, so a waiting pod could take its "
+         "place. The pod gets at least 10 minutes to recover by itself. If your cluster has room or adds "
+         "nodes, set IgnoreBlocks=NodeFull."},
     [BLOCK_PROTECTED_NAMESPACE] = {"ProtectedNamespace", BLOCK_IS_LASTING | BLOCK_IS_BRAKE,
                                    "The namespace is in ProtectedNamespaces=. Take it out, or narrow the policy."},
     [BLOCK_RESTART_POLICY] = {"RestartPolicy", BLOCK_IS_LASTING,

@@ -172,10 +172,11 @@ typedef struct Pod {
     bool skips_scheduler; /* it was created with its nodeName */
     Resources requests;
     usec_t grace_usec;
-    char *subdomain;         /* for a StatefulSet's pod, the set's Service */
-    int64_t fs_group;        /* -1 for none */
-    Strv doubts;             /* its ways to change what a recycle cannot reach, as AcceptDoubts= names them */
-    const char *final_doubt; /* one that cannot be accepted, or NULL; static */
+    usec_t start_budget_usec; /* how long its probes say that its containers may take to start, one after the other */
+    char *subdomain;          /* for a StatefulSet's pod, the set's Service */
+    int64_t fs_group;         /* -1 for none */
+    Strv doubts;              /* its ways to change what a recycle cannot reach, as AcceptDoubts= names them */
+    const char *final_doubt;  /* one that cannot be accepted, or NULL; static */
 
     Phase phase;
     bool terminating;

@@ -7,6 +7,8 @@
 
 /* Starts of a second or two vary by more than any factor. */
 #define SIBLING_DEADLINE_MIN_USEC (30 * USEC_PER_SEC)
+/* A sibling's becoming healthy does not wake this pod. */
+#define SIBLING_RECHECK_USEC (10 * USEC_PER_SEC)
 
 static void settle_trouble(Pass *pass, usec_t before_usec) {
     exits_settle(&pass->history->exits, before_usec);
@@ -154,6 +156,16 @@ static usec_t excused_until(const History *history) {
     return restart_is_excused(&history->restart) ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
 }
 
+/* It is a bet that the pod hangs. One that was lost here suggests that later pods are slower, so the next waits longer.
+ */
+static usec_t span_by_siblings(const Facts *facts) {
+    const Neighbours *neighbours = &facts->neighbours;
+    usec_t span = MIN(neighbours->sibling_start_usec, USEC_PER_DAY) * facts->policy->start_deadline_factor;
+
+    span = usec_doubled(MAX(span, SIBLING_DEADLINE_MIN_USEC), 2 * neighbours->n_replaced, USEC_PER_DAY);
+    return usec_add(span, facts->pod->start_budget_usec);
+}
+
 Deadline health_deadline(const Facts *facts, const Health *health) {
     const Policy *policy = facts->policy;
     usec_t sibling = facts->neighbours.sibling_start_usec;
@@ -167,7 +179,7 @@ Deadline health_deadline(const Facts *facts, const Health *health) {
     if (streq(deadline.origin, "default") && policy->start_deadline_factor != 0 && sibling != 0 &&
         facts->runtime->sandbox_id) {
         deadline.origin = policy->origins[KEY_START_DEADLINE_FACTOR];
-        deadline.span_usec = MAX(MIN(sibling, USEC_PER_DAY) * policy->start_deadline_factor, SIBLING_DEADLINE_MIN_USEC);
+        deadline.span_usec = span_by_siblings(facts);
     }
     return deadline;
 }
@@ -232,6 +244,8 @@ static void start_deadlines(Pass *pass) {
         health->covered_since_usec = 0;
     else if (health->covered_since_usec == 0 && pass->pod->started)
         health->covered_since_usec = pass->now;
+    if (!health->was_healthy && health->covered_since_usec == 0 && pass->policy->start_deadline_factor != 0)
+        pass_wake_at(pass, pass->now + SIBLING_RECHECK_USEC);
 }
 
 /* A pod that the kubelet evicts also ends as Succeeded, if its containers exit with 0. */

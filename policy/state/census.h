@@ -22,6 +22,7 @@ WorkloadCount census_finish(Census *census);
 typedef struct Neighbours {
     const char *scarce_resource; /* of which a second pod like this one would find too little; or NULL. Borrowed */
     usec_t sibling_start_usec;   /* the longest that a pod of the same revision has taken to become ready, or 0 */
+    uint64_t n_replaced;         /* here, and in vain so far */
 } Neighbours;
 
 /* Starts out zeroed, but for the pod. */

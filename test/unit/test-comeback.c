@@ -77,8 +77,9 @@ START_TEST(a_pod_is_kept_until_what_a_new_one_needs_is_back) {
     ck_assert_ptr_null(wanted(STEP_CHECK_START));
 
     elapse(SECONDS(2));
-    answer_start_check(STEP_FAILED, "the API server is down");
-    ck_assert_ptr_null(wanted(STEP_EVICT));
+    answer_start_check(STEP_FAILED, "the Secret cannot be decrypted");
+    ck_assert_str_eq(scene.history.start_check.obstacle, "the Secret cannot be decrypted");
+    elapse(SECONDS(4));
     if (_i == 0)
         answer_start_check(STEP_DONE, NULL);
     else {
@@ -111,14 +112,15 @@ START_TEST(a_restart_asks_about_each_container_that_still_runs) {
 
 START_TEST(on_a_full_node_a_pod_gets_ten_minutes_to_recover) {
     scene.facts.neighbours.scarce_resource = "cpu";
+    scene.history.health.was_healthy = _i != 2;
     crash_under_delete();
     assert_deletion_blocked(BLOCK_NODE_FULL, "too little cpu");
     elapse(9 * USEC_PER_MINUTE);
     ck_assert_ptr_null(wanted(STEP_EVICT));
     if (_i == 1)
         configure("IgnoreBlocks=NodeFull");
-    elapse(_i == 0 ? USEC_PER_MINUTE : 0);
-    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+    elapse(_i == 1 ? 0 : USEC_PER_MINUTE);
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i != 2);
 }
 
 START_TEST(a_node_is_full_where_a_second_such_pod_would_not_fit) {
@@ -190,7 +192,7 @@ int main(void) {
     tcase_add_test(tests, a_jobs_pod_is_never_deleted);
     tcase_add_loop_test(tests, a_pod_is_kept_until_what_a_new_one_needs_is_back, 0, 2);
     tcase_add_test(tests, a_restart_asks_about_each_container_that_still_runs);
-    tcase_add_loop_test(tests, on_a_full_node_a_pod_gets_ten_minutes_to_recover, 0, 2);
+    tcase_add_loop_test(tests, on_a_full_node_a_pod_gets_ten_minutes_to_recover, 0, 3);
     tcase_add_loop_test(tests, a_node_is_full_where_a_second_such_pod_would_not_fit, 0, 3);
     tcase_add_test(tests, a_deleted_pod_that_stays_is_reported_once_with_its_finalizer);
     tcase_add_test(tests, a_container_that_does_not_return_is_reported);

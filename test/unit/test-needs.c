@@ -65,10 +65,10 @@ START_TEST(a_new_pod_needs_more_than_a_new_container) {
 static const char *const objects[][2] = {
     {"{'data':{'password':'c2VjcmV0'}}", NULL},
     {"{'data':{'other':'c2VjcmV0'}}", "Secret db has no key password"},
-    {"{'metadata':{'deletionTimestamp':'now'},'data':{'password':''}}", "Secret db is being deleted"},
+    {"{'metadata':{'deletionTimestamp':'now'},'data':{'password':''}}", NULL},
 };
 
-START_TEST(an_object_must_have_its_keys_and_be_staying) {
+START_TEST(an_object_must_have_its_keys) {
     _cleanup_json_ cJSON *json = parse(busy_pod), *object = parse(objects[_i][0]);
     _cleanup_(needs_done) Needs needs = needs_decode(json, "app");
     _cleanup_free_ char *flaw = need_find_flaw(needs.items, object);
@@ -83,6 +83,30 @@ START_TEST(a_volume_of_one_node_binds_the_pod_and_one_of_a_zone_does_not) {
     _cleanup_json_ cJSON *volume = parse(text);
 
     ck_assert_int_eq(volume_is_bound_to_node(volume), _i == 0);
+}
+
+static const struct {
+    const char *message;
+    bool asks;
+} pull_errors[] = {
+    {"failed to resolve reference \"r.io/web:1\": pull access denied, authorization failed: no basic auth credentials",
+     true},
+    {"unexpected status from HEAD request to https://r.io/v2/web/manifests/1: 403 Forbidden", true},
+    {"reading manifest 1 in r.io/web: unauthorized: access to the requested resource is not authorized", true},
+    {"failed to resolve reference \"r.io/unauthorized-authentication:1\": connect: connection refused", false},
+    {"failed to resolve reference \"r.io/web:1\": dial tcp 10.0.0.1:443: connect: permission denied", false},
+};
+
+START_TEST(only_the_registrys_own_words_say_that_it_wants_credentials) {
+    ck_assert_int_eq(pull_error_asks_for_credentials(pull_errors[_i].message), pull_errors[_i].asks);
+}
+
+START_TEST(the_probes_say_how_long_a_start_may_take) {
+    _cleanup_(pod_freep) Pod *pod =
+        decode("", "'containers':[{'name':'a','startupProbe':{'periodSeconds':5,'failureThreshold':60}},"
+                   "{'name':'b','livenessProbe':{'initialDelaySeconds':20}}]");
+
+    ck_assert_uint_eq(pod->start_budget_usec, 320 * USEC_PER_SEC);
 }
 
 #define REQUESTS(list) "'resources':{'requests':{" list "}}"
@@ -130,8 +154,10 @@ int main(void) {
     TCase *tests = tcase_create("needs");
 
     tcase_add_loop_test(tests, a_new_pod_needs_more_than_a_new_container, 0, ELEMENTSOF(starts));
-    tcase_add_loop_test(tests, an_object_must_have_its_keys_and_be_staying, 0, ELEMENTSOF(objects));
+    tcase_add_loop_test(tests, an_object_must_have_its_keys, 0, ELEMENTSOF(objects));
     tcase_add_loop_test(tests, a_volume_of_one_node_binds_the_pod_and_one_of_a_zone_does_not, 0, 2);
+    tcase_add_loop_test(tests, only_the_registrys_own_words_say_that_it_wants_credentials, 0, ELEMENTSOF(pull_errors));
+    tcase_add_test(tests, the_probes_say_how_long_a_start_may_take);
     tcase_add_test(tests, requests_add_up_as_for_the_scheduler);
     tcase_add_test(tests, a_volume_is_local_data_unless_the_pod_says_that_it_may_be_lost);
     tcase_add_test(tests, a_resize_of_the_pod_is_an_edit_of_each_container_without_its_own_limit);

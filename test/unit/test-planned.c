@@ -62,6 +62,22 @@ START_TEST(a_restart_that_is_called_off_puts_the_pod_back) {
     ck_assert_int_eq(scene.outcome.patch.healthy.status, has_gate ? TRUTH_TRUE : TRUTH_ABSENT);
 }
 
+START_TEST(an_untouched_pod_is_not_kept_out_while_podmend_is_blind) {
+    scene.pod->ready.status = TRUTH_TRUE;
+    scene.pod->healthy = (Condition){.status = TRUTH_TRUE, .is_gate = true};
+    request_restart_alone();
+    show(&scene.pod->healthy, &scene.outcome.patch.healthy);
+    scene.facts.node.blind = true;
+    decide();
+    ck_assert_int_eq(scene.outcome.patch.ready.status, TRUTH_ABSENT);
+    ck_assert_int_eq(scene.outcome.patch.healthy.status, TRUTH_TRUE);
+
+    scene.facts.node.blind = false;
+    elapse(SECONDS(2));
+    ck_assert_int_eq(scene.outcome.patch.ready.status, TRUTH_FALSE);
+    ck_assert_ptr_null(wanted(STEP_STOP));
+}
+
 START_TEST(an_automatic_restart_leaves_the_last_pod_in_its_service_until_it_has_stopped) {
     scene.pod->ready.status = TRUTH_TRUE;
     configure("OnOOM=Restart");
@@ -198,6 +214,7 @@ int main(void) {
 
     tcase_add_test(tests, the_pod_is_out_of_its_services_before_the_hook);
     tcase_add_loop_test(tests, a_restart_that_is_called_off_puts_the_pod_back, 0, 2);
+    tcase_add_test(tests, an_untouched_pod_is_not_kept_out_while_podmend_is_blind);
     tcase_add_loop_test(tests, an_automatic_restart_leaves_the_last_pod_in_its_service_until_it_has_stopped, 0, 2);
     tcase_add_test(tests, a_record_goes_only_when_the_kubelet_backs_off);
     tcase_add_test(tests, a_pod_waits_for_its_turn_and_gives_it_back_once_it_is_ready);

@@ -209,6 +209,20 @@ START_TEST(a_start_deadline_can_follow_from_the_siblings) {
     ck_assert_int_eq(wanted(STEP_EVICT) != NULL, deadlines[_i].deadline_usec != 0);
 }
 
+START_TEST(that_deadline_allows_for_the_probes_and_for_a_lost_bet) {
+    hang_at_start();
+    configure("StartDeadlineFactor=5");
+    decide();
+    ck_assert_uint_ne(scene.outcome.wake_usec, 0);
+
+    scene.facts.neighbours = (Neighbours){.sibling_start_usec = SECONDS(2), .n_replaced = 1};
+    scene.pod->start_budget_usec = SECONDS(300);
+    elapse(SECONDS(419));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    elapse(SECONDS(1));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
 START_TEST(a_guessed_deadline_ends_only_a_pod_that_has_failed) {
     hang_at_start();
     configure("StartDeadlineFrom=example.com/deadline StartDeadlineSec=10min");
@@ -239,6 +253,7 @@ int main(void) {
     tcase_add_loop_test(tests, three_workloads_that_are_well_elsewhere_blame_the_node_until_one_is_well_here, 0, 2);
     tcase_add_loop_test(tests, nothing_else_blames_the_node, 0, 4);
     tcase_add_loop_test(tests, a_start_deadline_can_follow_from_the_siblings, 0, ELEMENTSOF(deadlines));
+    tcase_add_test(tests, that_deadline_allows_for_the_probes_and_for_a_lost_bet);
     tcase_add_loop_test(tests, a_guessed_deadline_ends_only_a_pod_that_has_failed, 0, 2);
     return scratch_run("replace", tests);
 }
