@@ -4,8 +4,8 @@ import pytest
 
 from harness import IDLE, deployment, holds_for, pdb, wait_for
 from harness.fleet import MANIFEST, NO_LOCAL_LIMIT, accepted, journal, spread, start_all
-from harness.recovery import (launch, on_term, request_restart, shared_lines, shell_hook, start, wait_answer,
-                              wait_seen_ready)
+from harness.recovery import (launch, on_term, request_restart, shared_lines, shell_hook, start, tell, until_told,
+                              wait_answer, wait_seen_ready)
 
 FAILS_HERE = "podmend.io/PodsFailHere"
 ELSEWHERE = f"{NO_LOCAL_LIMIT}[Policy]\nRecovery=Delete\nReplaceElsewhere=yes\n"
@@ -26,7 +26,7 @@ def drawn_to(node, name):
 
 def wait_uncordoned(node):
     __tracebackhide__ = True
-    wait_for(lambda: not node.cordoned() and "podmend.io/hold" not in node.annotations(), f"{node.name}'s cordon to end")
+    wait_for(lambda: not node.cordoned() and "podmend.io/hold" not in node.annotations(), "the cordon to end")
 
 
 def blamed(cluster):
@@ -105,23 +105,45 @@ def test_the_cordon_ends_without_the_daemon_and_an_operators_stays(node):
     node.remove(BROKEN)
 
 
-def test_the_pods_of_one_owner_restart_one_at_a_time_over_all_nodes(cluster):
+def run_replicas(cluster, policy, hook_seconds, script="", **options):
+    """Three on three nodes. They note each start and each hook in one file."""
     cluster.apply(MANIFEST)
-    start_all(cluster, "[Policy]\nAllowAnnotations=restart\n")
-    web = launch(cluster, deployment("web", f"echo start $HOSTNAME >>/shared/log; {on_term('exit 0')}", replicas=3,
-                                     app=shell_hook("echo hook $HOSTNAME >>/shared/log; sleep 1"),
-                                     terminationGracePeriodSeconds=30, **spread("web")))
+    start_all(cluster, f"[Policy]\n{policy}\n")
+    hook = shell_hook(f"echo hook $HOSTNAME >>/shared/log; sleep {hook_seconds}")
+    web = launch(cluster, deployment("web", f"echo start $HOSTNAME >>/shared/log; {script} {on_term('exit 0')}",
+                                     replicas=3, app=hook, terminationGracePeriodSeconds=30, **spread("web"),
+                                     **options))
     cluster.create(pdb("web", maxUnavailable=1))
     pods = web.wait_pods(3, ready=True)
     wait_seen_ready(*pods)
+    return pods
+
+
+def check_one_at_a_time(cluster, count):
+    lines = wait_for(lambda: len(log := shared_lines(cluster.nodes[0], "log")[3:]) >= 2 * count and log[:2 * count],
+                     f"{count} restarts", 900, interval=0.5)
+    assert [line.split()[0] for line in lines] == ["hook", "start"] * count
+    assert [line.split()[1] for line in lines[::2]] == [line.split()[1] for line in lines[1::2]]
+
+
+def test_requested_restarts_take_turns_over_all_nodes(cluster):
+    pods = run_replicas(cluster, "AllowAnnotations=restart", 1)
     for each in pods:
         request_restart(each)
+    check_one_at_a_time(cluster, 3)
     for each in pods:
         wait_answer(each)
 
-    lines = wait_for(lambda: len(log := shared_lines(cluster.nodes[0], "log")) == 9 and log[3:], "the last start")
-    assert [line.split()[0] for line in lines] == ["hook", "start"] * 3
-    assert [line.split()[1] for line in lines[::2]] == [line.split()[1] for line in lines[1::2]]
+
+@pytest.mark.full
+def test_replicas_that_leak_alike_restart_one_at_a_time(cluster):
+    # It stops short of the limit, so that no kill depends on the machine's speed.
+    leak = (f"(({until_told('leak')}; for step in $(seq 190); do head -c 512k /dev/zero; sleep 1.5; done; sleep 9999)"
+            " | tail) </dev/null >/dev/null 2>&1 &")
+    run_replicas(cluster, "RestartAtMemory=80%", 15, leak, memory="100Mi")
+    tell(cluster.nodes[0], "leak")
+    check_one_at_a_time(cluster, 3)
+    assert not journal(cluster, "OOMKilled")
 
 
 @pytest.mark.full

@@ -52,7 +52,7 @@ def test_a_pod_leaves_its_service_for_a_restart_and_keeps_its_previous_log(node)
         assert seconds(ready_patches(target, "False")[0]) < hooked
         wait_for(lambda: not in_service(target), f"{target} to be out of its Service")
     # The kubelet sets Ready back, unless the gate says no.
-    wait_for(lambda: all(len(ready_patches(each, "False")) > 1 for each in (plain, foreign)), "Ready to be written again")
+    wait_for(lambda: all(len(ready_patches(each, "False")) > 1 for each in (plain, foreign)), "a second patch")
     assert not gated.ready() and gated.condition(HEALTHY, status="False", reason="Restarting")
 
     node.podmend.cli("pause")

@@ -5,7 +5,7 @@ import pytest
 from harness import IDLE, container, deployment, job, pod, wait_for
 from harness.recovery import (
     ANNOTATIONS_RULE, CRASH, NEVER_READY, evicted, evictions, first_pod, launch, policy, request_restart, runs, said,
-    shared_lines, sharing, start, wait_answer, wait_blocked, wait_evicted, wait_health, wait_restarts, wait_said)
+    shared_lines, sharing, start, wait_answer, wait_blocked, wait_health, wait_restarts, wait_said)
 
 FAILS_ON_SIGTERM = "trap 'exit 1' TERM; sleep 9999 & wait"
 
@@ -48,10 +48,10 @@ def test_jobs(node):
         job("done", "sleep 1", initContainers=[container("sidecar", FAILS_ON_SIGTERM, restartPolicy="Always")]),
         job("failed", CRASH, workload_spec={"backoffLimit": 0}),
         job("retried", runs(CRASH, CRASH, "true"), restartPolicy="OnFailure"),
-        job("replaced", runs(CRASH, IDLE, log="replaced"), restartPolicy="OnFailure")]}
-    done, failed, retried, replaced = map(first_pod, jobs.values())
+        job("listed", runs(CRASH, IDLE), restartPolicy="OnFailure")]}
+    done, failed, retried, listed = map(first_pod, jobs.values())
 
-    wait_evicted(replaced)
+    wait_blocked(listed, "NotRecreated")
     wait_blocked(retried, "OwnerKind")
     wait_health(failed, "False", "Crashed")
     for name, outcome in ("done", "Complete"), ("failed", "Failed"), ("retried", "Complete"):
@@ -60,7 +60,7 @@ def test_jobs(node):
 
     assert done.container_status("sidecar")["state"]["terminated"]["exitCode"] != 0
     assert [failed_containers(each) for each in (done, failed, retried)] == [[], ["app"], ["app", "app"]]
-    assert evicted(node) == [replaced.uid] and not node.podmend.journal(PODMEND_EVENT="Restarted")
+    assert not evicted(node) and not node.podmend.journal(PODMEND_EVENT="Restarted")
     assert [len(shared_lines(node, retried.name)), failed.restart_count()] == [3, 0]
 
 

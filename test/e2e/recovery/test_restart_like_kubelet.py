@@ -150,8 +150,9 @@ def test_an_http_hook_follows_redirects_on_its_own_host(node):
         assert [name for name, each in pods.items() if said(each, "ActionFailed")] == ["endless"]
 
 
-def test_a_restarted_container_that_must_be_pulled_stays_down_with_its_registry(node):
-    start(node)
+@pytest.mark.full
+def test_without_the_check_a_container_that_must_be_pulled_stays_down_with_its_registry(node):
+    start(node, "[Policy]\nAllowAnnotations=yes\nIgnoreBlocks=CannotStart\n")
     with Registry(node) as registry:
         pods = always, cached = [node.create(pod(name, app=registry.image(name, pull)))
                                  for name, pull in (("always", "Always"), ("cached", "IfNotPresent"))]
