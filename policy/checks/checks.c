@@ -60,6 +60,7 @@ static const Check checks[] = {
     {STAGE_BARS,     ANY,             0,                    check_state_is_writable,     NULL},
 
     {STAGE_TURN,     RESTART,         0,                    check_no_eviction_in_flight, NULL},
+    {STAGE_TURN,     EVICT,           CAUSE_BLAMES_POD,     check_new_run,               NULL},
     {STAGE_TURN,     EVICT,           0,                    check_eviction_retry,        NULL},
     {STAGE_TURN,     EVICT,           0,                    check_probe_after_refusal,   ask_eviction_probe},
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_backoff,         NULL},

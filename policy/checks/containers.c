@@ -3,6 +3,7 @@
 #include "policy/pass/progress.h"
 
 #define HURRIED_RESTARTS_MAX 20
+#define NEW_RUN_PATIENCE_USEC (30 * USEC_PER_SEC)
 
 /* The kubelet applies its rules to any exit, whoever has caused it, and then gives the other containers no grace. */
 static bool stop_would_restart_all(const Pass *pass, const Container *container) {
@@ -36,6 +37,25 @@ CheckResult check_hurried_restarts(const Pass *pass, const Candidate *candidate)
         return check_passed();
     return check_blocked(BLOCK_GAVE_UP,
                          xasprintf("%" PRIu64 " hurried restarts, and never healthy", history->spacing.n_hurried), 0);
+}
+
+/* What has held a deletion up is often what kept the pod down, like a registry or the peers that a budget counts. It
+ * ends just as the kubelet tries again, and that run has a head start on any new pod. */
+CheckResult check_new_run(const Pass *pass, const Candidate *candidate) {
+    usec_t since = MAX(usec_add(candidate->due_usec, SETTLE_USEC), history_trouble(pass->history).usec);
+    usec_t ready_since = pass->history->health.ready_since_usec;
+
+    if (cause_has(candidate->cause, CAUSE_IS_DEADLINE) || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP))
+        return check_passed();
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        usec_t ends = usec_add(instance->created_usec + NEW_RUN_PATIENCE_USEC, pass->pod->start_budget_usec);
+
+        if (ready_since != 0)
+            ends = MAX(ends, ready_since + SETTLE_USEC);
+        if (instance->state != INSTANCE_EXITED && instance->created_usec > since && pass->now < ends)
+            return check_waiting("a new run to become ready", ends);
+    }
+    return check_passed();
 }
 
 CheckResult check_no_restart_under_way(const Pass *pass, _unused_ const Candidate *candidate) {

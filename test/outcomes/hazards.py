@@ -54,7 +54,8 @@ class DependencyDown(Incident):
     terms = Terms(restarts=3 * REPLICAS)
     turn = Turn.LONG
     window = 420  # the kubelet's back-off outlasts the outage by minutes
-    OUTAGE = 180
+    # The kubelet's fifth restart comes after about 180 s, so an outage that ended then would be decided by chance.
+    OUTAGE = 210
 
     def deploy(self, trial: Trial) -> None:
         trial.serve(web(server('[ ! -e /shared/down ] || fatal "the database does not answer"')))

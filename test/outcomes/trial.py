@@ -98,4 +98,4 @@ class Trial:
         for where, options in ("logs", []), ("logs --previous", ["--previous"]):
             if any(shows("logs", pod.name, "--container=app", *options) for pod in pods):
                 return where
-        return "get events" if shows("get", "events") else None
+        return "describe" if shows("describe", self.workload.kind, self.workload.name) else None

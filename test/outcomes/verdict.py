@@ -69,7 +69,8 @@ def losses_in_counts(terms: Terms, control: list[Figures], podmend: Figures) -> 
 
 def wins_over_time(control: list[Figures], podmend: Figures) -> bool:
     bests = {figure: min(values(control, figure)) for figure in COSTS}
-    return any(best > 0 and getattr(podmend, figure) * WIN_FACTOR <= best for figure, best in bests.items())
+    return any(best > LEAST_SPREAD[figure] and getattr(podmend, figure) * WIN_FACTOR <= best
+               for figure, best in bests.items())
 
 
 def wins_in_counts(control: list[Figures], podmend: Figures) -> bool:

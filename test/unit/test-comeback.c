@@ -90,6 +90,25 @@ START_TEST(a_pod_is_kept_until_what_a_new_one_needs_is_back) {
     ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
 }
 
+START_TEST(a_run_that_begins_as_a_block_ends_gets_its_chance) {
+    scene.facts.node.paused = true;
+    crash_under_delete();
+    elapse(USEC_PER_MINUTE);
+    start("app");
+    container_named("app")->ready = false;
+    scene.facts.node.paused = false;
+    elapse(SECONDS(25));
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+
+    if (_i == 0)
+        container_named("app")->ready = true;
+    else if (_i == 1)
+        finish("app", 1);
+    elapse(_i == 0 ? SECONDS(10) : _i == 1 ? 0 : SECONDS(5));
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i != 0);
+    ck_assert_int_eq(scene.history.health.healthy, _i == 0);
+}
+
 START_TEST(a_restart_asks_about_each_container_that_still_runs) {
     scene.answers_start_checks = true;
     configure("AllowAnnotations=yes");
@@ -191,6 +210,7 @@ int main(void) {
     tcase_add_loop_test(tests, a_taint_keeps_a_free_pod_only_if_a_volume_binds_it, 0, 2);
     tcase_add_test(tests, a_jobs_pod_is_never_deleted);
     tcase_add_loop_test(tests, a_pod_is_kept_until_what_a_new_one_needs_is_back, 0, 2);
+    tcase_add_loop_test(tests, a_run_that_begins_as_a_block_ends_gets_its_chance, 0, 3);
     tcase_add_test(tests, a_restart_asks_about_each_container_that_still_runs);
     tcase_add_loop_test(tests, on_a_full_node_a_pod_gets_ten_minutes_to_recover, 0, 3);
     tcase_add_loop_test(tests, a_node_is_full_where_a_second_such_pod_would_not_fit, 0, 3);
