@@ -70,13 +70,12 @@ static void on_pulled(void *userdata, const CriReply *reply) {
     Operation *operation = userdata;
     const StartInquiry *inquiry = operation->inquiry;
     size_t length = strlen(reply->message);
+    bool has_failed = reply->error < 0 && reply->error != -EOPNOTSUPP;
 
-    if (reply->error == 0 || reply->error == -EOPNOTSUPP)
-        ask_next(operation);
-    else if (!pull_error_asks_for_credentials(reply->message))
+    if (has_failed && !pull_error_asks_for_credentials(reply->message))
         refuse(operation, "image %s cannot be pulled: %s%s", current_need(operation)->name,
                length > REASON_MAX ? "..." : "", reply->message + length - MIN(length, REASON_MAX));
-    else if (inquiry->lost_pull_secret && !inquiry->has_pull_secret)
+    else if (has_failed && inquiry->lost_pull_secret && !inquiry->has_pull_secret)
         refuse(operation, "Secret %s is gone, and image %s needs credentials", inquiry->lost_pull_secret,
                current_need(operation)->name);
     else

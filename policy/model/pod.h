@@ -158,6 +158,7 @@ typedef struct Pod {
     /* The request is known to have been part of the pod as it was created. */
     bool created_with_restart, created_with_release;
     bool mirror;
+    bool skips_scheduler; /* it was created with its nodeName */
     Resize resize;
 
     Container *containers;
@@ -169,7 +170,6 @@ typedef struct Pod {
     size_t n_tolerations;
     Toleration *no_schedule_tolerations;
     size_t n_no_schedule_tolerations;
-    bool skips_scheduler; /* it was created with its nodeName */
     Resources requests;
     usec_t grace_usec;
     usec_t start_budget_usec; /* how long its probes say that its containers may take to start, one after the other */
@@ -180,11 +180,11 @@ typedef struct Pod {
 
     Phase phase;
     bool terminating;
-    char *finalizers; /* as a list for people, or NULL */
-    bool started;     /* the kubelet has taken it on */
-    bool ending;      /* the kubelet is ending it; the phase changes only once all containers have stopped */
+    bool started; /* the kubelet has taken it on */
+    bool ending;  /* the kubelet is ending it; the phase changes only once all containers have stopped */
     bool all_restarting;
     char *end_reason, *end_message; /* the kubelet's, where it has given them */
+    char *finalizers;               /* of a terminating pod, as a list for people; or NULL */
     Readiness readiness;
     char *ip;
     Condition ready, healthy, recycled;

@@ -43,8 +43,10 @@ Pod *view_pod(const SimPod *truth, size_t version) {
         .phase = api->boxes[0].run ? PHASE_RUNNING : PHASE_PENDING,
         .started = api->boxes[0].run,
         .terminating = api->is_terminating,
-        .readiness = {api->is_ready, api->ready_changed_usec != 0, ready_changed / USEC_PER_SEC,
-                      node_time(truth->node, ready_changed)},
+        .readiness = {.ready = api->is_ready,
+                      .has_changed = api->ready_changed_usec != 0,
+                      .stamp = ready_changed / USEC_PER_SEC,
+                      .since_usec = node_time(truth->node, ready_changed)},
         .healthy = {.status = api->healthy, .reason = xstrdup(api->healthy_reason)},
     };
     labels_set(&pod->labels, "group", workload->name);

@@ -20,7 +20,13 @@ static void try_edit(const SharedRecord *original, EditKind kind, char *pod, uin
     Edit edit = {
         .kind = kind,
         .pod = pod,
-        .claim = {{variety % 4, USEC_PER_HOUR}, BLOCK_OWNER_DELETE_LIMIT, variety & 4, 1 + variety % 3, 2},
+        .claim = {{variety % 4, USEC_PER_HOUR},
+                  BLOCK_OWNER_DELETE_LIMIT,
+                  variety & 4,
+                  1 + variety % 3,
+                  2,
+                  variety * USEC_PER_SEC,
+                  variety % 2},
         .opening = {record.incident.began.earliest, record.incident.quiet_stamp, USEC_PER_MINUTE, BACKOFF_MAX_USEC,
                     USEC_PER_DAY, variety & 8},
     };

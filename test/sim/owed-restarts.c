@@ -181,11 +181,12 @@ void owed_restarts_note_setback(SimPod *pod) {
 /* A restart that was held up lapses once the pod has recovered without it. */
 static void note_lapse(SimPod *pod) {
     Witness *witness = &pod->witness;
+    bool is_ready = witness->ready_since_usec != 0;
 
     if (fault(FAULT_PAUSE) || !witness_may_act_automatically(pod) || status_trails(pod) ||
         pod_lacks_need(pod, MANUAL_RETRY_USEC))
         owed_restarts_note_setback(pod);
-    if (witness->ready_since_usec != 0) {
+    if (is_ready) {
         witness->ready_usec = sim.now;
         witness->lapsed_usec = MAX(witness->lapsed_usec, witness->held_up_usec);
     }

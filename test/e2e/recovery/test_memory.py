@@ -7,7 +7,7 @@ import pytest
 
 from harness import IDLE, container, deployment, pdb, pod, wait_for
 from harness.recovery import (evictions, launch, on_term, recipe, said, seconds, shared_lines, shell_hook, start,
-                              status_of, wait_blocked, wait_said, wait_seen_ready)
+                              status_of, tell, until_told, wait_blocked, wait_said, wait_seen_ready)
 
 RECIPE = "Restart a leak before its limit"
 PATIENCE = 900  # for the VM
@@ -39,6 +39,11 @@ def keeping(script):
 
 def holding(mib):
     return keeping(f"head -c {mib}m /dev/zero")
+
+
+def filled(mib):
+    """The same, and it says so in /shared/filled."""
+    return keeping(f"head -c {mib}m /dev/zero; echo $HOSTNAME >>/shared/filled")
 
 
 def run_to_end(target, script):
@@ -81,14 +86,17 @@ def test_a_leak_is_restarted_gracefully(each_node):
 @pytest.mark.full
 def test_a_steady_leak_is_restarted_each_time_and_what_only_needs_much_is_not(each_node):
     node = each_node
-    start(node, recipe(RECIPE))
     scripts = {
-        "plateau": holding(86),
-        "warming": keeping(paced(84, 2048, 0.3)),
-        "spiky": f"{holding(73)} while sleep 60; do (head -c 9m /dev/zero; sleep 3) | tail >/dev/null; done &",
-        "sawtooth": f"{holding(50)} while :; do ({paced(34, 2048, 1)}) | tail >/dev/null; done &",
+        "plateau": filled(86),
+        "warming": keeping(f"{until_told('go')}; {paced(84, 2048, 0.3)}"),
+        "spiky": f"{filled(73)} while sleep 60; do (head -c 9m /dev/zero; sleep 3) | tail >/dev/null; done &",
+        "sawtooth": f"{filled(50)} while :; do ({paced(34, 2048, 1)}) | tail >/dev/null; done &",
     }
-    others = [node.create(pod(name, f"{script} {IDLE}", **LEAKY)) for name, script in scripts.items()]
+    others = [launch(node, pod(name, f"{script} {IDLE}", **LEAKY)) for name, script in scripts.items()]
+    # On a slow machine, getting there would itself be minutes of steady growth.
+    wait_for(lambda: len(shared_lines(node, "filled")) == 3, "the pods to hold their memory", PATIENCE, interval=2)
+    start(node, recipe(RECIPE))
+    tell(node, "go")
     leaky = node.create(pod("leaky", f"{keeping(paced(95, 1024, 1))} {IDLE}", **LEAKY))
 
     wait_restarted(leaky, 3)
