@@ -18,6 +18,7 @@
 #define RESTART (1U << METHOD_RESTART)
 #define RECYCLE (1U << METHOD_RECYCLE)
 #define DELETE (EVICT | 1U << METHOD_DELETE_GROUP)
+#define ENDS_POD (DELETE | RECYCLE)
 #define ANY (~0U)
 
 #define AUTOMATIC CAUSE_IS_AUTOMATIC
@@ -73,7 +74,7 @@ static const Check checks[] = {
     {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
     {STAGE_READINGS, RESTART,         0,                    check_can_start,             ask_can_start},
-    {STAGE_READINGS, DELETE | RECYCLE,AUTOMATIC,            check_can_start,             ask_can_start},
+    {STAGE_READINGS, ENDS_POD,        AUTOMATIC,            check_can_start,             ask_can_start},
     {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
     {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},
     {STAGE_READINGS, RESTART,         0,                    check_exits_are_shown,       NULL},

@@ -96,25 +96,33 @@ class PrunedConfigMap(Incident):
 
 
 class RegistryDown(Incident):
-    """The pool had one node when the workload came, and has grown since. So only that node has the image."""
+    """The workload's pool has one node, which alone can reach the registry."""
 
     policy: str
 
     def deploy(self, trial: Trial) -> None:
-        pool, first = {f"example.com/{trial.namespace}": "yes"}, trial.nodes[1]
+        pool, first = self.pool(trial), trial.nodes[1]
         trial.registry = trial.cleanup.enter_context(Registry(first))
         label_for_kubelet(first, pool)
         trial.serve(web(self.script(), app=trial.registry.image(NAME, self.policy), nodeSelector=pool))
-        for node in trial.nodes:
-            node.label(pool)
+
+    def pool(self, trial: Trial) -> dict[str, str]:
+        return {f"example.com/{trial.namespace}": "yes"}
 
     def script(self) -> str:
         return server()
 
 
 class RegistryDownCached(RegistryDown):
+    """The pool has grown since the workload came, and its new nodes lack the image."""
+
     name = "registry-down-cached"
     policy = "IfNotPresent"
+
+    def deploy(self, trial: Trial) -> None:
+        super().deploy(trial)
+        for node in trial.nodes:
+            node.label(self.pool(trial))
 
     def strike(self, trial: Trial) -> None:
         trial.registry.down = True
