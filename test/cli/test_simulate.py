@@ -72,7 +72,8 @@ def test_each_workload_has_the_owner_that_its_pods_would(verdicts, owner, names)
         ROLLOUT, leader_worker_set()]
     found = verdicts(f"{DELETE}\nDeleteOwners=\nDeleteOwners={owner}", objects)
     assert len(found) == 11 and names <= found.keys()
-    assert found == {name: ("delete", 2, None if name in names else "OwnerKind") for name in found}
+    if_listed = "NotRecreated" if owner == "Job" else None
+    assert found == {name: ("delete", 2, if_listed if name in names else "OwnerKind") for name in found}
 
 
 def test_a_rollouts_pod_has_its_hash_and_not_a_deployments(verdicts):
