@@ -1,5 +1,6 @@
 #include "policy/reconcile.h"
 
+#include "policy/actions/barrier.h"
 #include "policy/actions/drain.h"
 #include "policy/actions/elsewhere.h"
 #include "policy/actions/eviction.h"
@@ -28,7 +29,7 @@ static void want_status(Pass *pass, const Decision *decision) {
         return;
 
     health_want_condition(pass);
-    drain_want_conditions(pass);
+    drain_want_conditions(pass, decision);
     recycled_want_condition(pass, decision);
     requests_want_answer(pass);
     pass->outcome->patch.remove_sync =
@@ -64,7 +65,8 @@ static void act(Pass *pass, const Decision *decision) {
     decision_carry_out(pass, decision);
     turn_end_pass(pass, decision);
     restart_probe_end_pass(pass, decision);
-    incident_end_pass(pass);
+    barrier_end_pass(pass, decision);
+    incident_end_pass(pass, decision);
     release_end_pass(pass);
     want_status(pass, decision);
 }
@@ -143,4 +145,9 @@ void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter
     limiter_leave_queue(limiter, pod);
     limiter_set_restarting(limiter, pod, false);
     eviction_leave_places(pod, limiter, now);
+}
+
+void policy_member_gone(const PodRef *pod, const History *history, const RuntimeView *view, DeleteLimiter *limiter,
+                        usec_t now) {
+    incident_pod_gone(pod, &history->member, runtime_view_is_live(view), limiter->shared, now);
 }

@@ -16,3 +16,6 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
                           StepResult result, const char *message, Outcome *outcome);
 void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
                      Outcome *outcome);
+/* Tells the group of a pod that is gone whether anything of it still runs. */
+void policy_member_gone(const PodRef *pod, const History *history, const RuntimeView *view, DeleteLimiter *limiter,
+                        usec_t now);

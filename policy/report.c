@@ -19,9 +19,14 @@ void report_intents(Pass *pass, const Decision *decision) {
 
     outcome->deletion = intent_of(decision->deletion);
     outcome->restart = intent_of(decision->restart);
-    FOREACH(notice, outcome->notices, outcome->n_notices)
-        if (notice->event == EVENT_CONTAINER_FAILED || notice->event == EVENT_SANDBOX_LOST)
-            outcome_verdict(outcome, pass->policy, pass->now, notice);
+    FOREACH(notice, outcome->notices, outcome->n_notices) {
+        if (notice->event != EVENT_CONTAINER_FAILED && notice->event != EVENT_SANDBOX_LOST)
+            continue;
+        outcome_verdict(outcome, pass->policy, pass->now, notice);
+        /* A member's failure may be reported only when its group's restart is under way. */
+        if (notice->action == ACTION_NONE && pass->history->restart.cause == CAUSE_GROUP)
+            notice->action = ACTION_RESTART;
+    }
 }
 
 static void add_notice(Pass *pass, const Candidate *candidate) {
@@ -45,7 +50,11 @@ static void add_notice(Pass *pass, const Candidate *candidate) {
     notice->dry_run = pass->policy->dry_run;
     if (!is_dry_run)
         notice->reason = blocks[result->block].name;
-    notice_add_time(notice, "The next try is", result->retry_usec, pass->now);
+    if (!is_dry_run && method->action == ACTION_DELETE && cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) &&
+        !candidate->is_agreed && !block_has(result->block, BLOCK_IS_BRAKE))
+        string_extend(&notice->message, " ", "A group is deleted whole or not at all, so no member waits for that.");
+    else
+        notice_add_time(notice, "The next try is", result->retry_usec, pass->now);
 }
 
 static void debug_wait(Pass *pass, const Candidate *candidate) {

@@ -50,6 +50,7 @@ static void add_annotation(cJSON *metadata, const char *key, const char *value) 
 
 static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
     _cleanup_free_ char *version = xasprintf("%" PRIu64, pod->version), *sync = xasprintf("%" PRIu64, patch->sync);
+    _cleanup_free_ char *generation = xasprintf("%" PRIu64, patch->generation);
     cJSON *body = cJSON_CreateObject(), *metadata = json_object_at(body, "metadata");
 
     json_add_string(metadata, "uid", pod->ref.uid);
@@ -61,6 +62,8 @@ static cJSON *patch_encode(const Pod *pod, const StatusPatch *patch) {
         add_annotation(metadata, ANNOTATION_RELEASED, patch->released);
     if (patch->sync != 0 || patch->remove_sync)
         add_annotation(metadata, ANNOTATION_SYNC, patch->remove_sync ? NULL : sync);
+    if (patch->generation != 0 || patch->remove_generation)
+        add_annotation(metadata, ANNOTATION_GENERATION, patch->remove_generation ? NULL : generation);
     add_condition(body, "Ready", &patch->ready, &pod->ready);
     add_condition(body, CONDITION_HEALTHY, &patch->healthy, &pod->healthy);
     add_condition(body, CONDITION_RECYCLED, &patch->recycled, &pod->recycled);

@@ -6,12 +6,18 @@
 #include "agent/cli/verbs.h"
 #include "agent/store/ledger.h"
 #include "agent/store/rescue.h"
+#include "agent/wipe/start-hold.h"
 #include "agent/wipe/wipe.h"
 
 static void thaw_if_interrupted(void *status, const PodRef *ref, const History *history) {
     Error error;
+    int r = 0;
 
-    if (recycle_may_be_frozen(&history->recycle) && wipe_thaw(ref->runtime_uid, &error) < 0)
+    if (recycle_may_be_frozen(&history->recycle))
+        r = wipe_thaw(ref->runtime_uid, &error);
+    else if (history->member.group || history->member.former_group)
+        r = start_hold_end(ref->runtime_uid, &error);
+    if (r < 0)
         *(int *)status = client_fail(&error, EXIT_FAILURE);
 }
 

@@ -15,6 +15,7 @@
 #include "agent/runtime/runtime.h"
 #include "agent/store/saved-logs.h"
 #include "agent/store/store.h"
+#include "agent/wipe/start-hold.h"
 
 #define LOG_QUOTES_MAX 8
 
@@ -124,6 +125,7 @@ static void reconcile(Entry *entry) {
     Block was_blocked[] = {driver->deletion.block, driver->restart.block};
 
     if (!can_be_judged(entry)) {
+        pod_driver_thaw(driver);
         report_ooms(entry, NULL);
         return;
     }
@@ -236,12 +238,24 @@ static void on_history_changed(void *userdata) {
     entry_save(userdata);
 }
 
+static bool set_frozen(void *userdata, bool is_wanted) {
+    const Entry *entry = userdata;
+    const PodRef *pod = &entry->driver.ref;
+    Error error;
+
+    int r = is_wanted ? start_hold_begin(pod->runtime_uid, entry_view(entry), &error)
+                      : start_hold_end(pod->runtime_uid, &error);
+    journal_debug(pod, "%s the pod: %s.", is_wanted ? "Freezing" : "Thawing", r < 0 ? error.message : "done");
+    return is_wanted == (r >= 0);
+}
+
 const DriverHandlers entry_handlers = {
     .node_facts = read_node_facts,
     .wake_at = wake_at,
     .reconciled = on_reconciled,
     .report = report_outcome,
     .save = on_history_changed,
+    .freeze = set_frozen,
     .steps = {.now = read_clock,
               .view_usec = read_view_time,
               .refresh_view = on_view_outdated,

@@ -56,6 +56,7 @@ NodeFacts manager_node_facts(const Manager *manager) {
                  node->kubelet_silent,
         /* Until the first write has ended, an action simply waits for its own. */
         .state_writable = !sources[SOURCE_STATE].reported_down,
+        .wall_usec = clock_wall(),
         .debug = journal_wants_debug(),
     };
 }

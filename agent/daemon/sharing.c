@@ -82,6 +82,8 @@ static void on_listed(void *userdata) {
     if (sharing->watch_is_down)
         journal_event(EVENT_RESTORED, "shared", "The records of the node's groups are watched again.");
     sharing->watch_is_down = false;
+    shared_ring_all(&sharing->shared);
+    sharing_touch(sharing);
 }
 
 static void on_watch_failed(void *userdata, const char *message) {

@@ -1,5 +1,7 @@
 #include "agent/driver/driver.h"
 
+#define FREEZE_RETRY_USEC (500 * USEC_PER_MSEC)
+
 static usec_t now(const PodDriver *driver) {
     return driver->node->handlers->steps.now(driver->userdata);
 }
@@ -43,6 +45,7 @@ static Facts facts_without_census(const PodDriver *driver) {
         .policy = &driver->policy,
         .group = shared ? shared_find(shared, driver->policy.group) : NULL,
         .node = handlers->node_facts(driver->userdata),
+        .is_frozen = driver->is_frozen,
         .now = now(driver),
         .confirmed_usec = MIN(driver->confirmed_usec, view_usec),
         .recorded_revision = driver->recorded_revision,
@@ -60,6 +63,21 @@ Facts pod_driver_facts(const PodDriver *driver) {
     return facts;
 }
 
+static void set_frozen(PodDriver *driver, bool is_wanted) {
+    if (is_wanted == driver->is_frozen)
+        return;
+
+    driver->is_frozen = driver->node->handlers->freeze(driver->userdata, is_wanted);
+    if (driver->is_frozen != is_wanted)
+        wake_at(driver, now(driver) + FREEZE_RETRY_USEC);
+    else if (is_wanted)
+        wake_at(driver, now(driver));
+}
+
+void pod_driver_thaw(PodDriver *driver) {
+    set_frozen(driver, false);
+}
+
 void pod_driver_reconcile(PodDriver *driver) {
     const DriverHandlers *handlers = driver->node->handlers;
     _cleanup_(outcome_done) Outcome outcome = {0};
@@ -69,6 +87,7 @@ void pod_driver_reconcile(PodDriver *driver) {
     driver->deletion = outcome.deletion;
     driver->restart = outcome.restart;
     wake_at(driver, outcome.wake_usec);
+    set_frozen(driver, outcome.freeze);
 
     if (outcome.forget_logs)
         step_queue_stop_saving(&driver->steps);
@@ -97,6 +116,7 @@ void pod_driver_note_gone(PodDriver *driver) {
     const DriverHandlers *handlers = driver->node->handlers;
     _cleanup_(outcome_done) Outcome outcome = {0};
 
+    policy_member_gone(&driver->ref, &driver->history, driver->view, driver->node->limiter, now(driver));
     policy_pod_gone(&driver->ref, &driver->history, driver->node->limiter,
                     handlers->node_facts(driver->userdata).delete_limit, now(driver), &outcome);
     if (outcome.n_notices == 0)
@@ -150,8 +170,10 @@ void pod_driver_set_pod(PodDriver *driver, Pod *pod) {
     /* An eviction that is still queued must not be taken for the one that has ended the pod. */
     if (is_other || pod->terminating)
         step_queue_recall(&driver->steps);
-    if (is_other)
+    if (is_other) {
         step_queue_clear(&driver->steps);
+        pod_driver_thaw(driver);
+    }
 
     pod_free(driver->pod);
     driver->pod = pod;
@@ -195,6 +217,7 @@ void pod_driver_init(PodDriver *driver, NodeDriver *node, const RuntimeView *vie
 
 void pod_driver_done(PodDriver *driver) {
     step_queue_clear(&driver->steps);
+    pod_driver_thaw(driver);
     LIST_REMOVE(driver, link);
     history_done(&driver->history);
     policy_done(&driver->policy);

@@ -16,6 +16,8 @@ typedef struct DriverHandlers {
     void (*report)(void *userdata, const Outcome *outcome);
     /* The history may have changed. */
     void (*save)(void *userdata);
+    /* Freezes the pod unless a container runs or is starting, or thaws it. Returns whether it is frozen now. */
+    bool (*freeze)(void *userdata, bool is_wanted);
     StepHandlers steps;
 } DriverHandlers;
 
@@ -43,6 +45,7 @@ struct PodDriver {
     Intent deletion, restart; /* as of the last reconcile; their origins are valid until the policy is resolved again */
 
     StepQueue steps;
+    bool is_frozen;
     usec_t confirmed_usec; /* when the last STEP_CONFIRM that succeeded began */
     uint64_t queued_revision, recorded_revision;
 };
@@ -62,6 +65,8 @@ uint64_t pod_driver_memory_threshold(const PodDriver *driver);
 /* Both need a pod. The caller has forgotten the earlier wake-ups, since a reconcile asks anew for those it needs. */
 Facts pod_driver_facts(const PodDriver *driver);
 void pod_driver_reconcile(PodDriver *driver);
+/* For a pod that cannot be judged for now. */
+void pod_driver_thaw(PodDriver *driver);
 /* The pod is known to be gone. This can be said more than once. */
 void pod_driver_note_gone(PodDriver *driver);
 

@@ -158,6 +158,17 @@ static PullPolicy decode_pull_policy(const cJSON *json) {
     return streq(name, "Always") ? PULL_ALWAYS : PULL_IF_NOT_PRESENT;
 }
 
+static bool any_names_generation(const cJSON *items, const char *path) {
+    JSON_FOREACH(item, items)
+        if (streq(json_string(item, path), "metadata.annotations['" ANNOTATION_GENERATION "']"))
+            return true;
+    return false;
+}
+
+static bool volume_shows_generation(const cJSON *source) {
+    return any_names_generation(json_get(source, "downwardAPI.items"), "fieldRef.fieldPath");
+}
+
 static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *error) {
     RestartPolicy inherited = decode_restart_policy(spec, RESTART_ALWAYS);
 
@@ -181,6 +192,7 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
         container->pull_policy = decode_pull_policy(json);
         container->has_post_start = json_get(json, "lifecycle.postStart");
         pod->start_budget_usec = usec_add(pod->start_budget_usec, decode_start_budget(json));
+        pod->reads_generation |= any_names_generation(json_get(json, "env"), "valueFrom.fieldRef.fieldPath");
         decode_exit_rules(json, container);
         decode_hook(json, &container->pre_stop);
     }
@@ -233,6 +245,10 @@ static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
         }
         if (!dns_label_is_valid(name))
             return error_set(error, -EBADMSG, "a volume lacks a valid name");
+
+        pod->reads_generation |= volume_shows_generation(json);
+        JSON_FOREACH(source, json_get(json, "projected.sources"))
+            pod->reads_generation |= volume_shows_generation(source);
 
         VolumeKind kind = volume_kind(json, labels_get(&mounts, name));
         *APPEND(pod->volumes, pod->n_volumes) = (Volume){

@@ -158,6 +158,7 @@ static void decode_metadata(const cJSON *metadata, Pod *pod) {
     pod->terminating = json_get(metadata, "deletionTimestamp");
     if (pod->terminating)
         decode_finalizers(metadata, pod);
+    pod->has_generated_name = json_get(metadata, "generateName") && !streq(ref->owner_kind, "StatefulSet");
     pod->skips_scheduler = came_with_node_name(metadata);
     pod->labels = json_labels(json_get(metadata, "labels"));
     decode_outer_owners(&pod->labels, ref);

@@ -1,5 +1,5 @@
-/* The names in these tables are format 1. A node that does not know a field drops it, which only makes a
- * replacement count as having helped sooner. */
+/* The names in these tables are the format. A node that does not know a field of a place drops it, which only makes a
+ * replacement count as having helped sooner. Of a group's record in format 1, the count of its incidents goes on. */
 #include "agent/kube/shared-codec.h"
 
 #include "agent/base/fields.h"
@@ -10,14 +10,47 @@ static const Field record_fields[] = {
     FIELD("lost", SharedRecord, lost_stamp),
     FIELD("turn", SharedRecord, turn.pod_uid),
     FIELD("turn_until", SharedRecord, turn.until_stamp),
-    FIELD("began", SharedRecord, incident.began.earliest),
-    FIELD("began_by", SharedRecord, incident.began.latest),
-    FIELD("due", SharedRecord, incident.due_stamp),
-    FIELD("quiet_until", SharedRecord, incident.quiet_stamp),
-    FIELD("streak", SharedRecord, incident.streak),
-    FIELD("deletes", SharedRecord, incident.deletes),
-    FIELD("opener", SharedRecord, incident.opener),
-    FIELD("condemned", SharedRecord, condemned_stamp),
+    {0},
+};
+
+static const Field group_fields[] = {
+    FIELD("born", Group, born_stamp),
+    FIELD("written", Group, written_stamp),
+    FIELD("bell", Group, bell),
+    WORD("phase", group_phase_names, Group, phase),
+    FIELD("generation", Group, generation),
+    FIELD("generation_began", Group, began_stamp),
+    FIELD("asked", Group, asked_stamp),
+    FIELD("condemned", Group, condemned_stamp),
+    FIELD("spared_until", Group, spared_stamp),
+    FIELD("opened", Group, incident.opened_stamp),
+    FIELD("opener", Group, incident.opener),
+    FIELD("reporter", Group, incident.reporter),
+    FIELD("culprit", Group, incident.culprit.name),
+    FIELD("culprit_how", Group, incident.culprit.how),
+    FIELD("culprit_died", Group, incident.culprit.stamp),
+    FIELD("culprit_by_itself", Group, incident.culprit.is_its_own),
+    FIELD("counts", Group, incident.counts),
+    FIELD("deletes", Group, incident.asked_deletion),
+    FIELD("refusal", Group, incident.refusal),
+    FIELD("in_a_row", Group, incident.n_in_a_row),
+    FIELD("streak", Group, incident.streak),
+    {0},
+};
+
+static const Field seat_fields[] = {
+    FIELD("name", Seat, name),
+    FIELD("id", Seat, id),
+    FIELD("owner", Seat, owner),
+    FIELD("workload", Seat, workload),
+    WORD("state", seat_state_names, Seat, state),
+    FIELD("generation", Seat, generation),
+    FIELD("ran", Seat, has_run),
+    FIELD("agrees", Seat, agrees),
+    FIELD("created", Seat, created_stamp),
+    FIELD("heard", Seat, heard_stamp),
+    FIELD("left", Seat, left_stamp),
+    FIELD("busy", Seat, busy_stamp),
     {0},
 };
 
@@ -33,19 +66,25 @@ char *shared_record_label(const char *name) {
 
 static char *encode_text(const SharedRecord *record) {
     _cleanup_json_ cJSON *json = cJSON_CreateObject();
+    const Group *group = &record->group;
 
-    json_add_int(json, "format", SHARED_FORMAT);
+    json_add_int(json, "format", group->born_stamp != 0 ? SHARED_FORMAT : 1);
     fields_encode(json, record_fields, record);
+    fields_encode(json, group_fields, group);
 
     cJSON *places = cJSON_AddArrayToObject(json, "places"), *restarts = cJSON_AddArrayToObject(json, "restarts");
     FOREACH(place, record->places, record->n_places)
         fields_encode(json_append_object(places), place_fields, place);
-    FOREACH(stamp, record->restarts, record->n_restarts)
+    FOREACH(stamp, group->restarts, group->n_restarts)
         json_add_int(json_append_object(restarts), "at", (int64_t)*stamp);
+
+    cJSON *seats = group->n_seats > 0 ? cJSON_AddArrayToObject(json, "seats") : NULL;
+    FOREACH(seat, group->seats, group->n_seats)
+        fields_encode(json_append_object(seats), seat_fields, seat);
     return json_print(json);
 }
 
-cJSON *shared_record_encode(const char *name, const char *version, const SharedRecord *record) {
+cJSON *shared_record_encode(const char *name, const char *version, const SharedRecord *record, bool rings) {
     _cleanup_free_ char *text = encode_text(record), *label = shared_record_label(name);
     _cleanup_free_ char *expires = xasprintf("%" PRIu64, shared_record_expiry(record) / USEC_PER_SEC + 1);
     cJSON *json = cJSON_CreateObject(), *metadata = json_object_at(json, "metadata");
@@ -55,7 +94,8 @@ cJSON *shared_record_encode(const char *name, const char *version, const SharedR
     json_add_string(metadata, "name", name);
     if (version)
         json_add_string(metadata, "resourceVersion", version);
-    json_add_string(json_object_at(metadata, "labels"), LABEL_RECORD, label);
+    if (rings)
+        json_add_string(json_object_at(metadata, "labels"), LABEL_RECORD, label);
     json_add_string(json_object_at(metadata, "labels"), LABEL_EXPIRES, expires);
     json_add_string(json_object_at(json, "data"), "record", text);
     return json;
@@ -80,7 +120,30 @@ static int decode_lists(const cJSON *json, SharedRecord *record, Error *error) {
 
         if (stamp <= 0)
             return error_set(error, -EBADMSG, "a restart is malformed");
-        *APPEND(record->restarts, record->n_restarts) = (usec_t)stamp;
+        *APPEND(record->group.restarts, record->group.n_restarts) = (usec_t)stamp;
+    }
+    return 0;
+}
+
+static bool is_too_long(const char *text, size_t max) {
+    return text && strlen(text) > max;
+}
+
+static int decode_group(const cJSON *json, Group *group, Error *error) {
+    const Incident *incident = &group->incident;
+
+    if (fields_decode(json, group_fields, group, error) < 0)
+        return -EBADMSG;
+    if (group->born_stamp == 0 || is_too_long(incident->culprit.name, SEAT_NAME_MAX) ||
+        is_too_long(incident->culprit.how, INCIDENT_TEXT_MAX) || is_too_long(incident->refusal, INCIDENT_TEXT_MAX))
+        return error_set(error, -EBADMSG, "the group is malformed");
+
+    JSON_FOREACH(item, json_get(json, "seats")) {
+        Seat *seat = APPEND(group->seats, group->n_seats);
+
+        if (group->n_seats > SEATS_MAX || fields_decode(item, seat_fields, seat, error) < 0 ||
+            !object_name_is_valid(seat->name) || is_too_long(seat->name, SEAT_NAME_MAX))
+            return error_set(error, -EBADMSG, "a seat is malformed, or there are more than %d", SEATS_MAX);
     }
     return 0;
 }
@@ -103,8 +166,8 @@ int shared_record_decode(const cJSON *config_map, SharedRecord *ret, Error *erro
 
     if (fields_decode(json, record_fields, &record, error) < 0 || decode_lists(json, &record, error) < 0)
         return -EBADMSG;
-    if (record.incident.opener && !object_name_is_valid(record.incident.opener))
-        return error_set(error, -EBADMSG, "the opener is not the name of a pod");
+    if (format >= 2 && decode_group(json, &record.group, error) < 0)
+        return -EBADMSG;
     *ret = record;
     record = (SharedRecord){0};
     return 0;

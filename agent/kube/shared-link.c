@@ -102,7 +102,7 @@ static void request_start(SharedLink *link, SharedCopy *copy) {
     _cleanup_json_ cJSON *body = NULL;
 
     if (copy->state == COPY_WRITING) {
-        call.body = body = shared_record_encode(copy->name, copy->version, &copy->draft);
+        call.body = body = shared_record_encode(copy->name, copy->version, &copy->draft, shared_draft_rings(copy));
         call.method = copy->version ? "PUT" : "POST";
         call.path = copy->version ? path : SHARED_PATH;
         call.done = on_written;

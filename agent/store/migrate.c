@@ -90,3 +90,8 @@ void migrate_from_version_1(cJSON *json) {
             json, "restart_state",
             restart_state_names[json_get(json, "restart_stopped_usec") ? RESTART_STARTING : RESTART_STOPPING]);
 }
+
+void migrate_from_version_3(cJSON *json) {
+    if (json_get(json, "group_hash"))
+        cJSON_AddTrueToObject(json, "group_inherited");
+}

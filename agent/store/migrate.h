@@ -5,3 +5,4 @@
 
 /* What is malformed is left for the reader to refuse. */
 void migrate_from_version_1(cJSON *json);
+void migrate_from_version_3(cJSON *json);

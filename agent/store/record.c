@@ -59,6 +59,8 @@ int record_decode(char *text, size_t size, cJSON **ret, Error *error) {
         return error_set(error, -EBADMSG, "it holds no JSON object");
     if (version == 1)
         migrate_from_version_1(json);
+    if (version == 3)
+        migrate_from_version_3(json);
     *ret = TAKE_PTR(json);
     return 0;
 }

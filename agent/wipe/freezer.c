@@ -14,7 +14,7 @@
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-static int request(const char *path, bool frozen) {
+int freezer_request(const char *path, bool frozen) {
     if (cgroup_is_v2())
         return cgroup_write(path, "cgroup.freeze", frozen ? "1" : "0");
     return cgroup_write(path, "freezer.state", frozen ? "FROZEN" : "THAWED");
@@ -49,13 +49,13 @@ int freezer_check(const char *path, Error *error) {
         (void)usleep((useconds_t)usec_doubled(200, round, 20 * USEC_PER_MSEC));
         /* v1 tries each task once per request, and misses one that was about to wait for its vfork() child. */
         if (!cgroup_is_v2() && freezer_is_requested(path))
-            (void)request(path, true);
+            (void)freezer_request(path, true);
     }
     return error_set(error, -ECANCELED, "something else thawed it during the wipe");
 }
 
 int freezer_freeze(const char *path, Error *error) {
-    int r = request(path, true);
+    int r = freezer_request(path, true);
 
     return r < 0 ? error_set(error, r, "cannot freeze %s: %s", path, strerror(-r)) : freezer_check(path, error);
 }
@@ -65,7 +65,7 @@ static bool is_gone(int r) {
 }
 
 int freezer_thaw(const char *path, Error *error) {
-    int r = request(path, false);
+    int r = freezer_request(path, false);
 
     return r < 0 && !is_gone(r) ? error_set(error, r, "cannot thaw %s: %s", path, strerror(-r)) : 0;
 }

@@ -3,6 +3,8 @@
 
 #include "basic/base.h"
 
+/* Does not wait. */
+int freezer_request(const char *path, bool frozen);
 /* Returns once every process has stopped. After a failure, too, the cgroup must be thawed. */
 int freezer_freeze(const char *path, Error *error);
 /* Fails if someone has thawed the cgroup. */

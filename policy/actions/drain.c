@@ -72,8 +72,7 @@ static Truth status_after(const ConditionPatch *patch, const Condition *current)
     return patch->status != TRUTH_ABSENT ? patch->status : current->status;
 }
 
-static void take_out(Pass *pass) {
-    static const char message[] = "podmend is restarting a container in place.";
+static void take_out(Pass *pass, const char *message) {
     StatusPatch *patch = &pass->outcome->patch;
     const Pod *pod = pass->pod;
 
@@ -102,12 +101,20 @@ static void put_back(Pass *pass) {
         condition_want(&patch->ready, &pod->ready, TRUTH_TRUE, "", "");
 }
 
-void drain_want_conditions(Pass *pass) {
-    const Restart *restart = &pass->history->restart;
-    bool is_out = restart->drain.state == DRAIN_LEAVING || restart->state == RESTART_STARTING;
+static bool is_leaving_with_group(const Decision *decision) {
+    const Candidate *eviction = decision_find(decision, METHOD_EVICT, CAUSE_GROUP);
 
-    if (is_out && any_target_is_shown_ready(pass))
-        take_out(pass);
+    return eviction && eviction->stage > STAGE_BARS;
+}
+
+void drain_want_conditions(Pass *pass, const Decision *decision) {
+    const Restart *restart = &pass->history->restart;
+    bool is_out = restart->drain.state == DRAIN_LEAVING || restart->state >= RESTART_HOLDING;
+
+    if (is_leaving_with_group(decision))
+        take_out(pass, "podmend is deleting or restarting the pod's group.");
+    else if (is_out && any_target_is_shown_ready(pass))
+        take_out(pass, "podmend is restarting a container in place.");
     else if (!any_target_is_shown_ready(pass) || pass->facts->node.blind)
         put_back(pass);
 }

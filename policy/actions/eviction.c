@@ -3,7 +3,6 @@
 
 #include "basic/timespan.h"
 #include "policy/actions/elsewhere.h"
-#include "policy/actions/incident.h"
 #include "policy/actions/save-logs.h"
 #include "policy/checks/shared-limits.h"
 #include "policy/state/describe.h"
@@ -56,7 +55,7 @@ static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, 
 
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
     notice_set_exit(notice, history_culprit(history, eviction->cause));
-    if (cause_has(eviction->cause, CAUSE_IS_AUTOMATIC))
+    if (cause_has(eviction->cause, CAUSE_IS_CHARGED))
         charge_accepted(pod, eviction, limiter, limit, now);
     shared_leave_places(limiter->shared, pod->uid, PLACE_USED, now);
     history->deletion.accepted = true;
@@ -143,7 +142,7 @@ void eviction_observe(Pass *pass) {
 /* The places and the cordon come last, since others wait while they are held. The charge then takes over from the
  * queue. */
 usec_t eviction_prepare(Pass *pass, const Candidate *candidate) {
-    if (!save_logs_of_pod(pass) || (cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !incident_keep_quiet(pass)))
+    if (!save_logs_of_pod(pass))
         return 0;
 
     usec_t until = shared_limits_take(pass, candidate->cause);
@@ -169,7 +168,7 @@ void eviction_record(Pass *pass, const Candidate *candidate) {
     eviction->detail = candidate_describe(candidate, pass->history, pass->policy);
     eviction->recorded_usec = pass->now;
     eviction->pod_age_usec = usec_sub(pass->now, pass->pod->created_usec);
-    if (cause_has(candidate->cause, CAUSE_IS_AUTOMATIC))
+    if (cause_has(candidate->cause, CAUSE_IS_CHARGED))
         limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     else if (eviction->open_usec == 0)
         limiter_refund(pass->limiter, &pass->pod->ref);
@@ -185,7 +184,7 @@ void eviction_list(Pass *pass) {
 static void date_charge_anew(Pass *pass) {
     const Eviction *eviction = &pass->history->eviction;
 
-    if (cause_has(eviction->cause, CAUSE_IS_AUTOMATIC) && pass->now >= eviction->recorded_usec + SLOW_WRITE_USEC)
+    if (cause_has(eviction->cause, CAUSE_IS_CHARGED) && pass->now >= eviction->recorded_usec + SLOW_WRITE_USEC)
         limiter_reserve(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
 }
 
@@ -281,7 +280,7 @@ void eviction_finished(Pass *pass, StepResult result, const char *message) {
     else if (result == STEP_REFUSED && !earlier_try_may_follow(pass))
         eviction->open_usec = 0;
     eviction->denied = result == STEP_DEFERRED;
-    if (eviction->denied && cause_has(eviction->cause, CAUSE_IS_AUTOMATIC))
+    if (eviction->denied && cause_has(eviction->cause, CAUSE_IS_CHARGED))
         limiter_charge(pass->limiter, pass->facts->node.delete_limit, &pass->pod->ref, pass->now);
     withdraw_try(pass);
 }

@@ -1,9 +1,10 @@
-/* A member's writes to its group's record. */
+/* A member's reads and writes of its group's record. */
 #pragma once
 
 #include "policy/pass/pass.h"
 
 void incident_open(Pass *pass, const Candidate *candidate);
-/* Returns whether the group expects its members to be stopped now; if not, it sees to that. */
-bool incident_keep_quiet(Pass *pass);
-void incident_end_pass(Pass *pass);
+/* Its eviction has passed all checks, in the group's poll. */
+void incident_agree(Pass *pass, const Candidate *candidate);
+void incident_end_pass(Pass *pass, const Decision *decision);
+void incident_pod_gone(const PodRef *pod, const Membership *member, bool still_runs, Shared *shared, usec_t now);

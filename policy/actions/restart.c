@@ -4,13 +4,14 @@
 
 #include "basic/timespan.h"
 #include "policy/actions/backoff.h"
+#include "policy/actions/barrier.h"
 #include "policy/actions/drain.h"
-#include "policy/actions/incident.h"
 #include "policy/actions/save-logs.h"
 #include "policy/checks/checks.h"
 #include "policy/checks/turn.h"
 #include "policy/observe/health.h"
 #include "policy/observe/runs.h"
+#include "policy/pass/member.h"
 #include "policy/pass/progress.h"
 #include "policy/state/describe.h"
 #include "policy/triggers/memory.h"
@@ -223,6 +224,27 @@ void restart_suspend(Pass *pass) {
     pass->history->restart.grace_began_usec = 0;
 }
 
+/* The kubelet may remove the log of the run before it as soon as this one has ended. */
+static void kill_early_run(Pass *pass, Target *target) {
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
+        if (instance->state == INSTANCE_EXITED && streq(instance->name, target->name))
+            (void)save_logs_of_run(pass, instance);
+    if (!target_may_be_touched(pass, target, pass->now))
+        return;
+    if (target->state != TARGET_SIGNALLING)
+        target_set_state(pass, target, TARGET_SIGNALLING);
+    target->kill_usec = pass->now;
+    pass_step(pass, STEP_STOP, target->id)->send_by_usec = target->send_by_usec;
+}
+
+static bool target_is_early(const Pass *pass, const Target *target) {
+    const Container *container = pod_container(pass->pod, target->name);
+    const Instance *instance = runtime_view_find(pass->runtime, target->id);
+
+    return pass->history->restart.cause == CAUSE_GROUP && instance && barrier_run_is_early(pass, instance) &&
+           !(container->kind == CONTAINER_SIDECAR && sidecar_is_still_needed(pass, container));
+}
+
 static void advance_stopping(Pass *pass, bool braked) {
     Restart *restart = &pass->history->restart;
     bool any_alive = false, may_go_on = !pass->facts->node.blind && drain_advance(pass);
@@ -234,17 +256,56 @@ static void advance_stopping(Pass *pass, bool braked) {
     else if (restart->grace_began_usec == 0)
         restart->grace_began_usec = pass->now;
 
+    /* A group's restart takes on new targets as it goes, and rests on a record that must have been read. */
+    braked |=
+        pass->facts->node.blind || (restart->cause == CAUSE_GROUP && (!member_group(pass) || !pass_is_recorded(pass)));
+
     FOREACH(target, restart->targets, restart->n_targets) {
         if (!target_is_alive(pass, target))
             continue;
         any_alive = true;
         if (target->state == TARGET_SIGNALLED)
             list_stop(pass, target);
+        else if (!braked && target_is_early(pass, target))
+            kill_early_run(pass, target);
         else if (!braked && may_go_on)
             stop_target(pass, target);
     }
     if (!any_alive)
+        restart_set_state(pass, restart->cause == CAUSE_GROUP ? RESTART_HOLDING : RESTART_STARTING);
+}
+
+/* What the kubelet starts while the group is still stopping is of no generation, and has to end too. */
+static void target_early_runs(Pass *pass) {
+    Restart *restart = &pass->history->restart;
+
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
+        const char *id = member_run(pass, container);
+        Target *target = NULL;
+
+        if (!id || restart_target(restart, id))
+            continue;
+        FOREACH(other, restart->targets, restart->n_targets)
+            if (streq(other->name, container->name))
+                target = other;
+        if (target)
+            target_done(target);
+        else
+            target = APPEND(restart->targets, restart->n_targets);
+        *target = (Target){.name = xstrdup(container->name), .id = xstrdup(id)};
+        pass->history->revision++;
+        if (restart->state == RESTART_HOLDING) {
+            restart_suspend(pass);
+            restart_set_state(pass, RESTART_STOPPING);
+        }
+    }
+}
+
+static void advance_holding(Pass *pass, bool braked) {
+    if (braked || (!member_record_is_unread(pass) && !member_is_to_stop(pass)))
         restart_set_state(pass, RESTART_STARTING);
+    else
+        pass_debug(pass, "Waiting for the other members of the group to stop.");
 }
 
 static void report_result(Pass *pass, bool replaced) {
@@ -326,7 +387,7 @@ static void remove_records(Pass *pass, const Target *target) {
 static void advance_starting(Pass *pass) {
     Restart *restart = &pass->history->restart;
     usec_t gives_up = restart->stopped_usec + KUBELET_PATIENCE_USEC;
-    bool replaced = true, awaits_kubelet = false;
+    bool replaced = true, awaits_kubelet = false, sidecar_is_held = false;
 
     FOREACH(target, restart->targets, restart->n_targets) {
         const Container *container = pod_container(pass->pod, target->name);
@@ -341,8 +402,11 @@ static void advance_starting(Pass *pass) {
         replaced = false;
         if (has_successor || !newest || !backoff_is_in_the_way(pass, container))
             awaits_kubelet = true;
-        else
+        else if (container->kind == CONTAINER_SIDECAR || !sidecar_is_held) {
+            /* The kubelet starts whatever it can, so the sidecars' back-off is lifted first. */
+            sidecar_is_held |= container->kind == CONTAINER_SIDECAR;
             remove_records(pass, target);
+        }
     }
 
     if (replaced || pass->now >= gives_up) {
@@ -375,15 +439,22 @@ void restart_advance(Pass *pass) {
     const char *reason = reason_to_call_off(pass);
     if (reason)
         call_off(pass, reason);
+    bool group_stops = restart->cause == CAUSE_GROUP && !reason && member_is_to_stop(pass);
+
+    /* The next incident has come before the runs of this one. */
+    if (group_stops && restart->state == RESTART_STARTING)
+        restart_finish(pass, true);
+    else if (group_stops)
+        target_early_runs(pass);
     if (restart->state == RESTART_STOPPING)
         advance_stopping(pass, reason != NULL);
+    if (restart->state == RESTART_HOLDING)
+        advance_holding(pass, reason != NULL);
     if (restart->state == RESTART_STARTING)
         advance_starting(pass);
 }
 
 usec_t restart_prepare(Pass *pass, const Candidate *candidate) {
-    if (cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !incident_keep_quiet(pass))
-        return 0;
     return turn_take(pass, candidate);
 }
 
@@ -391,12 +462,16 @@ static const char *token_of(const Pass *pass, const Candidate *candidate) {
     return candidate->cause == CAUSE_REQUEST ? pass->policy->restart_token : NULL;
 }
 
+static const char *run_to_replace(const Pass *pass, const Candidate *candidate, const Container *container) {
+    return candidate->cause == CAUSE_GROUP ? member_run(pass, container) : container_last_run(pass, container)->id;
+}
+
 bool restart_is_recording(const Pass *pass, const Candidate *candidate) {
     const Restart *restart = &pass->history->restart;
     size_t n_runs = 0;
 
     FOREACH(container, candidate->targets, candidate->n_targets) {
-        const char *id = container_last_run(pass, *container)->id;
+        const char *id = run_to_replace(pass, candidate, *container);
 
         if (id && !restart_target(restart, id))
             return false;
@@ -418,7 +493,7 @@ void restart_record(Pass *pass, const Candidate *candidate) {
         .was_unhealthy = !pass->history->health.healthy,
     };
     FOREACH(container, candidate->targets, candidate->n_targets) {
-        const char *id = container_last_run(pass, *container)->id;
+        const char *id = run_to_replace(pass, candidate, *container);
 
         if (id)
             *APPEND(restart->targets, restart->n_targets) =

@@ -6,6 +6,7 @@
 #include "policy/checks/containers.h"
 #include "policy/checks/eviction-tries.h"
 #include "policy/checks/fresh-read.h"
+#include "policy/checks/group-poll.h"
 #include "policy/checks/guards.h"
 #include "policy/checks/memory-restart.h"
 #include "policy/checks/node-limits.h"
@@ -17,8 +18,11 @@
 #define EVICT (1U << METHOD_EVICT)
 #define RESTART (1U << METHOD_RESTART)
 #define RECYCLE (1U << METHOD_RECYCLE)
+/* An eviction that the member has agreed to. Only a brake stops it now, since the others are going too. */
+#define AGREED (1U << N_METHODS)
+#define RESTARTS (RESTART | 1U << METHOD_RESTART_GROUP)
 #define DELETE (EVICT | 1U << METHOD_DELETE_GROUP)
-#define ENDS_POD (DELETE | RECYCLE)
+#define ENDS_POD (EVICT | RECYCLE)
 #define ANY (~0U)
 
 #define AUTOMATIC CAUSE_IS_AUTOMATIC
@@ -37,13 +41,13 @@ typedef struct Check {
 static const Check checks[] = {
     {STAGE_BARS,     ANY,             0,                    check_bad_values,            NULL},
     {STAGE_BARS,     ANY,             0,                    check_namespace,             NULL},
-    {STAGE_BARS,     DELETE,          0,                    check_owner_kind,            NULL},
+    {STAGE_BARS,     DELETE | AGREED, 0,                    check_owner_kind,            NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_recreated,             NULL},
     {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_image,                 NULL},
-    {STAGE_BARS,     RESTART,         0,                    check_restart_policy,        NULL},
+    {STAGE_BARS,     RESTARTS,        0,                    check_restart_policy,        NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_keep_annotation,       NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_local_data,            NULL},
-    {STAGE_BARS,     DELETE,          CAUSE_BLAMES_POD,     check_replace_limit,         ask_replace_limit},
+    {STAGE_BARS,     EVICT,           CAUSE_BLAMES_POD,     check_replace_limit,         ask_replace_limit},
     {STAGE_BARS,     RESTART,         CAUSE_CUTS_BACKOFF,   check_hurried_restarts,      NULL},
     {STAGE_BARS,     DELETE,          AUTOMATIC,            check_mass_failure,          NULL},
     {STAGE_BARS,     RESTART,         CAUSE_FREES_MEMORY,   check_leaking,               NULL},
@@ -62,7 +66,7 @@ static const Check checks[] = {
 
     {STAGE_TURN,     RESTART,         0,                    check_no_eviction_in_flight, NULL},
     {STAGE_TURN,     EVICT,           CAUSE_BLAMES_POD,     check_new_run,               NULL},
-    {STAGE_TURN,     EVICT,           0,                    check_eviction_retry,        NULL},
+    {STAGE_TURN,     EVICT | AGREED,  0,                    check_eviction_retry,        NULL},
     {STAGE_TURN,     EVICT,           0,                    check_probe_after_refusal,   ask_eviction_probe},
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_backoff,         NULL},
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_delete_limit,          join_delete_queue},
@@ -71,21 +75,24 @@ static const Check checks[] = {
     {STAGE_TURN,     EVICT,           AUTOMATIC,            check_owner_record,          ask_owner_record},
 
     {STAGE_READINGS, RESTART,         CAUSE_IS_PLANNED,     check_turn,                  ask_turn},
+    {STAGE_READINGS, AGREED,          0,                    check_all_have_agreed,       NULL},
     {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
-    {STAGE_READINGS, RESTART,         0,                    check_can_start,             ask_can_start},
+    {STAGE_READINGS, RESTARTS,        0,                    check_can_start,             ask_can_start},
     {STAGE_READINGS, ENDS_POD,        AUTOMATIC,            check_can_start,             ask_can_start},
     {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
+    {STAGE_READINGS, EVICT,           CAUSE_ACTS_ON_GROUP,  check_is_out_of_service,     NULL},
     {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},
     {STAGE_READINGS, RESTART,         0,                    check_exits_are_shown,       NULL},
     {STAGE_READINGS, RECYCLE,         0,                    check_marked_not_reusable,   NULL},
     {STAGE_READINGS, EVICT,           0,                    check_eviction_probe,        ask_eviction_probe},
-    {STAGE_READINGS, EVICT | RESTART, CAUSE_ACTS_ON_GROUP,  check_group_record_is_fresh, ask_group_record},
+    {STAGE_READINGS, ANY,             CAUSE_ACTS_ON_GROUP,  check_group_record_is_fresh, ask_group_record},
 };
 /* clang-format on */
 
 static bool check_applies(const Check *check, const Candidate *candidate) {
-    return check->methods & 1U << candidate->method && cause_has(candidate->cause, check->causes);
+    return check->methods & (candidate->is_agreed ? AGREED : 1U << candidate->method) &&
+           cause_has(candidate->cause, check->causes);
 }
 
 /* A listed eviction has had its turn and its readings, and its send-by time bounds their age. */

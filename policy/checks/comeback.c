@@ -66,7 +66,7 @@ CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
     bool has_waited = (pass->history->health.was_healthy || cause_has(candidate->cause, CAUSE_IS_DEADLINE)) &&
                       pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC);
 
-    /* A group's members go together. */
+    /* Groups fill their nodes by design, and one whose restarts do not help has nothing to lose. */
     if (!scarce || has_waited || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
         pass->policy->ignored_blocks & IGNORE_NODE_FULL)
         return check_passed();
@@ -97,7 +97,7 @@ static CheckResult judge_start_check(const Pass *pass, const StartCheck *check) 
 static bool would_be_stopped(const Pass *pass, const Container *container) {
     const LastRun *run = container_last_run(pass, container);
 
-    return run->id && !run->exited;
+    return run->id && !run->exited && !(run->only_created && pass->facts->is_frozen);
 }
 
 static CheckResult check_targets_can_start(const Pass *pass, const Candidate *candidate) {
@@ -120,7 +120,7 @@ CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
 
     if (pass->policy->ignored_blocks & IGNORE_CANNOT_START)
         return check_passed();
-    if (candidate->method == METHOD_RESTART)
+    if (methods[candidate->method].effect == METHOD_RESTART)
         return check_targets_can_start(pass, candidate);
 
     CheckResult result =
@@ -140,7 +140,7 @@ static void ask_about(Pass *pass, const char *name) {
 }
 
 void ask_can_start(Pass *pass, const Candidate *candidate) {
-    if (candidate->method != METHOD_RESTART && candidate->result.block != BLOCK_NOT_RECREATED)
+    if (methods[candidate->method].effect != METHOD_RESTART && candidate->result.block != BLOCK_NOT_RECREATED)
         ask_about(pass, NULL);
     FOREACH(target, candidate->targets, candidate->n_targets)
         if (would_be_stopped(pass, *target))

@@ -71,9 +71,10 @@ CheckResult check_targets_exist(const Pass *pass, const Candidate *candidate) {
     return check_waiting("the kubelet to show something to restart", 0);
 }
 
+/* The kubelet writes no status while it waits to start a frozen member. */
 CheckResult check_exits_are_shown(const Pass *pass, const Candidate *candidate) {
     FOREACH(target, candidate->targets, candidate->n_targets)
-        if (!status_shows_last_exit(pass, *target))
+        if (!cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) && !status_shows_last_exit(pass, *target))
             return check_waiting("the status to show the last exit", 0);
     return check_passed();
 }

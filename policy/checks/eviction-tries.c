@@ -31,7 +31,7 @@ CheckResult check_eviction_retry(const Pass *pass, _unused_ const Candidate *can
         .status = CHECK_WAITING, .waits_for = "the next try of the eviction", .retry_usec = deletion->retry_usec};
 }
 
-/* Pods that cannot be evicted must not compete for shared places, keep their group's incident open or have the node
+/* Pods that cannot be evicted must not compete for shared places, have their peers deleted or have the node
  * cordoned. So where a try costs others something, a dry run must pass first. */
 CheckResult check_eviction_probe(const Pass *pass, const Candidate *candidate) {
     const Deletion *deletion = &pass->history->deletion;

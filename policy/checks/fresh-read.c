@@ -35,7 +35,9 @@ static bool is_fresh(const Pass *pass, const Candidate *candidate) {
 }
 
 static bool awaits_kubelet(const Pass *pass, const Candidate *candidate) {
-    bool needs_status = candidate->method == METHOD_RESTART || cause_has(candidate->cause, CAUSE_IS_DEADLINE);
+    /* The kubelet has confirmed a group's failure already, to the member that has opened the incident. */
+    bool needs_status = (candidate->method == METHOD_RESTART && !cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP)) ||
+                        cause_has(candidate->cause, CAUSE_IS_DEADLINE);
 
     return candidate->presumed || (needs_status && !status_has_caught_up(pass));
 }

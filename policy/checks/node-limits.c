@@ -1,5 +1,25 @@
 #include "policy/checks/node-limits.h"
 
+/* What a group's deletion is charged to, once on each node. The caller frees it. */
+static char *group_charge_name(const Pass *pass) {
+    return xasprintf("%s.%" PRIu64, pass->policy->group, pass->history->member.incident_stamp);
+}
+
+bool charge_group_deletion(Pass *pass) {
+    _cleanup_free_ char *name = group_charge_name(pass);
+
+    if (limiter_has_charged(pass->limiter, &(PodRef){.uid = name}))
+        return false;
+    limiter_charge(pass->limiter, pass->facts->node.delete_limit, &(PodRef){.uid = name}, pass->now);
+    return true;
+}
+
+void refund_group_deletion(Pass *pass) {
+    _cleanup_free_ char *name = group_charge_name(pass);
+
+    limiter_refund(pass->limiter, &(PodRef){.uid = name});
+}
+
 static CheckResult result_of_wait(const Pass *pass, LimitWait wait, Block block) {
     if (pass->now >= wait.usec)
         return check_passed();
@@ -25,11 +45,18 @@ CheckResult check_owner_backoff(const Pass *pass, const Candidate *candidate) {
 }
 
 CheckResult check_delete_limit(const Pass *pass, const Candidate *candidate) {
-    return wait_for_node(pass, candidate->due_usec, pass->limiter);
+    if (!cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP))
+        return wait_for_node(pass, candidate->due_usec, pass->limiter);
+
+    _cleanup_free_ char *name = group_charge_name(pass);
+    return result_of_wait(
+        pass, limiter_node_wait(pass->limiter, pass->facts->node.delete_limit, &(PodRef){.uid = name}, 0, pass->now),
+        BLOCK_DELETE_LIMIT);
 }
 
 void join_delete_queue(Pass *pass, const Candidate *candidate) {
-    limiter_join_queue(pass->limiter, &pass->pod->ref, candidate->due_usec);
+    if (cause_has(candidate->cause, CAUSE_IS_CHARGED))
+        limiter_join_queue(pass->limiter, &pass->pod->ref, candidate->due_usec);
 }
 
 /* A dry run waits for its turn too, and then counts against the later dry runs. */

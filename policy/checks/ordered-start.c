@@ -1,18 +1,40 @@
 #include "policy/checks/ordered-start.h"
 
+#include "policy/pass/member.h"
+
 #define ORDER_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define ORDER_RETRY_MAX_USEC (30 * USEC_PER_SEC)
 
-static bool needs_order_check(const Pass *pass) {
-    return streq(pass->pod->ref.owner_kind, "StatefulSet") && pod_ordinal(pass->pod) != 0 &&
-           !(pass->policy->ignored_blocks & IGNORE_ORDERED_START);
+static bool may_be_ordered(const Pass *pass) {
+    return streq(pass->pod->ref.owner_kind, "StatefulSet") && !(pass->policy->ignored_blocks & IGNORE_ORDERED_START);
 }
 
-CheckResult check_ordered_start(const Pass *pass, _unused_ const Candidate *candidate) {
+/* Whether other pods of its set would go with it. */
+static bool goes_with_its_set(const Pass *pass, const Candidate *candidate) {
+    const Seat *own = cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ? member_seat(pass) : NULL;
+
+    if (!own)
+        return false;
+    FOREACH(seat, member_group(pass)->seats, member_group(pass)->n_seats)
+        if (seat != own && seat->owner == own->owner)
+            return true;
+    return false;
+}
+
+/* The first of them would have to become ready without the others. */
+static CheckResult check_set_is_parallel(const Pass *pass) {
+    if (group_set_is_parallel(member_group(pass), member_seat(pass)->owner))
+        return check_passed();
+    return check_blocked(BLOCK_ORDERED_START, xstrdup("its set may make its pods one after the other"), 0);
+}
+
+CheckResult check_ordered_start(const Pass *pass, const Candidate *candidate) {
     const OrderCheck *order = &pass->history->order;
     usec_t expiry = order->passed_usec != 0 ? order->passed_usec + FRESH_READ_MAX_AGE_USEC : 0;
 
-    if (!needs_order_check(pass))
+    if (may_be_ordered(pass) && goes_with_its_set(pass, candidate))
+        return check_set_is_parallel(pass);
+    if (!may_be_ordered(pass) || pod_ordinal(pass->pod) == 0)
         return check_passed();
     if (pass->now < expiry)
         return check_passed_until(expiry);
@@ -21,10 +43,10 @@ CheckResult check_ordered_start(const Pass *pass, _unused_ const Candidate *cand
     return check_asking("the readiness of the pods before it in its StatefulSet", order->retry_usec);
 }
 
-void ask_ordered_start(Pass *pass, _unused_ const Candidate *candidate) {
+void ask_ordered_start(Pass *pass, const Candidate *candidate) {
     OrderCheck *order = &pass->history->order;
 
-    if (pass->now < order->retry_usec)
+    if (pass->now < order->retry_usec || goes_with_its_set(pass, candidate))
         return;
     if (order->asked_usec == 0)
         order->asked_usec = pass->now;

@@ -1,6 +1,7 @@
 #include "policy/checks/shared-limits.h"
 
 #include "policy/checks/shared-state.h"
+#include "policy/pass/member.h"
 
 /* What is left of a place must do for recording the eviction and sending it. */
 #define PLACE_MARGIN_USEC (2 * USEC_PER_SEC)
@@ -21,10 +22,15 @@ bool shared_limits_apply(const Pass *pass) {
            (pass->facts->node.cluster_delete_limit.count != 0 || pass->policy->owner_delete_limit.count != 0);
 }
 
-static Need cluster_need(const Pass *pass) {
+/* A group's deletion counts once, by the member that has asked for it. */
+static bool is_counted(const Pass *pass, Cause cause) {
+    return !cause_has(cause, CAUSE_ACTS_ON_GROUP) || (member_has_opened(pass) && !member_is_condemned(pass));
+}
+
+static Need cluster_need(const Pass *pass, Cause cause) {
     Rate limit = pass->facts->node.cluster_delete_limit;
 
-    if (!shared_limits_apply(pass) || limit.count == 0)
+    if (!shared_limits_apply(pass) || limit.count == 0 || !is_counted(pass, cause))
         return (Need){0};
     return (Need){.record = xstrdup(SHARED_CLUSTER_RECORD),
                   .claim = {.limit = limit, .block = BLOCK_CLUSTER_DELETE_LIMIT}};
@@ -38,19 +44,16 @@ uint64_t owner_record_revision(const Pass *pass) {
     return string_hash(string_or(pass->pod->ref.template_hash, ""));
 }
 
-/* A group's members go together, so the default must not cut one in half. */
 bool replace_limit_applies(const Pass *pass, Cause cause) {
-    const Policy *policy = pass->policy;
-
-    return policy->replace_limit != 0 && cause_has(cause, CAUSE_BLAMES_POD) &&
-           !(cause_has(cause, CAUSE_ACTS_ON_GROUP) && streq(policy->origins[KEY_REPLACE_LIMIT], "default"));
+    return pass->policy->replace_limit != 0 && cause_has(cause, CAUSE_BLAMES_POD) && is_counted(pass, cause);
 }
 
 static Need owner_need(const Pass *pass, Cause cause) {
     const Policy *policy = pass->policy;
     bool counts_as_replacement = replace_limit_applies(pass, cause), is_optional = !shared_limits_apply(pass);
 
-    if (!pass->limiter->shared || !pass->pod->ref.owner_uid || (is_optional && !counts_as_replacement))
+    if (!pass->limiter->shared || !pass->pod->ref.owner_uid || (is_optional && !counts_as_replacement) ||
+        !is_counted(pass, cause))
         return (Need){0};
 
     _cleanup_free_ char *name = owner_record_name(pass);
@@ -121,14 +124,14 @@ static void ask_for_room(Pass *pass, const Need *need) {
                      shared_poll(pass->limiter->shared, copy, find_refusal(pass, copy, need).until_stamp, pass->now));
 }
 
-CheckResult check_cluster_record(const Pass *pass, _unused_ const Candidate *candidate) {
-    _cleanup_(need_done) Need need = cluster_need(pass);
+CheckResult check_cluster_record(const Pass *pass, const Candidate *candidate) {
+    _cleanup_(need_done) Need need = cluster_need(pass, candidate->cause);
 
     return check_room(pass, &need);
 }
 
-void ask_cluster_record(Pass *pass, _unused_ const Candidate *candidate) {
-    _cleanup_(need_done) Need need = cluster_need(pass);
+void ask_cluster_record(Pass *pass, const Candidate *candidate) {
+    _cleanup_(need_done) Need need = cluster_need(pass, candidate->cause);
 
     ask_for_room(pass, &need);
 }
@@ -163,7 +166,7 @@ usec_t shared_limits_take(Pass *pass, Cause cause) {
     if (!cause_has(cause, CAUSE_IS_AUTOMATIC))
         return USEC_INFINITY;
 
-    _cleanup_(need_done) Need of_owner = owner_need(pass, cause), of_cluster = cluster_need(pass);
+    _cleanup_(need_done) Need of_owner = owner_need(pass, cause), of_cluster = cluster_need(pass, cause);
     usec_t owner_until = take_place(pass, &of_owner);
     usec_t cluster_until = owner_until != 0 ? take_place(pass, &of_cluster) : 0;
     return MIN(owner_until, cluster_until);

@@ -30,11 +30,15 @@ CheckResult check_group_record(const Pass *pass, _unused_ const Candidate *candi
     return check_record_is_reachable(pass, pass->facts->group);
 }
 
-CheckResult check_group_record_is_fresh(const Pass *pass, _unused_ const Candidate *candidate) {
+/* A member's leaving rings no watch, so an opening needs a reading from after its cause. */
+CheckResult check_group_record_is_fresh(const Pass *pass, const Candidate *candidate) {
     const SharedCopy *copy = pass->facts->group;
-    usec_t expiry = copy ? copy->clock.asked_usec + FRESH_READ_MAX_AGE_USEC : 0;
+    usec_t asked = copy ? copy->clock.asked_usec : 0, expiry = asked + FRESH_READ_MAX_AGE_USEC;
+    bool opens = candidate->method != methods[candidate->method].effect;
 
-    return pass->now < expiry ? check_passed_until(expiry) : check_asking("a fresh reading of the group's record", 0);
+    if (!copy || pass->now >= expiry || (opens && asked < candidate->due_usec))
+        return check_asking("a fresh reading of the group's record", 0);
+    return check_passed_until(expiry);
 }
 
 void ask_group_record(Pass *pass, const Candidate *candidate) {

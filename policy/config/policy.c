@@ -237,7 +237,8 @@ static int take_annotation(const Pod *pod, const Label *annotation, unsigned bit
 }
 
 static bool is_answer(const char *name) {
-    return streq(name, ANNOTATION_RESTARTED) || streq(name, ANNOTATION_RELEASED) || streq(name, ANNOTATION_SYNC);
+    return streq(name, ANNOTATION_RESTARTED) || streq(name, ANNOTATION_RELEASED) || streq(name, ANNOTATION_SYNC) ||
+           streq(name, ANNOTATION_GENERATION);
 }
 
 bool policy_annotation_exists(const char *name) {

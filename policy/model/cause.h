@@ -29,6 +29,7 @@ typedef enum CauseFlags {
     CAUSE_ACTS_ON_GROUP = 1 << 6,   /* it goes through the group's shared record */
     CAUSE_FREES_MEMORY = 1 << 7,    /* the pod still works, so its disruption budget must have room */
     CAUSE_CUTS_BACKOFF = 1 << 8,    /* its containers are down already */
+    CAUSE_IS_CHARGED = 1 << 9,      /* each of its evictions counts against DeleteLimit= */
 } CauseFlags;
 
 /* Which of two causes for the same kind of action goes first. Between equals, it is the one that was due first. */

@@ -12,6 +12,7 @@
 #define ANNOTATION_RESTARTED ANNOTATION_PREFIX "restarted"
 #define ANNOTATION_RELEASE ANNOTATION_PREFIX "release"
 #define ANNOTATION_RELEASED ANNOTATION_PREFIX "released"
+#define ANNOTATION_GENERATION ANNOTATION_PREFIX "generation"
 #define ANNOTATION_SYNC ANNOTATION_PREFIX "sync" /* changed only to make the kubelet look at the pod */
 #define CONDITION_HEALTHY ANNOTATION_PREFIX "ContainerHealthy"
 #define CONDITION_RECYCLED ANNOTATION_PREFIX "Recycled"
@@ -159,6 +160,8 @@ typedef struct Pod {
     bool created_with_restart, created_with_release;
     bool mirror;
     bool skips_scheduler; /* it was created with its nodeName */
+    bool has_generated_name;
+    bool reads_generation; /* through the downward API */
     Resize resize;
 
     Container *containers;

@@ -151,6 +151,7 @@ static void blame_dead_sandbox(Pass *pass, Exit *exit, const char *sandbox_id) {
 
 static void exit_set_death(Exit *exit, const Death *death) {
     exit->witnessed = death->usec != 0;
+    exit->died_usec = death->usec;
     exit->signal = death->signal;
     exit->killer = death->killer;
     exit->memory = death->memory;

@@ -79,10 +79,17 @@ static char *describe_stop(const Pod *pod, Stop stop) {
 static void report_stop(Pass *pass, const Exit *exit) {
     const Pod *pod = pass->pod;
     _cleanup_free_ char *why = describe_stop(pod, exit->stop);
-    Notice *notice = outcome_notice(
-        pass->outcome, EVENT_CONTAINER_STOPPED, "Container %s was stopped because %s. %s", exit->container, why,
-        exit->reported == VERDICT_FAILURE ? "It was reported as a failure, and no longer counts as one."
-                                          : "That does not count as a failure.");
+    _cleanup_free_ char *what = exit->stop == STOP_PEER_LOST ? describe_failure(exit) : NULL;
+
+    if (what)
+        string_extend(&what, ", ", "after its group had lost another member");
+    else
+        what = xasprintf("Container %s was stopped because %s", exit->container, why);
+
+    Notice *notice =
+        outcome_notice(pass->outcome, EVENT_CONTAINER_STOPPED, "%s. %s", what,
+                       exit->reported == VERDICT_FAILURE ? "It was reported as a failure, and no longer counts as one."
+                                                         : "That does not count as a failure.");
 
     notice->reason = exit->stop == STOP_POD_ENDED && pod->end_reason ? pod->end_reason : stop_names[exit->stop];
     notice_set_run(pass, notice, exit);
@@ -99,7 +106,7 @@ void verdicts_report(Pass *pass) {
         Verdict verdict = exit_verdict(exit);
 
         exit->just_confirmed = false;
-        if (verdict == exit->reported)
+        if (verdict == exit->reported || (verdict == VERDICT_FAILURE && exit->awaits_blame))
             continue;
         if (verdict == VERDICT_FAILURE)
             report_failure(pass, exit, ++n_failures);

@@ -36,6 +36,7 @@ typedef struct Candidate {
     const char *origin; /* borrowed from the policy or the history, or static */
     usec_t due_usec;
     bool presumed;             /* it rests on a failure that the kubelet has yet to confirm */
+    bool is_agreed;            /* a group's deletion, whose guards and limits this member has passed in the poll */
     char *detail;              /* the facts behind its cause, where the history does not tell them; or NULL */
     const Container **targets; /* of a restart */
     size_t n_targets;

@@ -23,7 +23,8 @@ typedef struct NodeFacts {
     WorkloadCount workloads; /* needed only under PauseWhenFailing= */
     bool blind;              /* a source is down, or the kubelet has stopped reporting */
     bool state_writable;
-    bool debug; /* fill in Outcome.debug */
+    usec_t wall_usec; /* the node's wall clock, now */
+    bool debug;       /* fill in Outcome.debug */
 } NodeFacts;
 
 typedef struct Facts {
@@ -33,6 +34,7 @@ typedef struct Facts {
     const SharedCopy *group; /* of the record that the policy names, or NULL */
     NodeFacts node;
     Neighbours neighbours; /* needed only where the policy may delete the pod */
+    bool is_frozen;        /* as the last pass has asked */
     usec_t now;
     usec_t confirmed_usec;      /* when the last STEP_CONFIRM that succeeded was started */
     uint64_t recorded_revision; /* of the history that is on disk */

@@ -45,7 +45,7 @@ void outcome_done(Outcome *outcome) {
 bool status_patch_is_empty(const StatusPatch *patch) {
     return patch->ready.status == TRUTH_ABSENT && patch->healthy.status == TRUTH_ABSENT &&
            patch->recycled.status == TRUTH_ABSENT && !patch->restarted && !patch->released && !patch->remove_released &&
-           patch->sync == 0 && !patch->remove_sync;
+           patch->sync == 0 && !patch->remove_sync && patch->generation == 0 && !patch->remove_generation;
 }
 
 /* A pod that has begun to terminate since, or has a new token, is neither answered nor called reusable.

@@ -73,6 +73,8 @@ typedef struct StatusPatch {
     bool remove_released;
     uint64_t sync; /* a new value for ANNOTATION_SYNC, or 0 */
     bool remove_sync;
+    uint64_t generation; /* a new value for ANNOTATION_GENERATION, or 0 */
+    bool remove_generation;
 } StatusPatch;
 
 /* What reports say of a candidate. */
@@ -93,6 +95,7 @@ typedef struct Outcome {
     Step *steps;
     size_t n_steps;
     StatusPatch patch;
+    bool freeze;      /* until a pass no longer says so: no container runs, and none is to start */
     bool forget_logs; /* the pod was released, so its saved logs must go */
     usec_t wake_usec; /* 0 for never */
     char *debug;      /* what the pod waits for, and which states have changed; or NULL */

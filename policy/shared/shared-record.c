@@ -1,8 +1,5 @@
 #include "policy/shared/shared-record.h"
 
-/* The API servers of one cluster may disagree by this much. */
-#define SKEW_MAX_USEC USEC_PER_MINUTE
-
 char *shared_record_name(const char *kind, const char *namespace, const char *owner_uid) {
     return xasprintf("%s.%s.%" PRIx64, kind, namespace, string_hash(owner_uid));
 }
@@ -12,8 +9,7 @@ void shared_record_done(SharedRecord *record) {
         free(place->pod_uid);
     free(record->places);
     free(record->turn.pod_uid);
-    free(record->incident.opener);
-    free(record->restarts);
+    group_done(&record->group);
     *record = (SharedRecord){0};
 }
 
@@ -22,46 +18,34 @@ SharedRecord shared_record_copy(const SharedRecord *record) {
         .keep_usec = record->keep_usec,
         .lost_stamp = record->lost_stamp,
         .turn = {xstrdup(record->turn.pod_uid), record->turn.until_stamp},
-        .incident = record->incident,
-        .condemned_stamp = record->condemned_stamp,
+        .group = group_copy(&record->group),
     };
 
-    copy.incident.opener = xstrdup(record->incident.opener);
     FOREACH(place, record->places, record->n_places)
         *APPEND(copy.places, copy.n_places) = *place;
     FOREACH(place, copy.places, copy.n_places)
         place->pod_uid = xstrdup(place->pod_uid);
-    FOREACH(stamp, record->restarts, record->n_restarts)
-        *APPEND(copy.restarts, copy.n_restarts) = *stamp;
     return copy;
 }
 
 /* The last of the stamps that tell of the past. */
 static usec_t newest_stamp(const SharedRecord *record) {
-    usec_t newest = MAX(record->lost_stamp, MAX(record->condemned_stamp, record->incident.began.latest));
+    usec_t newest = MAX(record->lost_stamp, record->group.written_stamp);
 
     FOREACH(place, record->places, record->n_places)
         newest = MAX(newest, place->stamp);
-    FOREACH(stamp, record->restarts, record->n_restarts)
-        newest = MAX(newest, *stamp);
     return newest;
 }
 
 bool shared_record_is_plausible(const SharedRecord *record, usec_t now_stamp) {
-    const Incident *incident = &record->incident;
     usec_t present = now_stamp + SKEW_MAX_USEC;
 
-    if (record->keep_usec > SHARED_SPAN_MAX_USEC || newest_stamp(record) > present ||
-        record->turn.until_stamp > present + TURN_USEC)
-        return false;
-    return incident->began.earliest <= incident->began.latest && incident->due_stamp <= present + BACKOFF_MAX_USEC &&
-           incident->quiet_stamp <= MAX(incident->due_stamp, present) + INCIDENT_QUIET_USEC;
+    return record->keep_usec <= SHARED_SPAN_MAX_USEC && newest_stamp(record) <= present &&
+           record->turn.until_stamp <= present + TURN_USEC && group_is_plausible(&record->group, now_stamp);
 }
 
 usec_t shared_record_expiry(const SharedRecord *record) {
-    usec_t promised = MAX(record->incident.due_stamp, record->turn.until_stamp);
-
-    return MAX(newest_stamp(record), promised) + PLACE_PENDING_USEC + record->keep_usec;
+    return MAX(newest_stamp(record), record->turn.until_stamp) + PLACE_PENDING_USEC + record->keep_usec;
 }
 
 /* The last moment at which its eviction can have taken effect. */
@@ -134,18 +118,6 @@ Refusal shared_record_refusal(const SharedRecord *record, const char *pod_uid, c
 
 bool shared_record_turn_is_taken(const SharedRecord *record, const char *pod_uid, usec_t now_stamp) {
     return record->turn.pod_uid && !streq(record->turn.pod_uid, pod_uid) && now_stamp < record->turn.until_stamp;
-}
-
-uint64_t shared_record_count_restarts(const SharedRecord *record, usec_t span, usec_t now_stamp) {
-    size_t n = 0;
-
-    while (n < record->n_restarts && usec_add(record->restarts[record->n_restarts - 1 - n], span) > now_stamp)
-        n++;
-    return n;
-}
-
-bool incident_is_quiet(const Incident *incident, Moment now) {
-    return now.latest + INCIDENT_QUIET_USEC / 2 < incident->quiet_stamp;
 }
 
 static Place *find_place(const SharedRecord *record, const char *pod_uid) {
@@ -245,51 +217,20 @@ static bool end_turn(SharedRecord *record, const char *pod_uid) {
     return true;
 }
 
-static void count_incident(SharedRecord *record, bool deletes, usec_t now_stamp) {
-    if (deletes) {
-        /* A pod is dated in whole seconds, and none that replaces a member may seem older than this. */
-        record->condemned_stamp = now_stamp - now_stamp % USEC_PER_SEC;
-        record->n_restarts = 0;
-        return;
-    }
-    if (record->n_restarts >= INCIDENTS_MAX)
-        REMOVE(record->restarts, record->n_restarts, record->restarts);
-    *APPEND(record->restarts, record->n_restarts) = now_stamp;
-}
+static bool edit_group(SharedRecord *record, const Edit *edit, Moment now) {
+    static bool (*const edits[N_EDIT_KINDS])(Group * group, const GroupEdit *edit, Moment now) = {
+        [EDIT_SIT] = group_sit,           [EDIT_QUIT] = group_quit, [EDIT_OPEN] = group_open,
+        [EDIT_BLAME] = group_blame,       [EDIT_VOTE] = group_vote, [EDIT_CALL_ROLL] = group_call_roll,
+        [EDIT_TIME_OUT] = group_time_out,
+    };
 
-static bool open_incident(SharedRecord *record, const char *opener, const Opening *opening, Moment now, usec_t age) {
-    Incident *last = &record->incident;
-    Incident next = {.due_stamp = now.earliest, .deletes = opening->deletes};
-
-    if (last->began.earliest != opening->after_stamp || last->quiet_stamp != opening->after_quiet_stamp)
+    if (!edits[edit->kind](&record->group, &edit->group, now))
         return false;
-
-    if (now.earliest < last->due_stamp + BACKOFF_RESET_USEC) {
-        usec_t spacing = usec_doubled(BACKOFF_FIRST_USEC, last->streak, opening->spacing_max_usec);
-
-        next.streak = last->streak + 1;
-        next.due_stamp = MAX(now.earliest, MIN(last->due_stamp, now.earliest) + spacing);
-    }
-    next.began.earliest = MAX(usec_sub(now.earliest, age), last->began.earliest + 1);
-    next.began.latest = MAX(usec_sub(now.latest, age), next.began.earliest);
-    next.quiet_stamp = MAX(next.due_stamp, now.latest) + INCIDENT_QUIET_USEC;
-    next.opener = xstrdup(opener);
-    free(last->opener);
-    *last = next;
-
-    keep_for(record, MAX(INCIDENT_LIFE_USEC, opening->keep_usec));
-    count_incident(record, opening->deletes, now.earliest);
+    record->keep_usec = record->group.n_seats > 0 ? SHARED_SPAN_MAX_USEC : BACKOFF_RESET_USEC;
     return true;
 }
 
-static bool keep_quiet(Incident *incident, Moment now) {
-    if (incident->began.earliest == 0 || incident_is_quiet(incident, now))
-        return false;
-    incident->quiet_stamp = now.latest + INCIDENT_QUIET_USEC;
-    return true;
-}
-
-bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now, usec_t now_usec) {
+bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now) {
     switch (edit->kind) {
     case EDIT_TAKE:
         return take(record, edit->pod, &edit->claim, now);
@@ -303,9 +244,7 @@ bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now, usec
         return take_turn(record, edit->pod, now);
     case EDIT_END_TURN:
         return end_turn(record, edit->pod);
-    case EDIT_OPEN:
-        return open_incident(record, edit->pod, &edit->opening, now, usec_sub(now_usec, edit->opening.failed_usec));
     default:
-        return keep_quiet(&record->incident, now);
+        return edit_group(record, edit, now);
     }
 }

@@ -1,30 +1,19 @@
 /* What nodes share about the cluster, one owner or one group, and the edits that they make to it.
- *
- * A "stamp" is a time by the API server's clock, in microseconds. No node's own clock is ever shared. A record owns its
- * strings. */
+ * A record owns its strings. */
 #pragma once
 
 #include "policy/config/policy.h"
 #include "policy/model/block.h"
+#include "policy/shared/group-edits.h"
 #include "policy/state/delete-limiter.h"
 
 #define PLACES_MAX DELETE_LIMIT_MAX
-#define INCIDENTS_MAX FAILURE_LIMIT_MAX
 /* An eviction leaves the process within this time of taking its place. */
 #define PLACE_VALID_USEC (10 * USEC_PER_SEC)
 /* It takes effect within this time, or never: the API server gives up on a request after a minute. */
 #define PLACE_PENDING_USEC (PLACE_VALID_USEC + USEC_PER_MINUTE)
 /* How long a planned restart holds up those of the owner's other pods. */
 #define TURN_USEC (2 * USEC_PER_MINUTE)
-/* Failures this soon after a member was stopped are put down to that. */
-#define INCIDENT_QUIET_USEC (10 * USEC_PER_SEC)
-/* Members that were away or held back catch up for this long. */
-#define INCIDENT_LIFE_USEC USEC_PER_HOUR
-
-/* The server tells its time in whole seconds, and the answer takes a while, so a moment is known only this well. */
-typedef struct Moment {
-    usec_t earliest, latest;
-} Moment;
 
 /* One deletion. It is taken before the eviction is sent, so no crash and no partition can hide one. */
 typedef struct Place {
@@ -44,26 +33,13 @@ typedef struct SharedTurn {
     usec_t until_stamp;
 } SharedTurn;
 
-/* One failure of a group, with all that follow from it. */
-typedef struct Incident {
-    Moment began; /* began.earliest is 0 without one, and tells one from the next */
-    usec_t due_stamp, quiet_stamp;
-    uint64_t streak;
-    bool deletes;
-    char *opener; /* the name of the pod that failed */
-} Incident;
-
 typedef struct SharedRecord {
     usec_t keep_usec;  /* the longest span that a writer has counted over */
     usec_t lost_stamp; /* when it was found damaged; every limit counts as used up by pending places then */
     Place *places;     /* oldest first */
     size_t n_places;
     SharedTurn turn;
-
-    Incident incident; /* the last */
-    usec_t *restarts;  /* the stamps of the incidents that restarted the group since it was last deleted */
-    size_t n_restarts;
-    usec_t condemned_stamp; /* the members that were created before it are to be deleted */
+    Group group;
 } SharedRecord;
 
 /* What a deletion asks of one record. */
@@ -82,14 +58,6 @@ typedef struct Refusal {
     bool tentative; /* it rests on evictions that may yet be refused */
 } Refusal;
 
-/* An incident to be. It is made only if the last one is still as it was judged. */
-typedef struct Opening {
-    usec_t after_stamp, after_quiet_stamp;
-    usec_t failed_usec; /* on the node's timeline */
-    usec_t spacing_max_usec, keep_usec;
-    bool deletes;
-} Opening;
-
 /* Each may be made twice, since a write can take effect without an answer. */
 typedef enum EditKind {
     EDIT_TAKE,
@@ -98,15 +66,22 @@ typedef enum EditKind {
     EDIT_FORGIVE, /* a new pod of claim.revision has been healthy for claim.proof_usec; on claim.node, if flawless */
     EDIT_TAKE_TURN,
     EDIT_END_TURN,
+    /* Of a group. */
+    EDIT_SIT,
+    EDIT_QUIT,
     EDIT_OPEN,
-    EDIT_KEEP_QUIET,
+    EDIT_BLAME,
+    EDIT_VOTE,
+    EDIT_CALL_ROLL,
+    EDIT_TIME_OUT,
+    N_EDIT_KINDS,
 } EditKind;
 
 typedef struct Edit {
     EditKind kind;
-    char *pod; /* its UID; for EDIT_OPEN, its name */
+    char *pod; /* its UID */
     Claim claim;
-    Opening opening;
+    GroupEdit group;
     usec_t lapses_usec; /* on the node's timeline */
     bool is_sent;
 } Edit;
@@ -124,10 +99,6 @@ usec_t shared_record_expiry(const SharedRecord *record);
 Refusal shared_record_refusal(const SharedRecord *record, const char *pod_uid, const Claim *claim, usec_t now_stamp);
 /* By another pod. */
 bool shared_record_turn_is_taken(const SharedRecord *record, const char *pod_uid, usec_t now_stamp);
-/* How many of the last restarts fall within the span. */
-uint64_t shared_record_count_restarts(const SharedRecord *record, usec_t span, usec_t now_stamp);
-/* Whether a member may be stopped now without its peers' failures counting as news. */
-bool incident_is_quiet(const Incident *incident, Moment now);
 
-/* Returns whether the record has changed. now_usec is the same moment on the node's timeline. */
-bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now, usec_t now_usec);
+/* Returns whether the record has changed. */
+bool shared_record_edit(SharedRecord *record, const Edit *edit, Moment now);

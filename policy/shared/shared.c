@@ -9,6 +9,9 @@
 /* The wait is four times as long after each conflict, so that thousands of writers thin out within a few rounds. */
 #define CONFLICT_FIRST_USEC (100 * USEC_PER_MSEC)
 #define CONFLICT_MAX_USEC USEC_PER_MINUTE
+/* About what one member of a group needs to read the record and write it. */
+#define SEAT_TURN_USEC (60 * USEC_PER_MSEC)
+#define CROWDED_MAX_USEC (2 * USEC_PER_SEC)
 #define REST_MIN_USEC (2 * USEC_PER_SEC)
 #define POLL_SPREAD_FIRST_USEC USEC_PER_SEC
 #define POLL_SPREAD_MAX_USEC (2 * USEC_PER_MINUTE)
@@ -115,6 +118,8 @@ usec_t shared_rests_until(const SharedCopy *copy, usec_t now) {
 static EditKind sort_of(EditKind kind) {
     if (kind == EDIT_SETTLE || kind == EDIT_GIVE_BACK)
         return EDIT_TAKE;
+    if (kind == EDIT_QUIT)
+        return EDIT_SIT;
     return kind == EDIT_END_TURN ? EDIT_TAKE_TURN : kind;
 }
 
@@ -143,7 +148,7 @@ static void hold(SharedCopy *copy, const char *pod_uid, usec_t valid_usec, usec_
 void shared_edit(SharedCopy *copy, const Edit *edit) {
     Edit *old = find_edit(copy, edit->kind, edit->pod);
 
-    if (old && old->is_sent && old->kind == edit->kind)
+    if (old && old->is_sent && old->kind == edit->kind && edit->kind != EDIT_SIT)
         return;
     /* The place has not been given back yet, so that is still owed if it cannot be taken anew. */
     if (old && old->kind == EDIT_GIVE_BACK && edit->kind == EDIT_TAKE)
@@ -154,6 +159,13 @@ void shared_edit(SharedCopy *copy, const Edit *edit) {
     Edit *queued = APPEND(copy->edits, copy->n_edits);
     *queued = *edit;
     queued->pod = xstrdup(edit->pod);
+}
+
+void shared_cancel(SharedCopy *copy, EditKind kind, const char *pod_uid) {
+    Edit *edit = find_edit(copy, kind, pod_uid);
+
+    if (edit && !edit->is_sent)
+        drop_edit(copy, edit);
 }
 
 usec_t shared_place_valid_until(const SharedCopy *copy, const char *pod_uid) {
@@ -198,21 +210,36 @@ void shared_follow(Shared *shared, const Strv *names, usec_t now) {
     }
 }
 
-void shared_ring(Shared *shared, const char *name, const char *version) {
-    SharedCopy *copy = shared_find(shared, name);
-
-    if (!copy || !copy->is_followed || streq(copy->version, version))
+static void ring(SharedCopy *copy, const char *version) {
+    if (!copy->is_followed)
         return;
     if (copy->state == COPY_IDLE)
         copy->wants_read = true;
     else
-        string_set(&copy->rung_version, string_or(version, "gone"));
+        string_set(&copy->rung_version, string_or(version, "unknown"));
+}
+
+void shared_ring(Shared *shared, const char *name, const char *version) {
+    SharedCopy *copy = shared_find(shared, name);
+
+    if (copy && !streq(copy->version, version))
+        ring(copy, version);
+}
+
+void shared_ring_all(Shared *shared) {
+    FOREACH(copy, shared->copies, shared->n_copies)
+        ring(*copy, NULL);
+}
+
+bool shared_draft_rings(const SharedCopy *copy) {
+    return copy->draft.group.born_stamp == 0 || copy->draft.group.bell != copy->record.group.bell;
 }
 
 void shared_recall(Shared *shared) {
     FOREACH(copy, shared->copies, shared->n_copies)
         FOREACH(edit, (*copy)->edits, (*copy)->n_edits)
-            if (edit->kind == EDIT_TAKE || edit->kind == EDIT_TAKE_TURN || edit->kind == EDIT_OPEN)
+            if (edit->kind == EDIT_TAKE || edit->kind == EDIT_TAKE_TURN || edit->kind == EDIT_OPEN ||
+                edit->kind == EDIT_VOTE)
                 edit->lapses_usec = 0;
 }
 
@@ -230,7 +257,7 @@ static bool make_draft(SharedCopy *copy, usec_t now) {
     for (size_t i = 0; i < copy->n_edits;) {
         Edit *edit = &copy->edits[i];
 
-        edit->is_sent = shared_record_edit(&copy->draft, edit, server_time(&copy->clock, now), now);
+        edit->is_sent = shared_record_edit(&copy->draft, edit, server_time(&copy->clock, now));
         if (edit->is_sent)
             i++;
         else
@@ -242,14 +269,16 @@ static bool make_draft(SharedCopy *copy, usec_t now) {
     return false;
 }
 
-static bool has_work(const SharedCopy *copy) {
-    return copy->wants_read || copy->n_edits > 0 || copy->is_damaged;
+static usec_t work_due(const SharedCopy *copy) {
+    if (copy->wants_read || copy->is_damaged)
+        return copy->retry_usec;
+    return copy->n_edits > 0 ? MAX(copy->retry_usec, copy->write_usec) : USEC_INFINITY;
 }
 
 static CopyState next_state(SharedCopy *copy, usec_t now) {
     bool is_fresh = copy->clock.stamp != 0 && !copy->is_outdated && now < copy->clock.heard_usec + COPY_FRESH_USEC;
 
-    if (!has_work(copy) || now < copy->retry_usec)
+    if (now < work_due(copy))
         return COPY_IDLE;
     if (copy->wants_read || !is_fresh)
         return COPY_READING;
@@ -277,12 +306,14 @@ SharedCopy *shared_next(Shared *shared, usec_t now, usec_t *ret_wake_usec) {
             copy->wants_read = false;
             return copy;
         }
-        *ret_wake_usec = MIN(*ret_wake_usec, has_work(copy) ? MIN(copy->retry_usec, forgotten) : forgotten);
+        *ret_wake_usec = MIN(*ret_wake_usec, MIN(work_due(copy), forgotten));
     }
     return NULL;
 }
 
 static void take_answer(SharedCopy *copy, SharedRecord *record, const SharedReply *reply, usec_t now) {
+    if (record->group.bell != copy->record.group.bell)
+        copy->write_usec = copy->n_conflicts = 0;
     shared_record_done(&copy->record);
     copy->record = *record;
     *record = (SharedRecord){0};
@@ -320,12 +351,27 @@ static void finish_edits(SharedCopy *copy, SharedResult result, usec_t now) {
     }
 }
 
+/* In an incident the number of writers is known. An opening and a claim to have died first cannot wait for them all. */
+static usec_t conflict_span(const SharedCopy *copy) {
+    const Group *group = &copy->record.group;
+    usec_t span = usec_doubled(CONFLICT_FIRST_USEC, 2 * copy->n_conflicts, CONFLICT_MAX_USEC);
+
+    FOREACH(edit, copy->edits, copy->n_edits)
+        if (edit->is_sent && (edit->kind == EDIT_OPEN || edit->kind == EDIT_BLAME))
+            return MIN(span, CROWDED_MAX_USEC);
+    if (group->phase == GROUP_RUNNING)
+        return MAX(span, group->n_seats * SEAT_TURN_USEC);
+    return usec_doubled(SEAT_TURN_USEC, copy->n_conflicts, CROWDED_MAX_USEC) +
+           group_count_awaited(group) * SEAT_TURN_USEC;
+}
+
 static void note_conflict(Shared *shared, SharedCopy *copy, usec_t now) {
     if (copy->conflict_usec + 2 * CONFLICT_MAX_USEC <= now)
         copy->n_conflicts = 0;
     copy->conflict_usec = now;
-    copy->retry_usec =
-        now + random_below(shared, usec_doubled(CONFLICT_FIRST_USEC, 2 * copy->n_conflicts++, CONFLICT_MAX_USEC));
+    *(copy->draft.group.born_stamp != 0 ? &copy->write_usec : &copy->retry_usec) =
+        now + random_below(shared, conflict_span(copy));
+    copy->n_conflicts++;
     copy->is_outdated = true;
 }
 

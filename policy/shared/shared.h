@@ -49,6 +49,7 @@ typedef struct SharedCopy {
     CopyState state;
     SharedRecord draft; /* what is being written */
     usec_t asked_usec, used_usec, conflict_usec;
+    usec_t write_usec; /* of a group, whose readings never wait: when it is written again after a conflict */
     uint64_t n_failures, n_conflicts, n_polls;
 } SharedCopy;
 
@@ -95,6 +96,8 @@ usec_t shared_poll(Shared *shared, SharedCopy *copy, usec_t stamp, usec_t now);
 usec_t shared_rests_until(const SharedCopy *copy, usec_t now);
 /* Copies the edit. It replaces the same pod's earlier one of its sort. */
 void shared_edit(SharedCopy *copy, const Edit *edit);
+/* Takes back the pod's edit of that sort, unless it has left. */
+void shared_cancel(SharedCopy *copy, EditKind kind, const char *pod_uid);
 /* Until when the pod may be evicted on its place in this record, or 0. */
 usec_t shared_place_valid_until(const SharedCopy *copy, const char *pod_uid);
 
@@ -111,6 +114,11 @@ void shared_leave_places(Shared *shared, const char *pod_uid, PlaceUse use, usec
 /* The records of the node's groups, which are kept, and read when a watch shows a change. */
 void shared_follow(Shared *shared, const Strv *names, usec_t now);
 void shared_ring(Shared *shared, const char *name, const char *version);
+/* A list shows only the records whose last write was one to hear of. */
+void shared_ring_all(Shared *shared);
+/* Whether the members must hear of the write that is under way. If each heard of each other's answers, a group of n
+ * would cost n * n requests. */
+bool shared_draft_rings(const SharedCopy *copy);
 /* A brake has come on: no edit that leads to an action is written before its rule has been asked again. */
 void shared_recall(Shared *shared);
 /* A copy whose state has just left COPY_IDLE: read its record, or write its draft over its version. If there is none,

@@ -30,7 +30,7 @@ static char *describe_end(const Exit *exit) {
     return text;
 }
 
-char *exit_describe(const Exit *exit) {
+char *exit_describe_end(const Exit *exit) {
     if (exit->create_error)
         return xasprintf("could not be created: %s", exit->create_error);
     if (exit->code == EXIT_CODE_UNKNOWN)
@@ -38,10 +38,16 @@ char *exit_describe(const Exit *exit) {
     if (!exit->ran)
         return xasprintf("exited with code %" PRIi64 " %s", exit->code,
                          exit->oom ? "after an OOM kill" : "without having started");
+    return describe_end(exit);
+}
 
-    char *text = describe_end(exit);
+char *exit_describe(const Exit *exit) {
+    char *text = exit_describe_end(exit);
+
+    if (exit->create_error || exit->code == EXIT_CODE_UNKNOWN || !exit->ran)
+        return text;
+
     _cleanup_free_ char *memory = memory_use_describe(exit->memory);
-
     string_extend(&text, ", ", "%s into its run", FORMAT_SPAN(span_round(exit->run_usec)));
     if (memory)
         string_extend(&text, ", ", "with %s", memory);

@@ -5,6 +5,8 @@
 
 /* "died of SIGKILL (exit code 137), sent by kill (PID 70), 2min into its run, with a memory peak of ..." */
 char *exit_describe(const Exit *exit);
+/* The same without the time and the memory. */
+char *exit_describe_end(const Exit *exit);
 /* As the field KILLED_BY has it, or NULL. It is borrowed. */
 const char *exit_killed_by(const Exit *exit);
 /* "2 failures in 4min, limit 3/10min", of those up to this one; NULL without a limit. */

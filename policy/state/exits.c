@@ -12,6 +12,7 @@ const char *const stop_names[N_STOPS] = {
     [STOP_RELEASED] = "Released",   [STOP_IGNORED] = "Ignored",
     [STOP_POD_ENDED] = "PodEnded",  [STOP_IMAGE_CHANGED] = "ImageChanged",
     [STOP_RESIZED] = "Resized",     [STOP_RESTART_ALL] = "RestartAllContainers",
+    [STOP_PEER_LOST] = "PeerLost",
 };
 
 const char *const certainty_names[N_CERTAINTIES] = {

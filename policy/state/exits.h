@@ -24,6 +24,7 @@ typedef enum Stop {
     STOP_IMAGE_CHANGED,
     STOP_RESIZED,
     STOP_RESTART_ALL,
+    STOP_PEER_LOST, /* not the kubelet's, but reported like them: it has followed another member of its group */
     N_STOPS,
 } Stop;
 
@@ -48,8 +49,8 @@ typedef enum Verdict {
 typedef enum GroupNotification {
     NOTIFICATION_NONE, /* it is no matter for a group */
     NOTIFICATION_AWAITED,
-    NOTIFICATION_DONE, /* an incident covers it */
-    NOTIFICATION_MOOT,
+    NOTIFICATION_DONE, /* the group was restarted for it, and may yet be deleted */
+    NOTIFICATION_MOOT, /* nothing more follows from it */
     N_NOTIFICATIONS,
 } GroupNotification;
 
@@ -67,6 +68,7 @@ typedef struct Exit {
     /* From the kernel; zero where it has not told. */
     bool witnessed;
     bool spontaneous; /* the kubelet cannot have caused it */
+    usec_t died_usec; /* volatile; the runtime's date is some milliseconds later */
     uint64_t signal;
     Killer killer;
     char *sender;
@@ -83,6 +85,7 @@ typedef struct Exit {
     GroupNotification notification;
     bool settled;        /* the pod has been healthy since */
     bool just_confirmed; /* volatile: it became a confirmed failure in this pass */
+    bool awaits_blame;   /* volatile: it is not reported yet, since it may have followed a peer */
 } Exit;
 
 /* Why a pod is not healthy, and when that last happened. */

@@ -47,6 +47,8 @@ static void duplicate_observations(History *copy) {
     duplicate(&copy->requests.restart_done);
     duplicate(&copy->requests.release_exempt);
     duplicate(&copy->release.token);
+    duplicate(&copy->member.group);
+    duplicate(&copy->member.former_group);
 }
 
 static void duplicate_actions(History *copy) {

@@ -17,10 +17,8 @@ const char *const target_state_names[N_TARGET_STATES] = {
 };
 
 const char *const restart_state_names[N_RESTART_STATES] = {
-    [RESTART_IDLE] = "idle",
-    [RESTART_RECORDING] = "recording",
-    [RESTART_STOPPING] = "stopping",
-    [RESTART_STARTING] = "starting",
+    [RESTART_IDLE] = "idle",       [RESTART_RECORDING] = "recording", [RESTART_STOPPING] = "stopping",
+    [RESTART_HOLDING] = "holding", [RESTART_STARTING] = "starting",
 };
 
 const char *const recycle_state_names[N_RECYCLE_STATES] = {
@@ -89,6 +87,8 @@ void history_done(History *history) {
     free(history->requests.restart_done);
     free(history->requests.release_exempt);
     free(history->release.token);
+    free(history->member.group);
+    free(history->member.former_group);
     restart_done(&history->restart);
     recycle_done(&history->recycle);
     free(history->doubt.token);
@@ -238,6 +238,8 @@ void history_note_reboot(History *history, usec_t now) {
     string_set(&history->sandbox.id, NULL);
     history->sandbox.expected = (ExpectedStop){0};
 
+    if (history->member.has_generation && history->member.ran_usec != 0)
+        history->member.behind_usec = now;
     history->health.ready_since_usec = 0;
     restart_timer(&history->health.covered_since_usec, now);
     restart_timer(&history->health.unhealthy_since_usec, now);

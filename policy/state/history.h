@@ -190,6 +190,7 @@ typedef enum RestartState {
     RESTART_IDLE,
     RESTART_RECORDING,
     RESTART_STOPPING,
+    RESTART_HOLDING, /* until all members of its group are down */
     RESTART_STARTING,
     N_RESTART_STATES,
 } RestartState;
@@ -234,18 +235,28 @@ typedef struct RestartSpacing {
     uint64_t n_hurried; /* for MaxRestartDelaySec=, before the pod was first healthy */
 } RestartSpacing;
 
-/* The pod's group, and the last incident that it has heard of. membership.c */
+/* The pod's place in its group. membership.c */
 typedef struct Membership {
-    uint64_t group_hash;
-    bool is_stray;                /* it was reported to be in no group */
-    uint64_t incident;            /* tells it from the next; 0 for none */
-    usec_t from_usec, until_usec; /* it began between these two times */
-    usec_t heard_usec;
-    usec_t joined_usec; /* 0 if it was a member when it was first seen */
+    char *group;        /* the name of its record, or NULL */
+    char *former_group; /* one in which it has yet to give up its seat */
+    bool is_stray;      /* it was reported to be in no group */
+    bool is_inherited;  /* it was a member under a release that took no seats, and has none yet */
+    bool is_new;        /* it became one before it ran, and has not read the record since it does */
+    usec_t ran_usec;    /* when a main container was first seen to run, or 0 */
+
+    bool has_generation, was_ready;
+    uint64_t generation;
+    usec_t since_usec;  /* what has ended before this was of an earlier generation */
+    usec_t behind_usec; /* since when its runs are not of the group's generation, or 0 */
+    usec_t down_usec;   /* runs that had ended by then cannot have met the next generation. barrier.c */
+
+    usec_t incident_stamp, heard_usec; /* the last one */
+    bool has_reported;
 
     /* Volatile. */
-    Action held_back;       /* what the incident asks for, and is blocked */
-    bool opening_is_braked; /* a restart of the group is asked for, and is blocked by more than an outage */
+    uint64_t joined_revision;
+    usec_t unready_usec;               /* when the pod showed it, during a poll */
+    usec_t numbered_usec, frozen_usec; /* since when it shows its next number, and is frozen; or 0. barrier.c */
 } Membership;
 
 /* The pod's turn among the planned restarts of its owner's pods. turn.c */

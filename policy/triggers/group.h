@@ -1,10 +1,10 @@
-/* What a group asks of one member. The node of a failed member opens an incident in the group's record, where it would
- * otherwise act. Each node then restarts or deletes its own members, as far as their own policy and brakes allow. */
+/* What a pod's group asks of it, and what it asks of its group. */
 #pragma once
 
-#include "policy/pass/pass.h"
+#include "policy/triggers/group-failures.h"
 
 void group_propose(const Pass *pass, Decision *decision);
-void group_note_decision(Pass *pass, const Decision *decision);
-/* The incident that a candidate with METHOD_DELETE_GROUP or METHOD_RESTART_GROUP is to open. */
-Opening group_opening(const Pass *pass, const Candidate *candidate);
+/* Fills in what the opening of this candidate's incident is for. */
+void group_describe_opening(const Pass *pass, const Candidate *candidate, GroupEdit *edit);
+/* Makes the failure the edit's culprit. */
+void group_name_culprit(const Pass *pass, const GroupFailure *failure, GroupEdit *edit);

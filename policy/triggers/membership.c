@@ -1,241 +1,318 @@
-/* A pod's part in its group's incidents: which of its failures they cover, and which of its runs are older. */
 #include "policy/triggers/membership.h"
 
-#include <signal.h>
-
-#include "policy/observe/oom.h"
+#include "basic/timespan.h"
+#include "policy/pass/member.h"
 #include "policy/pass/progress.h"
 
-/* A failure that the group has not heard of by then no longer restarts it. */
-#define NEWS_MAX_AGE_USEC (10 * USEC_PER_MINUTE)
-/* A failure this long before an incident may be its cause, which a peer's node was the first to tell of. */
-#define CAUSE_MAX_AGE_USEC USEC_PER_MINUTE
+/* After this long, whoever minded a group that is not whole has seen to it. */
+#define NEWS_MAX_AGE_USEC USEC_PER_HOUR
+/* The longest that the report of an exit waits to learn whether it has followed a peer. */
+#define BLAME_PATIENCE_USEC (2 * BLAME_USEC)
+/* A pod that was made this much later is no part of the same start. */
+#define SAME_START_USEC (10 * USEC_PER_MINUTE)
 
-void group_failures_done(GroupFailures *failures) {
-    free(failures->items);
+usec_t membership_blame_settles(const Pass *pass) {
+    const Group *group = member_group(pass);
+
+    if (!group || group->phase == GROUP_RUNNING)
+        return 0;
+
+    /* A write may be under way for as long as the server's clock leaves in doubt. */
+    usec_t closed = group->incident.opened_stamp + BLAME_USEC + USEC_PER_SEC;
+    return pass->facts->group->clock.stamp >= closed ? 0 : member_local_time(pass, closed).latest;
 }
 
-/* A member does not learn how its peer has failed. It follows if some failure of its own would ask the same. */
-const char *group_restart_origin(const Policy *policy) {
-    return policy->group ? rule_lookup_action(policy, RULE_RESTART_GROUP) : NULL;
+void membership_describe_record(const Pass *pass, char **text) {
+    const Group *group = member_group(pass);
+    const Rate *limit = &pass->policy->failure_limit;
+    uint64_t n = group && limit->count != 0 ? group_count_restarts(group, limit->span_usec, member_stamp(pass)) : 0;
+
+    if (n > 0)
+        string_extend(text, "; ", "%" PRIu64 " incident%s, limit %" PRIu64 "/%s", n, n == 1 ? "" : "s", limit->count,
+                      FORMAT_SPAN(limit->span_usec));
+    string_extend(text, "; ", "record " SHARED_NAMESPACE "/%s", pass->policy->group);
 }
 
-const char *group_deletion_origin(const Policy *policy) {
-    const char *origin = policy->group ? rule_lookup_action(policy, RULE_DELETE_GROUP) : NULL;
+static void describe_silent(const Group *group, char **text) {
+    const Seat *first = NULL;
+    size_t n = 0;
 
-    if (origin || !policy->group || policy->failure_limit.count == 0)
-        return origin;
-    return policy->origins[KEY_FAILURE_LIMIT];
-}
-
-static void add_if_for_group(GroupFailures *failures, GroupFailure failure, RuleMatch match) {
-    failure.origin = match.origin;
-    failure.deletes = match.action == RULE_DELETE_GROUP;
-    if (rule_action_is_for_group(match.action))
-        *APPEND(failures->items, failures->n) = failure;
-}
-
-/* As for RestartPod, the others have nothing to start anew with unless this one has run and will run again. */
-static bool can_restart_group(const Pass *pass, const Exit *exit) {
-    const Container *container = pod_container(pass->pod, exit->container);
-
-    if (!exit->container)
-        return true;
-    if (!container || container->kind == CONTAINER_INIT || exit->create_error)
-        return false;
-    return container->restart_policy == RESTART_ALWAYS;
-}
-
-static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
-    GroupFailure failure = {
-        .notification = &exit->notification,
-        .container = exit->container,
-        .id = exit->id,
-        .started_usec = usec_sub(exit->usec, exit->run_usec),
-        .usec = exit->usec,
-        .counted_usec = exit->counted_usec,
-        .is_new = exit_is_open(exit) || exit->just_confirmed,
-        .is_confirmed = exit->certainty == CERTAINTY_CONFIRMED,
-        .is_settled = exit->settled,
-        .is_unhealed = !exit->settled,
-        .is_its_own = exit->oom || (exit->code == EXIT_CODE_OF_SIGNAL(SIGKILL) && exit->killer != KILLER_RUNTIME),
-    };
-
-    if (exit_verdict(exit) != VERDICT_FAILURE)
+    FOREACH(seat, group->seats, group->n_seats)
+        if (seat->state == SEAT_SILENT && n++ == 0)
+            first = seat;
+    if (!first)
         return;
-
-    RuleMatch match = rule_lookup_exit(pass->policy, exit);
-    if (match.action != RULE_RESTART_GROUP || can_restart_group(pass, exit))
-        add_if_for_group(failures, failure, match);
+    string_extend(text, "; ", "without pod %s, which has not answered within %s", first->name,
+                  FORMAT_SPAN(GROUP_PATIENCE_USEC));
+    if (n > 1)
+        string_extend(text, ", ", "and %zu more", n - 1);
 }
 
-/* An exit that the kill has caused speaks for itself. */
-static void add_oom(const Pass *pass, ContainerHistory *past, GroupFailures *failures) {
-    const Instance *instance = runtime_view_find(pass->runtime, past->oom.id);
-    GroupFailure failure = {
-        .notification = &past->oom.notification,
-        .container = past->name,
-        .id = past->oom.id,
-        .usec = past->oom.usec,
-        .counted_usec = past->oom.counted_usec != 0 ? past->oom.counted_usec : pass->now,
-        .is_new = oom_is_ready(pass, past),
-        .is_confirmed = true,
-        .is_settled = past->oom.counted_usec == 0 && !past->oom.is_new,
-        .is_unhealed = past->oom.counted_usec != 0 && !past->oom.is_new,
-        .is_its_own = true,
-    };
+char *membership_describe_incident(const Pass *pass) {
+    const Group *group = member_group(pass);
+    const Incident *incident = &group->incident;
+    const Rate *limit = &pass->policy->failure_limit;
+    char *text = xasprintf("pod %s %s", string_or(incident->culprit.name, "unknown"),
+                           string_or(incident->culprit.how, "failed"));
 
-    if (!instance || !streq(past->oom.id, past->run.id) || past->run.exited)
+    if (incident->refusal)
+        string_extend(&text, "; ", "not deleted, since %s", incident->refusal);
+    else if (incident->asked_deletion && limit->count != 0 && !rule_lookup_action(pass->policy, RULE_DELETE_GROUP))
+        string_extend(&text, "; ", "incidents have reached the limit %" PRIu64 "/%s", limit->count,
+                      FORMAT_SPAN(limit->span_usec));
+    describe_silent(group, &text);
+    membership_describe_record(pass, &text);
+    return text;
+}
+
+static void report_incident(Pass *pass) {
+    const Group *group = member_group(pass);
+    const Incident *incident = &group->incident;
+    Membership *member = &pass->history->member;
+    bool deletes = incident->asked_deletion && !incident->refusal;
+
+    if (member->has_reported || incident->reporter != seat_id(&pass->pod->ref) || group->phase == GROUP_POLLING ||
+        membership_blame_settles(pass) != 0)
         return;
-    failure.started_usec = instance->started_usec;
-    add_if_for_group(failures, failure, rule_lookup_oom(pass->policy, pass->history, past));
+    member->has_reported = true;
+
+    _cleanup_free_ char *facts = membership_describe_incident(pass);
+    Notice *notice = deletes ? outcome_notice(pass->outcome, EVENT_GROUP_INCIDENT,
+                                              "All members of the group are deleted (%s).", facts)
+                             : outcome_notice(pass->outcome, EVENT_GROUP_INCIDENT,
+                                              "The group is restarted in place, as generation %" PRIu64 " (%s).",
+                                              group->generation, facts);
+    notice_set_action(notice, deletes ? ACTION_DELETE : ACTION_RESTART, CAUSE_GROUP,
+                      deletes ? group_deletion_origin(pass->policy) : group_restart_origin(pass->policy));
 }
 
-GroupFailures group_failures(const Pass *pass) {
-    GroupFailures failures = {0};
+static void report_left_out(Pass *pass, Action action, const char *message) {
+    Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "%s", message);
 
-    if (!pass->policy->group)
-        return failures;
-    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
-        add_exit(pass, exit, &failures);
-    FOREACH(past, pass->history->containers, pass->history->n_containers)
-        add_oom(pass, past, &failures);
-    return failures;
+    notice_set_action(notice, action, CAUSE_GROUP, NULL);
+    notice->reason = "NotWanted";
 }
 
-static bool is_within_life(const Pass *pass, usec_t stamp) {
-    return stamp != 0 && server_time(&pass->facts->group->clock, pass->now).latest < stamp + INCIDENT_LIFE_USEC;
-}
+/* Whether a run that may have met an earlier generation has lived on, or one of this generation was ended. */
+static bool any_run_is_in_doubt(const Pass *pass, usec_t began_usec) {
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        const Container *container = pod_container(pass->pod, instance->name);
 
-const Incident *group_incident(const Pass *pass) {
-    const SharedCopy *copy = pass->facts->group;
-
-    if (!copy || copy->record.incident.began.earliest == 0 || !is_within_life(pass, copy->record.incident.due_stamp))
-        return NULL;
-    return &copy->record.incident;
-}
-
-bool group_has_condemned(const Pass *pass) {
-    const SharedCopy *copy = pass->facts->group;
-
-    if (!group_incident(pass) || !is_within_life(pass, copy->record.condemned_stamp) ||
-        !group_deletion_origin(pass->policy))
-        return false;
-    return pass->pod->created_stamp < copy->record.condemned_stamp &&
-           pass->history->member.joined_usec <= local_time(&copy->clock, copy->record.condemned_stamp).latest;
-}
-
-/* The dates alone cannot tell, since the kubelet starts a container again within the second that they are unsure by. */
-bool group_run_is_older(const Pass *pass, const char *container, const char *id, usec_t started_usec) {
-    const Membership *member = &pass->history->member;
-
-    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
-        if (!streq(exit->container, container))
-            continue;
-        if (id && streq(exit->id, id))
-            break;
-        if (exit->stop == STOP_PODMEND ? exit->seen_usec >= member->heard_usec : exit->usec >= member->from_usec)
-            return false;
+        if (container && container->kind != CONTAINER_INIT && instance->state == INSTANCE_RUNNING &&
+            instance->started_usec <= began_usec)
+            return true;
     }
-    return started_usec <= member->until_usec;
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        const Container *container = pod_container(pass->pod, exit->container);
+
+        if (container && container->kind != CONTAINER_INIT && exit->ran &&
+            exit->usec > pass->history->member.down_usec &&
+            (exit->stop == STOP_PODMEND || usec_sub(exit->usec, exit->run_usec) <= began_usec))
+            return true;
+    }
+    return false;
 }
 
-static void report_opening(Pass *pass, const GroupFailure *failure) {
-    const SharedCopy *copy = pass->facts->group;
-    const Incident *incident = &copy->record.incident;
-    Notice *notice = outcome_notice(pass->outcome, EVENT_GROUP_INCIDENT,
-                                    "Told the group of this pod's failure, in the record " SHARED_NAMESPACE
-                                    "/%s. Each member is to be %s by its own node.",
-                                    copy->name, incident->deletes ? "deleted" : "restarted in place");
-
-    notice_set_action(notice, incident->deletes ? ACTION_DELETE : ACTION_RESTART, CAUSE_GROUP,
-                      incident->deletes && !failure->deletes ? pass->policy->origins[KEY_FAILURE_LIMIT]
-                                                             : failure->origin);
-    notice_add_time(notice, "Incidents are spaced like crashes, so that is due",
-                    local_time(&copy->clock, incident->due_stamp).earliest, pass->now);
-}
-
-/* An incident is dated on the node's timeline once, so that no later step of a clock can bring it back. */
-static void hear_of_incident(Pass *pass, const GroupFailures *failures) {
-    const Incident *incident = group_incident(pass);
+static void adopt_generation(Pass *pass, uint64_t generation) {
     Membership *member = &pass->history->member;
 
-    if (!incident || incident->began.earliest == member->incident)
+    member->has_generation = true;
+    member->generation = generation;
+    member->since_usec = MIN(member_local_time(pass, member_group(pass)->began_stamp).latest, pass->now);
+    member->behind_usec = 0;
+    member->was_ready = false;
+}
+
+/* It is part of the generation only if it had said that it was down, and has stayed so. */
+static void enter_generation(Pass *pass, uint64_t generation) {
+    Membership *member = &pass->history->member;
+    const Seat *seat = member_seat(pass);
+    bool was_down = !member->has_generation || (seat && seat->state == SEAT_TAKEN && seat->generation >= generation);
+    bool is_in_doubt = any_run_is_in_doubt(pass, member_local_time(pass, member_group(pass)->began_stamp).latest);
+
+    adopt_generation(pass, generation);
+    if (generation > 0 && member->ran_usec != 0 && (!was_down || is_in_doubt))
+        member->behind_usec = MAX(member->since_usec, 1);
+}
+
+static void observe_generation(Pass *pass, const Group *group) {
+    Membership *member = &pass->history->member;
+    uint64_t running = group->generation - (group->phase == GROUP_STOPPING);
+    /* A record that was deleted gets its number back from the members. */
+    bool has_gone_back = member->generation > running && group->born_stamp != 0;
+
+    if (member->has_generation && member->generation >= running && !has_gone_back)
+        return;
+    if (has_gone_back || !member_takes_part(pass) || (!member->has_generation && !member->is_new))
+        adopt_generation(pass, running);
+    else
+        enter_generation(pass, running);
+}
+
+/* The kubelet starts a pod with the annotations that it had when it came to the node. */
+static void observe_first_run(Pass *pass, const Group *group) {
+    Membership *member = &pass->history->member;
+
+    if (!member->is_new || member->ran_usec == 0 || pass->facts->group->clock.asked_usec < member->ran_usec)
+        return;
+    member->is_new = false;
+    if (pass->pod->reads_generation && group->generation > 0 && group->phase != GROUP_STOPPING &&
+        member_takes_part(pass))
+        member->behind_usec = member->ran_usec;
+}
+
+static void observe_lag(Pass *pass) {
+    Membership *member = &pass->history->member;
+    usec_t condemned = member_condemned_until(pass);
+
+    pass_wake_at(pass, condemned);
+    if (condemned != 0 && pass->now >= condemned && pass->now < condemned + NEWS_MAX_AGE_USEC &&
+        member->behind_usec == 0 && pass->history->eviction.state != EVICTION_SENDING && !pod_is_ending(pass)) {
+        member->behind_usec = pass->now;
+        report_left_out(pass, ACTION_DELETE,
+                        "Could not be deleted in time with its group, which is restarted instead.");
+    }
+    if (member->behind_usec == 0)
         return;
 
-    const ServerClock *clock = &pass->facts->group->clock;
-    member->incident = incident->began.earliest;
-    member->heard_usec = pass->now;
-    member->from_usec = MIN(local_time(clock, incident->began.earliest).earliest, pass->now);
-    member->until_usec = MIN(local_time(clock, incident->began.latest).latest, pass->now);
-    if (failures->n > 0 && streq(incident->opener, pass->pod->ref.name))
-        report_opening(pass, &failures->items[failures->n - 1]);
+    pass_wake_at(pass, member->behind_usec + NEWS_MAX_AGE_USEC);
+    if (pass->now < member->behind_usec + NEWS_MAX_AGE_USEC)
+        return;
+    member->behind_usec = 0;
+    report_left_out(pass, ACTION_RESTART, "Will no longer restart with its group: the incident is an hour old.");
 }
 
-static bool incident_covers(const Pass *pass, const GroupFailure *failure) {
-    const Incident *incident = group_incident(pass);
+static void observe_record(Pass *pass, const Group *group) {
+    Membership *member = &pass->history->member;
 
-    /* A deletion that has to wait does not keep the group from being restarted. */
-    if (group_has_condemned(pass) && (failure->deletes || pass->history->member.held_back != ACTION_DELETE))
-        return true;
-    if (!incident || (failure->deletes && !incident->deletes))
+    if (group->incident.opened_stamp != member->incident_stamp) {
+        member->incident_stamp = group->incident.opened_stamp;
+        member->heard_usec = pass->now;
+        member->has_reported = false;
+        member->unready_usec = 0;
+    }
+    if (group->phase == GROUP_POLLING && member->unready_usec == 0 && pass->pod->ready.status != TRUTH_TRUE)
+        member->unready_usec = pass->now;
+    if (member_seat(pass))
+        member->is_inherited = false;
+    observe_generation(pass, group);
+    observe_first_run(pass, group);
+    observe_lag(pass);
+    report_incident(pass);
+}
+
+/* Whether it is a failure of a generation that an incident has ended, or is ending. */
+static bool is_covered(const Pass *pass, const GroupFailure *failure) {
+    const Membership *member = &pass->history->member;
+    const Group *group = member_group(pass);
+
+    if (!group)
         return false;
-    if (!failure->deletes && failure->container &&
-        pass->history->member.joined_usec <= pass->history->member.until_usec &&
-        group_run_is_older(pass, failure->container, failure->id, failure->started_usec))
+    if (failure->latest_usec < member->since_usec || member->behind_usec != 0 || member_is_condemned(pass))
         return true;
-
-    /* No peer's stop makes the kernel kill. But a peer that has followed the kill may be the first to tell. */
-    usec_t stamp = server_time(&pass->facts->group->clock, failure->usec).earliest;
-    return stamp <= (failure->is_its_own ? MAX(incident->due_stamp, incident->began.latest) : incident->quiet_stamp);
+    return group->phase != GROUP_RUNNING && failure->latest_usec <= pass->facts->group->clock.asked_usec;
 }
 
-/* A node that was away may have missed the incident that the failure belongs to. */
-static bool may_be_the_cause(const Pass *pass, const GroupFailure *failure) {
-    const SharedCopy *copy = pass->facts->group;
-    size_t n = copy->record.n_restarts;
-    usec_t stamp = server_time(&copy->clock, failure->usec).earliest;
+static bool has_followed_peer(const Pass *pass, const GroupFailure *failure) {
+    const Culprit *first = &member_group(pass)->incident.culprit;
+    const Seat *seat = member_seat(pass);
+    Culprit own = group_failure_culprit(pass, failure);
 
-    if (n >= 2 && stamp <= copy->record.restarts[n - 2] + INCIDENT_QUIET_USEC)
+    return failure->exit && failure->can_restart && !failure->is_its_own && pass->history->member.behind_usec == 0 &&
+           seat && first->name && !streq(first->name, seat->name) && !culprit_precedes(&own, first);
+}
+
+/* A deletion is tried once for a failure. One that has a delay may still follow the restart. */
+static void cover(Pass *pass, const GroupFailure *failure) {
+    bool is_final = member_group(pass)->incident.asked_deletion || pass->policy->delete_delay_usec == 0;
+
+    *failure->notification = is_final ? NOTIFICATION_MOOT : NOTIFICATION_DONE;
+    if (has_followed_peer(pass, failure))
+        failure->exit->stop = STOP_PEER_LOST;
+}
+
+/* Members that give up on a peer which has yet to start are part of the group's first start. */
+static bool is_first_start(const Pass *pass, const GroupFailure *failure) {
+    const Group *group = member_group(pass);
+
+    if (!group || group->generation != 0 || failure->is_its_own || !failure->can_restart ||
+        pass->facts->group->clock.asked_usec < failure->latest_usec || group_find_missed(group, member_stamp(pass)))
         return false;
-    return failure->usec + CAUSE_MAX_AGE_USEC >= pass->history->member.from_usec;
+    FOREACH(seat, group->seats, group->n_seats)
+        if (!seat->has_run && seat != member_seat(pass) &&
+            seat->created_stamp < pass->pod->created_stamp + SAME_START_USEC)
+            return true;
+    return false;
 }
 
-/* As with RestartPod, the end of a brake does not bring back what the pod has long got over. */
 static bool is_moot(const Pass *pass, const GroupFailure *failure) {
-    if (failure->deletes)
-        return failure->is_settled;
-    if (failure->usec + NEWS_MAX_AGE_USEC <= pass->now)
+    bool is_only_reported = !member_takes_part(pass) || !pass->facts->group;
+
+    if (failure->is_settled && (is_only_reported || (failure->deletes && pass->policy->delete_delay_usec > 0)))
         return true;
-    return failure->is_settled && pass->history->member.opening_is_braked;
+    if (failure->latest_usec + NEWS_MAX_AGE_USEC <= pass->now && (!failure->deletes || failure->is_settled))
+        return true;
+    return is_first_start(pass, failure);
 }
 
-/* Like Delete, DeleteGroup applies after a reload to each failure since the pod was last healthy, even to one that
- * the group has been restarted for. */
-static bool is_news(const Pass *pass, const GroupFailure *failure) {
-    const Incident *incident = group_incident(pass);
+/* Like Delete, DeleteGroup applies after a reload to each failure since the pod was last healthy. */
+static bool is_news(const GroupFailure *failure) {
+    return *failure->notification == NOTIFICATION_NONE &&
+           (failure->is_new || (failure->deletes && failure->is_unhealed));
+}
 
-    if (!failure->deletes || !failure->is_unhealed)
-        return failure->is_new && *failure->notification == NOTIFICATION_NONE;
-    return *failure->notification != NOTIFICATION_DONE || (incident && !incident->deletes);
+static void hold_back_report(Pass *pass, const GroupFailure *failure) {
+    const NodeFacts *node = &pass->facts->node;
+    usec_t until = failure->exit->seen_usec + BLAME_PATIENCE_USEC;
+
+    pass_wake_at(pass, until);
+    failure->exit->awaits_blame = pass->now < until && member_seat(pass) && !pass->facts->group->failure &&
+                                  !node->paused && !node->paused_automatic && !node->blind && !pod_is_ending(pass);
 }
 
 static void observe_failure(Pass *pass, const GroupFailure *failure) {
-    Membership *member = &pass->history->member;
-
-    if (is_news(pass, failure))
+    if (is_news(failure))
         *failure->notification = NOTIFICATION_AWAITED;
+    if (*failure->notification == NOTIFICATION_DONE && member_faces_deletion(pass))
+        *failure->notification = NOTIFICATION_MOOT;
     if (*failure->notification != NOTIFICATION_AWAITED)
         return;
 
-    if (incident_covers(pass, failure)) {
-        *failure->notification = NOTIFICATION_DONE;
-        if (may_be_the_cause(pass, failure))
-            member->from_usec = MIN(member->from_usec, failure->usec);
-    } else if (is_moot(pass, failure))
+    if (!is_covered(pass, failure) && is_moot(pass, failure))
         *failure->notification = NOTIFICATION_MOOT;
-    else
-        pass_wake_at(pass, failure->usec + NEWS_MAX_AGE_USEC);
+    else if (is_covered(pass, failure) && membership_blame_settles(pass) == 0)
+        cover(pass, failure);
+    else if (failure->exit && failure->can_restart && !failure->is_its_own)
+        hold_back_report(pass, failure);
+}
+
+/* What it has failed at in one group is nothing to the next, or to the same one later. */
+static void change_group(Pass *pass) {
+    History *history = pass->history;
+    Membership old = history->member;
+
+    FOREACH(exit, history->exits.items, history->exits.n)
+        if (old.group && exit->notification != NOTIFICATION_NONE)
+            exit->notification = NOTIFICATION_MOOT;
+    FOREACH(past, history->containers, history->n_containers)
+        if (old.group && past->oom.notification != NOTIFICATION_NONE)
+            past->oom.notification = NOTIFICATION_MOOT;
+    history->member = (Membership){
+        .group = xstrdup(pass->policy->group),
+        .former_group = old.group,
+        .is_stray = old.is_stray,
+        .is_inherited = old.is_inherited,
+        .is_new = !member_has_live_run(pass) && history->exits.n == 0,
+        .joined_revision = ++history->revision,
+    };
+    free(old.former_group);
+}
+
+static bool main_container_has_run(const Pass *pass) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (container->kind == CONTAINER_MAIN && member_run(pass, container))
+            return true;
+    return false;
 }
 
 static void observe_group(Pass *pass) {
@@ -243,11 +320,10 @@ static void observe_group(Pass *pass) {
     Membership *member = &pass->history->member;
     bool is_stray = !policy->group && policy_acts_on_group(policy) && !pod_is_ending(pass);
 
-    if (policy->group && member->group_hash != string_hash(policy->group))
-        *member = (Membership){
-            .group_hash = string_hash(policy->group),
-            .joined_usec = pass->history->health.shown_usec != 0 ? pass->now : 0,
-        };
+    if (!streq(member->group, policy->group))
+        change_group(pass);
+    if (member->group && member->ran_usec == 0 && main_container_has_run(pass))
+        member->ran_usec = pass->now;
     if (is_stray && !member->is_stray)
         outcome_notice(pass->outcome, EVENT_INVALID_POLICY,
                        "The pod is in no group, since %s, so RestartGroup and DeleteGroup leave it to the kubelet.",
@@ -257,10 +333,18 @@ static void observe_group(Pass *pass) {
 }
 
 void membership_observe(Pass *pass) {
-    _cleanup_(group_failures_done) GroupFailures failures = group_failures(pass);
+    bool any_awaited = false;
 
     observe_group(pass);
-    hear_of_incident(pass, &failures);
-    FOREACH(failure, failures.items, failures.n)
+    if (member_group(pass))
+        observe_record(pass, member_group(pass));
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n)
+        exit->awaits_blame = false;
+
+    _cleanup_(group_failures_done) GroupFailures failures = group_failures(pass);
+    FOREACH(failure, failures.items, failures.n) {
         observe_failure(pass, failure);
+        any_awaited |= *failure->notification == NOTIFICATION_AWAITED;
+    }
+    pass->history->member.was_ready |= pass->policy->group && !any_awaited && pod_containers_ready(pass);
 }

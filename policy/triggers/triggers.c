@@ -1,9 +1,9 @@
 #include "policy/triggers/triggers.h"
 
+#include "policy/pass/member.h"
 #include "policy/pass/progress.h"
 #include "policy/triggers/cleaning.h"
 #include "policy/triggers/group.h"
-#include "policy/triggers/membership.h"
 #include "policy/triggers/memory.h"
 #include "policy/triggers/pending-restarts.h"
 #include "policy/triggers/requests.h"
@@ -50,7 +50,6 @@ void triggers_propose(const Pass *pass, Decision *decision) {
 
 void triggers_note_decision(Pass *pass, const Decision *decision) {
     pending_restarts_note_decision(pass, decision);
-    group_note_decision(pass, decision);
 }
 
 bool restart_is_still_wanted(const Pass *pass) {
@@ -68,7 +67,8 @@ bool restart_is_still_wanted(const Pass *pass) {
     case CAUSE_MEMORY:
         return policy->restart_at_memory != 0;
     case CAUSE_GROUP:
-        return group_restart_origin(policy);
+        return policy->group && (pass->history->restart.state != RESTART_STOPPING || member_record_is_unread(pass) ||
+                                 member_is_to_stop(pass));
     default:
         return pending_restart_origin(pass, cause);
     }

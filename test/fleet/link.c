@@ -53,7 +53,7 @@ static void start(Node *node, SharedCopy *copy) {
 
     if (copy->state == COPY_WRITING) {
         request.verb = copy->version ? VERB_UPDATE_RECORD : VERB_CREATE_RECORD;
-        request.body = shared_record_encode(copy->name, copy->version, &copy->draft);
+        request.body = shared_record_encode(copy->name, copy->version, &copy->draft, shared_draft_rings(copy));
         request.doubt_usec = USEC_PER_SEC + copy->clock.heard_usec - copy->clock.asked_usec;
     }
     *APPEND(node->agent->requests, node->agent->n_requests) = request_start(request);

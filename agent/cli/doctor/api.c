@@ -216,7 +216,7 @@ static void check_rights(Doctor *doctor, Api *api) {
 /* The dry run meets the namespace, its quota and admission, which no right tells of. */
 static void check_shared_state(Doctor *doctor, Api *api) {
     static const char *const verbs[] = {"get", "list", "watch", "create", "update", "delete"};
-    _cleanup_json_ cJSON *record = shared_record_encode("doctor", NULL, &(SharedRecord){0});
+    _cleanup_json_ cJSON *record = shared_record_encode("doctor", NULL, &(SharedRecord){0}, false);
     _cleanup_free_ char *denied = NULL;
     Error error;
 
