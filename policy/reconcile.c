@@ -149,5 +149,5 @@ void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter
 
 void policy_member_gone(const PodRef *pod, const History *history, const RuntimeView *view, DeleteLimiter *limiter,
                         usec_t now) {
-    incident_pod_gone(pod, &history->member, runtime_view_is_live(view), limiter->shared, now);
+    incident_pod_gone(pod, &history->member, runtime_view_has_running(view), limiter->shared, now);
 }

@@ -49,6 +49,15 @@ static History with_live_answers(const History *own, const History *live) {
     return view;
 }
 
+/* A shadow holds back no runs, so only the live history knows which generation they are of. */
+static void follow_generation(Membership *own, const Membership *live) {
+    char *group = own->group, *former_group = own->former_group;
+
+    *own = *live;
+    own->group = group;
+    own->former_group = former_group;
+}
+
 /* What the policy would do now, or NULL. Limits and outages hold up any policy alike, so they do not count. */
 static const Candidate *find_decided(const Pass *pass, const Decision *decision) {
     const Candidate *decided = NULL;
@@ -113,6 +122,8 @@ void shadow_compare(Shadow *shadow, Pass *live, const Decision *live_decision) {
     facts.node.debug = false;
     /* With no action of its own under way, it leaves the limiter as it is. */
     Pass own = pass_make(&facts, &shadow->history, live->limiter, &discarded);
+    if (facts.group)
+        follow_generation(&shadow->history.member, &live->history->member);
     policy_observe(&own);
 
     History view = with_live_answers(&shadow->history, live->history);

@@ -48,6 +48,7 @@ static const Field seat_fields[] = {
     FIELD("ran", Seat, has_run),
     FIELD("agrees", Seat, agrees),
     FIELD("created", Seat, created_stamp),
+    FIELD("started", Seat, ran_stamp),
     FIELD("heard", Seat, heard_stamp),
     FIELD("left", Seat, left_stamp),
     FIELD("busy", Seat, busy_stamp),

@@ -11,6 +11,7 @@
 #define OPENING_PATIENCE_USEC (10 * USEC_PER_SEC)
 /* The kubelet may go by the pod as it was at its last listing of the containers, which it makes every second. */
 #define NUMBER_TAKES_USEC (1200 * USEC_PER_MSEC)
+#define NUMBER_PATIENCE_USEC (3 * USEC_PER_SEC)
 #define EARLY_BEFORE_USEC (3 * USEC_PER_SEC)
 #define EARLY_MAX_AGE_USEC (10 * USEC_PER_SEC)
 
@@ -26,6 +27,13 @@ static usec_t numbered_from(const Pass *pass) {
     if (!pass->pod->reads_generation)
         return 0;
     return shown != 0 ? shown + NUMBER_TAKES_USEC : USEC_INFINITY;
+}
+
+bool barrier_awaits_number(Pass *pass) {
+    usec_t until = MIN(numbered_from(pass), pass->history->member.heard_usec + NUMBER_PATIENCE_USEC);
+
+    pass_wake_at(pass, until);
+    return pass->now < until;
 }
 
 /* It has to start before it can be killed. */
@@ -106,10 +114,7 @@ static bool expects_incident(Pass *pass, const Decision *decision) {
 static bool is_idle(const Pass *pass) {
     const Restart *restart = &pass->history->restart;
 
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (instance->state == INSTANCE_RUNNING)
-            return false;
-    return pass->history->recycle.state == RECYCLE_IDLE &&
+    return !runtime_view_has_running(pass->runtime) && pass->history->recycle.state == RECYCLE_IDLE &&
            (!restart_has_begun(restart) || (restart->cause == CAUSE_GROUP && restart->state != RESTART_STARTING));
 }
 

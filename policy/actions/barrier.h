@@ -10,5 +10,7 @@
 bool barrier_is_reached(const Pass *pass);
 /* The kubelet has started it too early, so lately that it has nothing to wind up. */
 bool barrier_run_is_early(const Pass *pass, const Instance *instance);
+/* A run that ends now would be followed by one with the old number. */
+bool barrier_awaits_number(Pass *pass);
 /* Asks for the freeze, and for the annotation with the generation. */
 void barrier_end_pass(Pass *pass, const Decision *decision);

@@ -16,6 +16,7 @@
 #define STOP_MARGIN_USEC (10 * USEC_PER_SEC)
 /* Often enough to write the record again before it expires. */
 #define REREAD_USEC (12 * USEC_PER_HOUR)
+#define START_REREAD_USEC (30 * USEC_PER_SEC)
 #define FAREWELL_USEC (10 * USEC_PER_MINUTE)
 
 static SharedCopy *record_of(const Pass *pass) {
@@ -59,8 +60,24 @@ void incident_agree(Pass *pass, const Candidate *candidate) {
         return;
     if (charge_group_deletion(pass))
         pass->history->revision++;
-    if (pass_is_recorded(pass))
-        pass_edit(pass, record_of(pass), edit_of(pass, EDIT_VOTE));
+    if (!pass_is_recorded(pass))
+        return;
+    pass->history->member.voted_stamp = pass->history->member.incident_stamp;
+    pass_edit(pass, record_of(pass), edit_of(pass, EDIT_VOTE));
+}
+
+/* A poll whose end was missed counts as a deletion. */
+static void settle_charges(Pass *pass, const Group *group) {
+    Membership *member = &pass->history->member;
+    bool is_same = member->voted_stamp == group->incident.opened_stamp;
+
+    if (group->incident.refusal)
+        refund_group_deletion(pass);
+    if (member->voted_stamp == 0 || (is_same && group->phase == GROUP_POLLING))
+        return;
+    member->voted_stamp = 0;
+    shared_leave_places(pass->limiter->shared, pass->pod->ref.uid,
+                        is_same && group->incident.refusal ? PLACE_UNUSED : PLACE_USED, pass->now);
 }
 
 static void refuse_if_blocked(Pass *pass, const Decision *decision) {
@@ -124,6 +141,7 @@ static void keep_seat(Pass *pass, const Group *group) {
     wish->seat.workload = workload_of(pass->pod);
     wish->seat.created_stamp = pass->pod->created_stamp;
     wish->seat.has_run = member->ran_usec != 0;
+    wish->seat.ran_stamp = wish->seat.has_run ? server_time(&pass->facts->group->clock, member->ran_usec).earliest : 0;
     wish->is_inherited = member->is_inherited;
     if (pod_is_ending(pass)) {
         wish->seat.state = member_has_live_run(pass) ? SEAT_LEAVING : SEAT_VACANT;
@@ -167,6 +185,15 @@ static void say_farewell(Shared *shared, const char *name, const PodRef *pod, Ed
                 &(Edit){kind, pod->uid, .group = edit, .lapses_usec = now + FAREWELL_USEC});
 }
 
+static bool any_failure_awaits_start(const Pass *pass) {
+    _cleanup_(group_failures_done) GroupFailures failures = group_failures(pass);
+
+    FOREACH(failure, failures.items, failures.n)
+        if (*failure->notification == NOTIFICATION_AWAITED && membership_find_latecomer(pass, failure))
+            return true;
+    return false;
+}
+
 static void follow_incident(Pass *pass, const Decision *decision, const Group *group) {
     const Seat *seat = member_seat(pass);
 
@@ -180,8 +207,8 @@ static void follow_incident(Pass *pass, const Decision *decision, const Group *g
         refuse_if_blocked(pass, decision);
     if (group->phase == GROUP_RUNNING && seat && seat->state == SEAT_TAKEN)
         call_roll(pass, group, seat);
-    if (group->incident.refusal)
-        refund_group_deletion(pass);
+    if (group->phase == GROUP_RUNNING && any_failure_awaits_start(pass))
+        (void)read_from(pass, pass->facts->group->clock.heard_usec + START_REREAD_USEC);
 }
 
 void incident_end_pass(Pass *pass, const Decision *decision) {
@@ -194,6 +221,7 @@ void incident_end_pass(Pass *pass, const Decision *decision) {
         say_farewell(shared, former, &pass->pod->ref, EDIT_QUIT, (GroupEdit){0}, pass->now);
     if (!group)
         return;
+    settle_charges(pass, group);
     if (!member_takes_part(pass)) {
         if (member_seat(pass))
             pass_edit(pass, record_of(pass), edit_of(pass, EDIT_QUIT));
@@ -216,5 +244,6 @@ void incident_pod_gone(const PodRef *pod, const Membership *member, bool still_r
                  .has_run = member->ran_usec != 0};
 
     if (shared && member->group && member->has_generation && pod->uid)
-        say_farewell(shared, member->group, pod, EDIT_SIT, (GroupEdit){.seat = seat}, now);
+        say_farewell(shared, member->group, pod, EDIT_SIT, (GroupEdit){.seat = seat, .busy_usec = GROUP_PATIENCE_USEC},
+                     now);
 }

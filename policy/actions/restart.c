@@ -258,7 +258,8 @@ static void advance_stopping(Pass *pass, bool braked) {
 
     /* A group's restart takes on new targets as it goes, and rests on a record that must have been read. */
     braked |=
-        pass->facts->node.blind || (restart->cause == CAUSE_GROUP && (!member_group(pass) || !pass_is_recorded(pass)));
+        pass->facts->node.blind || (restart->cause == CAUSE_GROUP &&
+                                    (!member_group(pass) || !pass_is_recorded(pass) || barrier_awaits_number(pass)));
 
     FOREACH(target, restart->targets, restart->n_targets) {
         if (!target_is_alive(pass, target))
@@ -362,10 +363,15 @@ static void restart_finish(Pass *pass, bool replaced) {
     restart_set_state(pass, RESTART_IDLE);
 }
 
-/* With a record go lastState and kubectl logs --previous, so the kubelet must first say that it is backing off. */
-static bool backoff_is_in_the_way(const Pass *pass, const Container *container) {
-    return cause_has(pass->history->restart.cause, CAUSE_CUTS_BACKOFF) ||
-           (streq(container->waiting_reason, "CrashLoopBackOff") && status_shows_last_exit(pass, container));
+/* With a record go lastState and kubectl logs --previous, so the kubelet must first say that it is backing off. That
+ * takes it another look at the pod, for which a whole group would wait; and it always does after a short second run. */
+static bool backoff_is_in_the_way(const Pass *pass, const Container *container, const Instance *last) {
+    Cause cause = pass->history->restart.cause;
+    bool is_certain = cause == CAUSE_GROUP && last->attempt > 0 && last->run_usec < BACKOFF_RESET_USEC;
+
+    return cause_has(cause, CAUSE_CUTS_BACKOFF) ||
+           ((is_certain || streq(container->waiting_reason, "CrashLoopBackOff")) &&
+            status_shows_last_exit(pass, container));
 }
 
 /* A kubelet that stops between creating a container and starting it leaves a record that never exits. */
@@ -400,7 +406,7 @@ static void advance_starting(Pass *pass) {
         if (has_successor && !(newest && newest->state == INSTANCE_CREATED))
             continue;
         replaced = false;
-        if (has_successor || !newest || !backoff_is_in_the_way(pass, container))
+        if (has_successor || !newest || !backoff_is_in_the_way(pass, container, newest))
             awaits_kubelet = true;
         else if (container->kind == CONTAINER_SIDECAR || !sidecar_is_held) {
             /* The kubelet starts whatever it can, so the sidecars' back-off is lifted first. */

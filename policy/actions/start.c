@@ -8,7 +8,6 @@
 #include "policy/checks/fresh-read.h"
 #include "policy/checks/node-limits.h"
 #include "policy/checks/ordered-start.h"
-#include "policy/pass/member.h"
 
 typedef struct Starter {
     /* What must be done first. Returns until when that allows the start, or 0 while it is still to come. */
@@ -83,9 +82,7 @@ void decision_carry_out(Pass *pass, const Decision *decision) {
     for (Method method = METHOD_EVICT; method < N_METHODS; method++)
         if (!keeps_record(pass, decision, method))
             starters[method].withdraw(pass);
-    if (member_condemned_until(pass) != 0)
-        shared_leave_places(pass->limiter->shared, pass->pod->ref.uid, PLACE_USED, pass->now);
-    else if (!winner || winner->method != METHOD_EVICT || !is_on_its_way(winner))
+    if ((!winner || winner->method != METHOD_EVICT || !is_on_its_way(winner)) && pass->history->member.voted_stamp == 0)
         eviction_leave_places(&pass->pod->ref, pass->limiter, pass->now);
     if (candidate_is_blocked(decision->deletion) && block_has(decision->deletion->result.block, BLOCK_IS_WAIT))
         pass->history->deletion.waited_for = decision->deletion->result.block;

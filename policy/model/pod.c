@@ -173,9 +173,13 @@ const Instance *runtime_view_newest(const RuntimeView *view, const char *name) {
     return NULL;
 }
 
-bool runtime_view_is_live(const RuntimeView *view) {
+bool runtime_view_has_running(const RuntimeView *view) {
     FOREACH(instance, view->instances, view->n_instances)
         if (instance->state == INSTANCE_RUNNING)
             return true;
-    return view->sandbox_id;
+    return false;
+}
+
+bool runtime_view_is_live(const RuntimeView *view) {
+    return view->sandbox_id || runtime_view_has_running(view);
 }

@@ -261,4 +261,5 @@ void instance_done(Instance *instance);
 void runtime_view_done(RuntimeView *view);
 const Instance *runtime_view_find(const RuntimeView *view, const char *id);
 const Instance *runtime_view_newest(const RuntimeView *view, const char *name);
+bool runtime_view_has_running(const RuntimeView *view);
 bool runtime_view_is_live(const RuntimeView *view);

@@ -53,6 +53,8 @@ static void begin_generation(Group *group, Moment now) {
     group->began_stamp = now.latest;
     group->bell++;
     clear_votes(group);
+    FOREACH(seat, group->seats, group->n_seats)
+        seat->busy_stamp = 0;
     if (!group->incident.counts || group_find_missed(group, now.earliest))
         return;
     if (group->n_restarts >= INCIDENTS_MAX)
@@ -160,20 +162,25 @@ static bool leave(Group *group, Seat *seat, const GroupEdit *edit, Moment now) {
     return true;
 }
 
-/* No two pods have one name. If its owner has been made anew, all of the old owner's pods are gone. */
-static void vacate_namesake(Group *group, const GroupEdit *edit, Moment now) {
+/* For the pods whose nodes have not told of their end. No two pods have one name, and if the owner of that one has been
+ * made anew, all of the old owner's pods are gone. */
+static void vacate_the_gone(Group *group, const GroupEdit *edit, Moment now) {
     const Seat *namesake = NULL;
+    bool any_is_gone = false;
 
     FOREACH(seat, group->seats, group->n_seats)
         if (seat->state != SEAT_VACANT && streq(seat->name, edit->name))
             namesake = seat;
-    if (!namesake)
-        return;
 
+    uint64_t old_owner = namesake && namesake->owner != edit->seat.owner ? namesake->owner : 0;
     FOREACH(seat, group->seats, group->n_seats)
-        if (seat == namesake || (seat->owner == namesake->owner && seat->owner != edit->seat.owner && seat->owner != 0))
+        if (seat == namesake || (old_owner != 0 && seat->owner == old_owner) ||
+            (seat->state == SEAT_LEAVING && seat->busy_stamp + GROUP_PATIENCE_USEC < now.earliest)) {
             unseat(group, seat, SEAT_VACANT, now);
-    start_anew_if_empty(group);
+            any_is_gone = true;
+        }
+    if (any_is_gone)
+        start_anew_if_empty(group);
 }
 
 static Seat *add_seat(Group *group, const GroupEdit *edit, Moment now) {
@@ -182,7 +189,7 @@ static Seat *add_seat(Group *group, const GroupEdit *edit, Moment now) {
         group->generation = edit->seat.generation;
         group->bell++;
     }
-    vacate_namesake(group, edit, now);
+    vacate_the_gone(group, edit, now);
     if (edit->is_inherited)
         group->spared_stamp = now.earliest + USEC_PER_DAY;
     for (size_t i = group->n_seats; group->n_seats >= SEATS_MAX && i-- > 0;)
@@ -241,6 +248,8 @@ bool group_sit(Group *group, const GroupEdit *edit, Moment now) {
     seat->workload = edit->seat.workload;
     seat->created_stamp = MIN(edit->seat.created_stamp, now.latest);
     seat->generation = MIN(edit->seat.generation, group->generation);
+    if (!seat->has_run)
+        seat->ran_stamp = MIN(edit->seat.ran_stamp, now.earliest);
     seat->has_run = edit->seat.has_run;
     seat->heard_stamp = MAX(now.earliest, group->asked_stamp);
     return advance(group, now);

@@ -40,7 +40,7 @@ typedef struct Seat {
     uint64_t generation; /* of its runs; the next one, once they have ended and it holds back their successors */
     bool has_run;
     bool agrees; /* to the group's deletion */
-    usec_t created_stamp, heard_stamp, left_stamp;
+    usec_t created_stamp, ran_stamp, heard_stamp, left_stamp;
     usec_t busy_stamp; /* its runs will have ended by then */
 } Seat;
 

@@ -57,6 +57,11 @@ static bool may_be_given_back(const Place *place, usec_t now_stamp) {
     return place->pending && now_stamp < place->stamp + PLACE_VALID_USEC;
 }
 
+/* A pod can outlive the deletion of its group that it has asked for, and that place is spent. */
+static bool is_held_by(const Place *place, const char *pod_uid) {
+    return place->pending && streq(place->pod_uid, pod_uid);
+}
+
 /* Of the places that count for a span, or only of those of one revision. */
 static Refusal refuse_by_count(const SharedRecord *record, const char *pod_uid, Rate limit, uint64_t revision,
                                Block block, usec_t now_stamp) {
@@ -66,7 +71,7 @@ static Refusal refuse_by_count(const SharedRecord *record, const char *pod_uid, 
     FOREACH(place, record->places, record->n_places) {
         usec_t expires = usec_add(place_ends(place), limit.span_usec);
 
-        if (expires <= now_stamp || streq(place->pod_uid, pod_uid) || (revision != 0 && place->revision != revision))
+        if (expires <= now_stamp || is_held_by(place, pod_uid) || (revision != 0 && place->revision != revision))
             continue;
         if (may_be_given_back(place, now_stamp))
             n_open++;
@@ -84,7 +89,7 @@ static const Place *last_of_others(const SharedRecord *record, const char *pod_u
     const Place *last = NULL;
 
     FOREACH(place, record->places, record->n_places)
-        if (!streq(place->pod_uid, pod_uid))
+        if (!is_held_by(place, pod_uid))
             last = place;
     return last;
 }
@@ -122,7 +127,7 @@ bool shared_record_turn_is_taken(const SharedRecord *record, const char *pod_uid
 
 static Place *find_place(const SharedRecord *record, const char *pod_uid) {
     FOREACH(place, record->places, record->n_places)
-        if (streq(place->pod_uid, pod_uid))
+        if (is_held_by(place, pod_uid))
             return place;
     return NULL;
 }
@@ -183,7 +188,7 @@ static bool take(SharedRecord *record, const char *pod_uid, const Claim *claim, 
 static bool settle(SharedRecord *record, const char *pod_uid, Moment now) {
     Place *place = find_place(record, pod_uid);
 
-    if (!place || !place->pending)
+    if (!place)
         return false;
     place->pending = false;
     place->stamp = now.latest;

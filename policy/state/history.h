@@ -242,7 +242,7 @@ typedef struct Membership {
     bool is_stray;      /* it was reported to be in no group */
     bool is_inherited;  /* it was a member under a release that took no seats, and has none yet */
     bool is_new;        /* it became one before it ran, and has not read the record since it does */
-    usec_t ran_usec;    /* when a main container was first seen to run, or 0 */
+    usec_t ran_usec;    /* when its first main container started, or 0 */
 
     bool has_generation, was_ready;
     uint64_t generation;
@@ -255,6 +255,7 @@ typedef struct Membership {
 
     /* Volatile. */
     uint64_t joined_revision;
+    usec_t voted_stamp;                /* of the poll for which it keeps its places in the shared limits, or 0 */
     usec_t unready_usec;               /* when the pod showed it, during a poll */
     usec_t numbered_usec, frozen_usec; /* since when it shows its next number, and is frozen; or 0. barrier.c */
 } Membership;

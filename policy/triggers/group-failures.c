@@ -60,6 +60,8 @@ static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
         .is_its_own = !exit->container || exit->oom || exit->code == EXIT_CODE_OF_SIGNAL(SIGKILL),
     };
 
+    /* The kernel's word does for a kill, which no peer's leaving can have caused either. */
+    failure.is_confirmed |= failure.is_its_own && exit->spontaneous;
     if (exit->stop == STOP_NONE)
         add_if_for_group(failures, failure, rule_lookup_exit(pass->policy, exit));
 }

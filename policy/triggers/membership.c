@@ -231,18 +231,20 @@ static void cover(Pass *pass, const GroupFailure *failure) {
         failure->exit->stop = STOP_PEER_LOST;
 }
 
-/* Members that give up on a peer which has yet to start are part of the group's first start. */
-static bool is_first_start(const Pass *pass, const GroupFailure *failure) {
+const Seat *membership_find_latecomer(const Pass *pass, const GroupFailure *failure) {
     const Group *group = member_group(pass);
+    const Seat *found = NULL, *own = member_seat(pass);
 
     if (!group || group->generation != 0 || failure->is_its_own || !failure->can_restart ||
-        pass->facts->group->clock.asked_usec < failure->latest_usec || group_find_missed(group, member_stamp(pass)))
-        return false;
+        group_find_missed(group, member_stamp(pass)))
+        return NULL;
+
+    usec_t failed = server_time(&pass->facts->group->clock, failure->latest_usec).latest;
     FOREACH(seat, group->seats, group->n_seats)
-        if (!seat->has_run && seat != member_seat(pass) &&
-            seat->created_stamp < pass->pod->created_stamp + SAME_START_USEC)
-            return true;
-    return false;
+        if (seat != own && seat->created_stamp < pass->pod->created_stamp + SAME_START_USEC &&
+            (seat->has_run ? seat->ran_stamp > failed : !found))
+            found = seat;
+    return found;
 }
 
 static bool is_moot(const Pass *pass, const GroupFailure *failure) {
@@ -252,7 +254,9 @@ static bool is_moot(const Pass *pass, const GroupFailure *failure) {
         return true;
     if (failure->latest_usec + NEWS_MAX_AGE_USEC <= pass->now && (!failure->deletes || failure->is_settled))
         return true;
-    return is_first_start(pass, failure);
+
+    const Seat *latecomer = membership_find_latecomer(pass, failure);
+    return latecomer && latecomer->has_run;
 }
 
 /* Like Delete, DeleteGroup applies after a reload to each failure since the pod was last healthy. */
@@ -308,11 +312,15 @@ static void change_group(Pass *pass) {
     free(old.former_group);
 }
 
-static bool main_container_has_run(const Pass *pass) {
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
-        if (container->kind == CONTAINER_MAIN && member_run(pass, container))
-            return true;
-    return false;
+/* When the first run of a main container that is still known has started, or 0. */
+static usec_t find_first_start(const Pass *pass) {
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        const Container *container = pod_container(pass->pod, instance->name);
+
+        if (container && container->kind == CONTAINER_MAIN && instance->state != INSTANCE_CREATED)
+            return MAX(MIN(instance->started_usec, pass->now), 1);
+    }
+    return 0;
 }
 
 static void observe_group(Pass *pass) {
@@ -322,8 +330,8 @@ static void observe_group(Pass *pass) {
 
     if (!streq(member->group, policy->group))
         change_group(pass);
-    if (member->group && member->ran_usec == 0 && main_container_has_run(pass))
-        member->ran_usec = pass->now;
+    if (member->group && member->ran_usec == 0)
+        member->ran_usec = find_first_start(pass);
     if (is_stray && !member->is_stray)
         outcome_notice(pass->outcome, EVENT_INVALID_POLICY,
                        "The pod is in no group, since %s, so RestartGroup and DeleteGroup leave it to the kubelet.",

@@ -74,7 +74,7 @@ static void on_kill(const Alarm *alarm) {
 
     note_episode(alarm->node->name, EPISODE_KILL);
     agent_free(alarm->node);
-    node_halt(alarm->node, away + SECONDS(1));
+    node_disturb(alarm->node, away + SECONDS(1));
     alarm_in(away, (Alarm){on_start, .subject = alarm->node});
 }
 
@@ -88,6 +88,6 @@ void agent_doom(Node *node) {
     FOREACH(pod, node->pods, node->n_pods)
         if ((*pod)->entry)
             write_file(&(*pod)->file, ledger_encode_pod(&(*pod)->entry->driver.ref, &(*pod)->entry->driver.history));
-    node_halt(node, SECONDS(1));
+    node_disturb(node, SECONDS(1));
     alarm_in(below(MSEC(one_in(2) ? 20 : 1000)), (Alarm){on_kill, .node = node});
 }

@@ -55,28 +55,37 @@ static void check_replace_limit(const Workload *workload) {
         note_episode(workload->name, EPISODE_REPLACE_LIMIT_FULL);
 }
 
-void check_eviction(SimPod *pod) {
-    Workload *workload = pod->workload;
-
-    require(world.now >= room_usec(world.evictions, world.n_evictions, world.cluster_limit), pod->uid,
+static void count_deletion(Workload *workload) {
+    require(world.now >= room_usec(world.evictions, world.n_evictions, world.cluster_limit), workload->name,
             "ClusterDeleteLimit= holds");
-    require(world.now >= room_usec(workload->evictions, workload->n_evictions, workload->owner_limit), pod->uid,
+    require(world.now >= room_usec(workload->evictions, workload->n_evictions, workload->owner_limit), workload->name,
             "OwnerDeleteLimit= holds");
-    if (workload_is_group(workload))
-        check_group_eviction(pod);
-    else {
-        require(workload->kind == KIND_REPLICAS && pod->boxes[0].n_runs > 0 && pod->boxes[0].runs[0]->end == END_CRASH,
-                pod->uid, "only a pod that has failed is deleted");
-        check_spacing(workload);
-    }
 
     *APPEND(world.evictions, world.n_evictions) = world.now;
     *APPEND(workload->evictions, workload->n_evictions) = world.now;
     check_replace_limit(workload);
     if (world.now < room_usec(world.evictions, world.n_evictions, world.cluster_limit))
-        note_episode(pod->uid, EPISODE_CLUSTER_LIMIT_FULL);
+        note_episode(workload->name, EPISODE_CLUSTER_LIMIT_FULL);
     if (world.now < room_usec(workload->evictions, workload->n_evictions, workload->owner_limit))
-        note_episode(pod->uid, EPISODE_OWNER_LIMIT_FULL);
+        note_episode(workload->name, EPISODE_OWNER_LIMIT_FULL);
+}
+
+void check_group_deletion(Workload *group) {
+    count_deletion(group);
+}
+
+void check_eviction(SimPod *pod) {
+    Workload *workload = pod->workload;
+
+    workload->n_evicted++;
+    if (workload_is_group(workload)) {
+        check_group_eviction(pod);
+        return;
+    }
+    require(workload->kind == KIND_REPLICAS && pod->boxes[0].n_runs > 0 && pod->boxes[0].runs[0]->end == END_CRASH,
+            pod->uid, "only a pod that has failed is deleted");
+    check_spacing(workload);
+    count_deletion(workload);
 }
 
 static bool had_faults(void) {
@@ -111,10 +120,10 @@ void check_limits_are_used(void) {
     FOREACH(slot, world.workloads, world.n_workloads) {
         const Workload *workload = *slot;
 
-        if (workload->kind == KIND_UNCOVERED || world.now < turn_usec(workload) + PATIENCE_USEC)
+        if (workload->kind != KIND_REPLICAS || world.now < turn_usec(workload) + PATIENCE_USEC)
             continue;
         FOREACH(pod, workload->pods, workload->n_pods) {
-            usec_t due = workload_is_group(workload) ? pod_condemned_usec(*pod) : replica_due(*pod);
+            usec_t due = replica_due(*pod);
 
             require((*pod)->api.is_terminating || (*pod)->node->is_dry_run || world.now < usec_add(due, PATIENCE_USEC),
                     (*pod)->uid, "the limits get used, and refused places come back");

@@ -21,6 +21,7 @@ static void pod_destroy(SimPod *pod) {
         free(box->runs);
     }
     free(pod->uid);
+    free(pod->name);
     free(pod->versions);
     free(pod->file);
     free(pod);
@@ -97,6 +98,8 @@ SimPod *pod_create(Workload *workload, size_t ordinal, Node *node) {
         .workload = workload,
         .node = node,
         .ordinal = ordinal,
+        .number = workload->n_pods,
+        .name = xasprintf("%s-%zu", workload->name, workload->replaces_at_once ? workload->n_pods : ordinal),
         .uid = xasprintf("%s-p%zu", workload->name, workload->n_pods),
         .created_usec = world.now,
         .boxes = {{.pod = pod, .name = "app"}, {.pod = pod, .name = "helper"}},
@@ -118,7 +121,20 @@ static void on_replace(const Alarm *alarm) {
 }
 
 void pod_replace(SimPod *pod) {
-    alarm_in(between(MSEC(10), MSEC(500)), (Alarm){on_replace, .subject = pod});
+    if (!pod->workload->is_removed)
+        alarm_in(between(MSEC(10), MSEC(500)), (Alarm){on_replace, .subject = pod});
+}
+
+void pod_lose(SimPod *pod) {
+    trace(pod->uid, "is lost");
+    entry_close(pod);
+    string_set(&pod->file, NULL);
+    pod->api.is_terminating = pod->api.is_gone = true;
+    server_commit_pod(pod);
+    FOREACH(box, pod->boxes + 0, pod->workload->n_boxes)
+        run_end(box_newest(box), END_DELETED, 137);
+    watches_regroup(pod->node);
+    alarm_in(between(SECONDS(1), MINUTES(6)), (Alarm){on_replace, .subject = pod});
 }
 
 Node *node_pick(void) {

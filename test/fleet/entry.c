@@ -29,6 +29,7 @@ static NodeFacts read_node_facts(void *pod) {
         .paused = node->is_paused,
         .blind = node->agent->is_blind,
         .state_writable = true,
+        .wall_usec = world.now + node->clock_ahead_usec,
     };
 }
 
@@ -48,7 +49,7 @@ static void save(void *userdata) {
 
     bool is_slow = faults_strike(10);
     if (is_slow)
-        node_halt(pod->node, SECONDS(3));
+        node_disturb(pod->node, SECONDS(3));
     alarm_in(between(MSEC(2), is_slow ? SECONDS(3) : MSEC(20)),
              (Alarm){on_recorded, .subject = pod, .number = driver->queued_revision, .node = pod->node});
 }
@@ -60,7 +61,6 @@ static void report(void *pod, const Outcome *outcome) {
 static void on_reconciled(void *userdata, Outcome *outcome) {
     SimPod *pod = userdata;
 
-    pod->was_kept |= outcome->deletion.block != BLOCK_NONE || outcome->deletion.retry_usec != 0;
     note_outcome(pod, outcome);
     patch_send(pod, &outcome->patch);
 }
@@ -87,12 +87,17 @@ static void refresh_view(void *pod) {
     entry_runtime_changed(pod);
 }
 
+static bool set_frozen(void *pod, bool is_wanted) {
+    return pod_set_frozen(pod, is_wanted);
+}
+
 const DriverHandlers fleet_handlers = {
     .node_facts = read_node_facts,
     .wake_at = wake_at,
     .reconciled = on_reconciled,
     .report = report,
     .save = save,
+    .freeze = set_frozen,
     .steps = {.now = read_clock,
               .view_usec = read_view_time,
               .refresh_view = refresh_view,
@@ -112,6 +117,16 @@ void entry_close(SimPod *pod) {
     free(entry);
 }
 
+static void update_view(SimPod *pod) {
+    Entry *entry = pod->entry;
+
+    if (entry->view_outdated_usec == 0)
+        return;
+    runtime_view_done(&entry->view);
+    entry->view = view_runtime(pod);
+    entry->view_outdated_usec = 0;
+}
+
 static void entry_remove(SimPod *pod) {
     pod_driver_note_gone(&pod->entry->driver);
     entry_close(pod);
@@ -120,24 +135,14 @@ static void entry_remove(SimPod *pod) {
     watches_regroup(pod->node);
 }
 
-static void reconcile(SimPod *pod) {
-    Entry *entry = pod->entry;
-
-    if (entry->view_outdated_usec != 0) {
-        runtime_view_done(&entry->view);
-        entry->view = view_runtime(pod);
-        entry->view_outdated_usec = 0;
-    }
-    pod_driver_reconcile(&entry->driver);
-}
-
 static void on_wake(const Alarm *alarm) {
     SimPod *pod = alarm->subject;
 
     if (!pod->entry || !timer_has_rung(&pod->entry->wake_usec))
         return;
+    update_view(pod);
     if (pod->entry->driver.pod)
-        reconcile(pod);
+        pod_driver_reconcile(&pod->entry->driver);
     else
         entry_remove(pod);
     link_touch(pod->node);

@@ -11,11 +11,6 @@ void node_disturb(Node *node, usec_t span) {
     node->disturbed_usec = MAX(node->disturbed_usec, world.now + span);
 }
 
-void node_halt(Node *node, usec_t span) {
-    node->halted_usec = MAX(node->halted_usec, world.now + span);
-    node_disturb(node, span);
-}
-
 static void on_resume(const Alarm *alarm) {
     Node *node = alarm->subject;
 
@@ -28,6 +23,7 @@ static void pause_node(Node *node, usec_t span) {
         return;
     note_episode(node->name, EPISODE_PAUSE);
     agent_set_paused(node, true);
+    node_disturb(node, span);
     alarm_in(span, (Alarm){on_resume, .subject = node});
 }
 

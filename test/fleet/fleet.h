@@ -30,7 +30,6 @@ struct Request {
     SharedCopy *copy;
     char *name;
     cJSON *body;
-    usec_t doubt_usec; /* of the reading that a write rests on */
     StatusPatch patch; /* without its strings */
 
     usec_t began_usec;
@@ -95,6 +94,16 @@ typedef enum Episode {
     EPISODE_CATCH_UP,
     EPISODE_GROUP_AT_LIMIT,
     EPISODE_DELETE_GROUP,
+    EPISODE_FREEZE,
+    EPISODE_HELD_START,
+    EPISODE_EARLY_RUN,
+    EPISODE_LEFT_OUT,
+    EPISODE_DELETION_REFUSED,
+    EPISODE_TRIAL_SECOND_CRASH,
+    EPISODE_TRIAL_MOVE,
+    EPISODE_TRIAL_LOSS,
+    EPISODE_TRIAL_REMOVAL,
+    EPISODE_TRIAL_FIRST_START,
     EPISODE_TRIAL_RESTART,
     EPISODE_TRIAL_DELETION,
     N_EPISODES,
@@ -125,6 +134,8 @@ bool workload_is_group(const Workload *workload);
 SimPod *pod_create(Workload *workload, size_t ordinal, Node *node);
 /* Its controller makes another. */
 void pod_replace(SimPod *pod);
+/* It goes as with its node: nothing tells of its end. */
+void pod_lose(SimPod *pod);
 /* Any but the first, which is kept for pods that no key covers. */
 Node *node_pick(void);
 bool node_is_braked(const Node *node);
@@ -133,11 +144,15 @@ usec_t world_time(const Node *node, usec_t node_usec);
 
 /* runs.c */
 Run *box_newest(const Box *box);
-void run_start(Box *box);
+bool run_is_alive(const Run *run);
+void run_create(Box *box);
+/* Returns whether it is frozen now. */
+bool pod_set_frozen(SimPod *pod, bool is_wanted);
+bool pod_start_is_held(const SimPod *pod);
 /* Does nothing to a run that has ended. */
 void run_end(Run *run, End end, int32_t code);
 /* Returns when it will have ended. */
-usec_t run_signal(Run *run, End end);
+usec_t run_signal(Run *run, End end, bool kills);
 void pod_break(SimPod *pod);
 
 /* kubelet.c */
@@ -193,7 +208,7 @@ void link_recall(Node *node);
 
 /* watches.c */
 void watches_tell_pod(SimPod *pod);
-void watches_tell_record(Stored *stored);
+void watches_tell_record(Stored *stored, const Stored *old);
 /* The agent lists what it does not watch, as soon as it can. */
 void watches_repair(Node *node);
 void watches_regroup(Node *node);
@@ -201,7 +216,6 @@ void watches_regroup(Node *node);
 /* faults.c */
 bool faults_strike(uint64_t one_in_so_many);
 void node_disturb(Node *node, usec_t span);
-void node_halt(Node *node, usec_t span);
 /* An action has just left the agent. */
 void faults_maybe_kill(Node *node);
 void faults_begin(void);
@@ -209,16 +223,19 @@ void faults_begin(void);
 /* check-limits.c */
 void check_request_leaves(const Request *request);
 void check_eviction(SimPod *pod);
+void check_group_deletion(Workload *group);
 void check_limits_are_used(void);
 void check_replacements_go_on(const Workload *workload);
 
 /* check-groups.c */
 void check_record_write(const Request *request, const Stored *old);
-void check_restart(Run *run);
+void check_restart(const Run *run);
 void check_group_eviction(const SimPod *pod);
-/* From when the pod is certainly to be deleted with its group, or USEC_INFINITY. */
-usec_t pod_condemned_usec(const SimPod *pod);
-void check_group_has_caught_up(const Workload *group);
+void check_group_is_whole(const Workload *group);
+/* NULL before the first. */
+Outbreak *last_outbreak(const Workload *group);
+/* Those that count towards FailureLimit=. */
+uint64_t count_restarts(const Workload *group, usec_t since);
 
 /* trials.c */
 void run_until_settled(void);

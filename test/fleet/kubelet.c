@@ -1,5 +1,6 @@
 /* The kubelet: it restarts with a back-off that rests on the runtime's records, keeps one dead record per container,
- * and writes the status a little later. Cut off, it goes on restarting, but hears and says nothing. */
+ * and writes the status a little later. Cut off, it goes on restarting, but hears and says nothing. It does
+ * nothing more for a pod while a start waits in the freezer. */
 #include "test/fleet/fleet.h"
 
 static bool box_update_status(const Box *box, BoxStatus *status) {
@@ -9,6 +10,8 @@ static bool box_update_status(const Box *box, BoxStatus *status) {
         if ((*run)->end != END_NONE)
             status->exited_run = *run;
     status->run = box_newest(box);
+    if (status->run && status->run->started_usec == 0)
+        status->run = status->exited_run;
     status->is_ready = status->run && status->run->is_ready && status->run->end == END_NONE;
     return status->run != old.run || status->exited_run != old.exited_run || status->is_ready != old.is_ready;
 }
@@ -37,7 +40,7 @@ static void on_status(const Alarm *alarm) {
 static void sync_box(Box *box) {
     Run *last = box_newest(box);
 
-    if (last && last->end == END_NONE)
+    if ((last && last->end == END_NONE) || pod_start_is_held(box->pod))
         return;
     if (last && !last->is_removed) {
         if (last->exited_usec - last->started_usec >= BACKOFF_RESET_USEC)
@@ -50,7 +53,7 @@ static void sync_box(Box *box) {
     }
     if (box->n_runs >= 2)
         box->runs[box->n_runs - 2]->is_removed = true;
-    run_start(box);
+    run_create(box);
 }
 
 static void terminate(SimPod *pod) {
@@ -60,7 +63,7 @@ static void terminate(SimPod *pod) {
         Run *run = box_newest(box);
 
         if (run && run->end == END_NONE) {
-            (void)run_signal(run, END_DELETED);
+            (void)run_signal(run, END_DELETED, false);
             any_runs = true;
         }
     }
@@ -77,7 +80,7 @@ static void on_sync(const Alarm *alarm) {
     SimPod *pod = alarm->subject;
     bool is_cut_off = node_is_cut_off(pod->node);
 
-    if (!timer_has_rung(&pod->sync_usec) || pod->api.is_gone)
+    if (!timer_has_rung(&pod->sync_usec) || pod->api.is_gone || pod_start_is_held(pod))
         return;
     if (is_cut_off)
         kubelet_wake(pod, pod->node->cut_until_usec - world.now);

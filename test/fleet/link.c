@@ -24,14 +24,13 @@ static void finish(Request *request, SharedReply *reply) {
     for (size_t i = agent->n_requests; i-- > 0;)
         if (agent->requests[i] == request)
             REMOVE(agent->requests, agent->n_requests, &agent->requests[i]);
+    cJSON_Delete(request->is_sent && request->status == 0 ? NULL : TAKE_PTR(request->body));
     shared_finish(&agent->shared, request->copy, reply, node_time(node, world.now));
 
     FOREACH(slot, node->pods, node->n_pods) {
         SimPod *pod = *slot;
         bool is_member = pod->entry && streq(pod->entry->driver.policy.group, request->name);
 
-        if (is_member && reply->stamp != 0)
-            pod->slowest_trip_usec = MAX(pod->slowest_trip_usec, world.now - request->began_usec);
         if (is_member || (pod->entry && pod->entry->driver.deletion.cause != CAUSE_NONE))
             entry_wake_at(pod, world.now);
     }
@@ -40,11 +39,11 @@ static void finish(Request *request, SharedReply *reply) {
 
 static void on_done(Request *request) {
     SharedReply reply = reply_of(request);
-    Error error;
 
-    if (request->verb == VERB_GET_RECORD && reply.version &&
-        shared_record_decode(request->stored->object, &reply.record, &error) < 0)
+    if (request->verb == VERB_GET_RECORD && reply.version && request->stored->is_damaged)
         reply.result = SHARED_DAMAGED;
+    else if (request->verb == VERB_GET_RECORD && reply.version)
+        reply.record = shared_record_copy(&request->stored->record);
     finish(request, &reply);
 }
 
@@ -54,7 +53,6 @@ static void start(Node *node, SharedCopy *copy) {
     if (copy->state == COPY_WRITING) {
         request.verb = copy->version ? VERB_UPDATE_RECORD : VERB_CREATE_RECORD;
         request.body = shared_record_encode(copy->name, copy->version, &copy->draft, shared_draft_rings(copy));
-        request.doubt_usec = USEC_PER_SEC + copy->clock.heard_usec - copy->clock.asked_usec;
     }
     *APPEND(node->agent->requests, node->agent->n_requests) = request_start(request);
 }

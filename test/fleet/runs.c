@@ -7,6 +7,10 @@ Run *box_newest(const Box *box) {
     return box->n_runs > 0 ? box->runs[box->n_runs - 1] : NULL;
 }
 
+bool run_is_alive(const Run *run) {
+    return run->started_usec != 0 && run->end == END_NONE;
+}
+
 static bool can_join_ring(const Run *run) {
     return run && run->is_ready && run->end == END_NONE && !run->lost_peer && run->signalled_usec == 0;
 }
@@ -38,17 +42,19 @@ static void break_ring(const Workload *group, Run *ended) {
         if (!run || !run->is_in_ring)
             continue;
         run->is_in_ring = false;
-        if (run == ended || (group->bond == BOND_LEADER && (*pod)->ordinal == 0))
+        if (run == ended || ((group->bond == BOND_LEADER || group->bond == BOND_LATE) && (*pod)->ordinal == 0))
             continue;
         run->lost_peer = ended;
-        alarm_in(between(MSEC(1), FOLLOW_MAX_USEC), (Alarm){on_peer_missed, .subject = run});
+        if (group->bond != BOND_HANG)
+            alarm_in(between(MSEC(1), FOLLOW_MAX_USEC) + (group->bond == BOND_LATE ? USEC_PER_MINUTE : 0),
+                     (Alarm){on_peer_missed, .subject = run});
     }
 }
 
 void run_end(Run *run, End end, int32_t code) {
     SimPod *pod = run->box->pod;
 
-    if (run->end != END_NONE)
+    if (!run_is_alive(run))
         return;
     trace(run->id, "exits with %" PRIi32, code);
     run->end = end;
@@ -79,13 +85,11 @@ static void on_crash(const Alarm *alarm) {
         run_end(run, END_CRASH, 1);
 }
 
-void run_start(Box *box) {
+static void run_start(Run *run) {
+    Box *box = run->box;
     SimPod *pod = box->pod;
-    Run *run = NEW(Run);
 
-    *run = (Run){.box = box, .attempt = box->n_runs, .started_usec = world.now};
-    run->id = xasprintf("%s/%c%zu", pod->uid, box->name[0], box->n_runs);
-    *APPEND(box->runs, box->n_runs) = run;
+    run->started_usec = world.now;
     trace(run->id, "starts");
     world.busy_usec = world.now;
     alarm_in(pod->workload->warmup_usec, (Alarm){on_ready, .subject = run});
@@ -95,14 +99,62 @@ void run_start(Box *box) {
     entry_runtime_changed(pod);
 }
 
+/* The first run has the annotations that the pod came with. */
+void run_create(Box *box) {
+    SimPod *pod = box->pod;
+    Run *run = NEW(Run);
+
+    *run = (Run){.box = box, .attempt = box->n_runs, .created_usec = world.now};
+    run->id = xasprintf("%s/%c%zu", pod->uid, box->name[0], box->n_runs);
+    run->number = box->n_runs > 0 ? pod->api.generation : 0;
+    *APPEND(box->runs, box->n_runs) = run;
+    if (!pod->is_frozen) {
+        run_start(run);
+        return;
+    }
+    note_episode(run->id, EPISODE_HELD_START);
+    entry_runtime_changed(pod);
+}
+
+bool pod_start_is_held(const SimPod *pod) {
+    FOREACH(box, pod->boxes + 0, BOXES_MAX)
+        if (box_newest(box) && box_newest(box)->started_usec == 0)
+            return true;
+    return false;
+}
+
+static void on_thawed(const Alarm *alarm) {
+    SimPod *pod = alarm->subject;
+
+    FOREACH(box, pod->boxes + 0, BOXES_MAX)
+        if (box_newest(box) && box_newest(box)->started_usec == 0)
+            run_start(box_newest(box));
+    kubelet_wake(pod, below(MSEC(100)));
+}
+
+bool pod_set_frozen(SimPod *pod, bool is_wanted) {
+    if (!is_wanted) {
+        trace(pod->uid, "is thawed");
+        alarm_in(MSEC(20), (Alarm){on_thawed, .subject = pod});
+        return pod->is_frozen = false;
+    }
+
+    require(!node_is_braked(pod->node), pod->uid, "a paused or dry-run node does not act");
+    FOREACH(box, pod->boxes + 0, BOXES_MAX)
+        if (pod->workload->cannot_freeze || (box_newest(box) && box_newest(box)->end == END_NONE))
+            return false;
+    note_episode(pod->uid, EPISODE_FREEZE);
+    return pod->is_frozen = true;
+}
+
 static void on_stopped(const Alarm *alarm) {
     Run *run = alarm->subject;
 
-    run_end(run, (End)alarm->number, run->box->pod->workload->stop_usec < GRACE_USEC ? 143 : 137);
+    run_end(run, (End)alarm->number, world.now - run->signalled_usec < GRACE_USEC ? 143 : 137);
 }
 
-usec_t run_signal(Run *run, End end) {
-    usec_t span = run->box->pod->workload->stop_usec;
+usec_t run_signal(Run *run, End end, bool kills) {
+    usec_t span = kills ? MSEC(30) : run->box->pod->workload->stop_usec;
 
     if (run->signalled_usec == 0) {
         run->signalled_usec = world.now;

@@ -15,11 +15,11 @@ typedef struct Outage {
     bool is_refused; /* by a disruption budget */
 } Outage;
 
-typedef struct Group {
+typedef struct GroupModel {
     const char *title;
     Bond bond;
     usec_t stop_usec;
-} Group;
+} GroupModel;
 
 static const size_t sizes[] = {50, 125, 250, 500};
 
@@ -106,18 +106,25 @@ static void run_outage(const Outage *outage, size_t n_agents, double smallest[2]
     world_end();
 }
 
-static void run_incident(const Group *model, size_t n_agents, double *smallest) {
+static void run_incident(const GroupModel *model, size_t n_agents, double *smallest) {
     world_begin(n_agents, 1 + n_agents);
     deploy((Workload){.kind = KIND_RESTART_GROUP, .bond = model->bond, .stop_usec = model->stop_usec}, n_agents, true);
 
+    run_for(MINUTES(2));
+
     const Workload *group = world.workloads[0];
+    require(group->n_outbreaks == 0, group->name, "a group's first start opens no incident");
+    (void)print_row(n_agents, "first start", &world.traffic, 1);
+
+    usec_t crashed = world.now;
     run_end(box_newest(group->pods[0]->boxes), END_CRASH, 1);
 
-    Traffic traffic = measure(MINUTES(2));
+    Traffic traffic = measure(MINUTES(3));
     require(group->n_outbreaks == 1, group->name, "one crash is one incident");
-    FOREACH(pod, group->pods, group->n_pods)
-        require((*pod)->boxes[0].n_runs == 2, (*pod)->uid, "one incident restarts each container exactly once");
+    check_group_is_whole(group);
     require_linear(smallest, print_row(n_agents, "one incident", &traffic, 1));
+    printf("%6s the next generation began after %.1f s\n", "",
+           (double)(group->generation_usec - crashed) / USEC_PER_SEC);
     world_end();
 }
 
@@ -127,8 +134,8 @@ void scale_run(size_t most_agents) {
         {"An owner per pod under ClusterDeleteLimit=10/10min", .cluster_limit = {10, SPAN_USEC}},
         {"The same, while budgets refuse every eviction", .cluster_limit = {10, SPAN_USEC}, .is_refused = true},
     };
-    static const Group groups[] = {
-        {"RestartGroup", .bond = BOND_NONE},
+    static const GroupModel groups[] = {
+        {"RestartGroup, with members that hang when a peer is gone", .bond = BOND_HANG},
         {"RestartGroup, with members that exit when a peer is gone", .bond = BOND_RING},
         {"RestartGroup, with members that take 30 s to stop", .stop_usec = GRACE_USEC},
     };

@@ -30,7 +30,6 @@ static void on_move(const Alarm *alarm) {
     if (pod->api.is_terminating)
         return;
     note_episode(pod->uid, EPISODE_MOVE);
-    pod->was_moved = true;
     server_delete_pod(pod);
 }
 
@@ -91,6 +90,8 @@ static void add_group(void) {
     model.size = between(2, 5);
     model.n_boxes = between(1, BOXES_MAX);
     model.bond = (Bond)below(N_BONDS);
+    model.cannot_freeze = one_in(6);
+    model.reads_generation = one_in(3);
     if (model.kind == KIND_RESTART_GROUP && one_in(2)) {
         model.failure_limit.count = between(2, 4);
         model.failure_limit.span_usec = one_in(3) ? MINUTES(4) : USEC_PER_DAY;
@@ -136,6 +137,9 @@ void scenario_run(uint64_t seed) {
         world.cluster_limit = random_limit();
     if (one_in(4))
         node_pick()->is_dry_run = true;
+    world.has_wrong_clock = one_in(4);
+    if (world.has_wrong_clock)
+        node_pick()->clock_ahead_usec = 2 * USEC_PER_HOUR;
     if (!one_in(4)) {
         world.calm_usec = world.now + FAULTS_USEC;
         faults_begin();
@@ -149,7 +153,7 @@ void scenario_run(uint64_t seed) {
         fix(*workload);
     run_until_settled();
     FOREACH(workload, world.workloads, world.n_workloads)
-        check_group_has_caught_up(*workload);
+        check_group_is_whole(*workload);
     FOREACH(workload, world.workloads, world.n_workloads)
         if (workload_is_group(*workload))
             trials_run(*workload);

@@ -22,13 +22,17 @@ const Stored *server_find(const char *name) {
 /* Takes the object. */
 static const Stored *store(const char *name, cJSON *object) {
     Stored *stored = *APPEND(history, n_history) = NEW(Stored), **slot = find_slot(name);
+    const Stored *old = slot ? *slot : NULL;
+    Error error;
 
-    *stored = (Stored){xstrdup(name), xasprintf("%zu", n_history), object};
+    *stored = (Stored){xstrdup(name), xasprintf("%zu", n_history), .object = object};
+    stored->is_damaged = object && shared_record_decode(object, &stored->record, &error) < 0;
+    require(!stored->is_damaged || !json_get(object, "metadata"), name, "a node writes no damaged record");
     if (!slot)
         slot = APPEND(current, n_current);
     *slot = stored;
     trace("server", "%s is %s", name, object ? json_string(object, "data.record") : "deleted");
-    watches_tell_record(stored);
+    watches_tell_record(stored, old);
     return stored;
 }
 
@@ -98,6 +102,8 @@ static void patch_status(SimPod *pod, const StatusPatch *patch) {
         pod->api.healthy = patch->healthy.status;
         pod->api.healthy_reason = patch->healthy.reason;
     }
+    if (patch->generation != 0 || patch->remove_generation)
+        pod->api.generation = patch->generation;
     if (patch->sync != 0 || patch->remove_sync) {
         pod->api.has_sync = !patch->remove_sync;
         kubelet_wake(pod, network_delay(pod->node));
@@ -164,6 +170,7 @@ void server_done(void) {
         free((*stored)->name);
         free((*stored)->version);
         cJSON_Delete((*stored)->object);
+        shared_record_done(&(*stored)->record);
         free(*stored);
     }
     free(TAKE_PTR(history));

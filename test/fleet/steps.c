@@ -54,14 +54,17 @@ static void on_runtime_done(const Alarm *alarm) {
             step_queue_finish(queued, STEP_DONE, NULL);
 }
 
-static void call_runtime(Run *run, StepKind kind) {
+static void call_runtime(Run *run, const Step *step) {
+    StepKind kind = step->kind;
     SimPod *pod = run->box->pod;
     usec_t done = world.now;
 
     trace(run->id, "podmend: %s", step_names[kind]);
     if (kind == STEP_STOP) {
         check_restart(run);
-        done = run_signal(run, END_STOPPED);
+        if (step->timeout_usec == 0)
+            note_episode(run->id, EPISODE_EARLY_RUN);
+        done = run_signal(run, END_STOPPED, step->timeout_usec == 0);
         faults_maybe_kill(pod->node);
     } else {
         require(kind == STEP_REMOVE, pod->uid, "no other step is needed");
@@ -93,7 +96,7 @@ void operation_start(void *pod, QueuedStep *queued) {
     else if (kind == STEP_PROBE_EVICTION)
         send_request(pod, queued, VERB_DRY_RUN, on_evicted);
     else
-        call_runtime(find_run(pod, queued->step.id), kind);
+        call_runtime(find_run(pod, queued->step.id), &queued->step);
 }
 
 /* A reading of several requests is seen through. */
@@ -127,7 +130,9 @@ void patch_send(SimPod *pod, const StatusPatch *patch) {
     Entry *entry = pod->entry;
     StatusPatch sent = {.healthy = {patch->healthy.status, patch->healthy.reason, NULL},
                         .sync = patch->sync,
-                        .remove_sync = patch->remove_sync};
+                        .remove_sync = patch->remove_sync,
+                        .generation = patch->generation,
+                        .remove_generation = patch->remove_generation};
 
     if (status_patch_is_empty(patch) || entry->patch)
         return;

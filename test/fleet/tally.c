@@ -29,9 +29,19 @@ static const char *const episode_names[N_EPISODES] = {
     [EPISODE_FOLLOWER] = "a member exits because a peer has crashed",
     [EPISODE_FOLLOWER_OF_STOP] = "a member exits because a peer was stopped",
     [EPISODE_SPACED_INCIDENT] = "an incident has to wait",
-    [EPISODE_CATCH_UP] = "a member is restarted long after its incident",
+    [EPISODE_CATCH_UP] = "a member that was left out opens an incident",
     [EPISODE_GROUP_AT_LIMIT] = "a group reaches FailureLimit=",
     [EPISODE_DELETE_GROUP] = "a member is deleted for DeleteGroup",
+    [EPISODE_FREEZE] = "a member is frozen",
+    [EPISODE_HELD_START] = "a start waits in a frozen pod",
+    [EPISODE_EARLY_RUN] = "a run that has started too early is killed",
+    [EPISODE_LEFT_OUT] = "a group goes on without a member",
+    [EPISODE_DELETION_REFUSED] = "a group is restarted instead of deleted",
+    [EPISODE_TRIAL_SECOND_CRASH] = "a trial crashes a member just after its restart",
+    [EPISODE_TRIAL_MOVE] = "a trial deletes a member",
+    [EPISODE_TRIAL_LOSS] = "a trial loses a member",
+    [EPISODE_TRIAL_REMOVAL] = "a trial removes a group",
+    [EPISODE_TRIAL_FIRST_START] = "a trial starts a group slowly",
     [EPISODE_TRIAL_RESTART] = "a trial restarts a group",
     [EPISODE_TRIAL_DELETION] = "a trial deletes a group",
 };
@@ -49,6 +59,7 @@ void note_outcome(const SimPod *pod, const Outcome *outcome) {
     FOREACH(notice, outcome->notices, outcome->n_notices) {
         trace(pod->uid, "> %s: %s", event_names[notice->event], notice->message);
         require(!notice->shadow, pod->uid, "a shadow that equals the live policy says nothing");
+        pod->workload->n_failures += notice->event == EVENT_CONTAINER_FAILED;
         tally.group_events[notice->event] += notice->cause == CAUSE_GROUP && !notice->dry_run;
     }
 }

@@ -29,7 +29,7 @@ Pod *view_pod(const SimPod *truth, size_t version) {
 
     *pod = (Pod){
         .ref = {.namespace = xstrdup(workload_is_group(workload) ? "groups" : workload->name),
-                .name = xasprintf("%s-%zu", workload->name, truth->ordinal),
+                .name = xstrdup(truth->name),
                 .uid = xstrdup(truth->uid),
                 .runtime_uid = xstrdup(truth->uid),
                 .owner_kind = xstrdup("ReplicaSet"),
@@ -39,6 +39,8 @@ Pod *view_pod(const SimPod *truth, size_t version) {
         .generation = 1,
         .created_usec = node_time(truth->node, whole_seconds(truth->created_usec)),
         .created_stamp = whole_seconds(truth->created_usec),
+        .has_generated_name = workload->replaces_at_once,
+        .reads_generation = workload->reads_generation,
         .grace_usec = GRACE_USEC,
         .phase = api->boxes[0].run ? PHASE_RUNNING : PHASE_PENDING,
         .started = api->boxes[0].run,
@@ -49,6 +51,8 @@ Pod *view_pod(const SimPod *truth, size_t version) {
                       .since_usec = node_time(truth->node, ready_changed)},
         .healthy = {.status = api->healthy, .reason = xstrdup(api->healthy_reason)},
     };
+    _cleanup_free_ char *generation = api->generation != 0 ? xasprintf("%" PRIu64, api->generation) : NULL;
+    labels_set(&pod->annotations, ANNOTATION_GENERATION, generation);
     labels_set(&pod->labels, "group", workload->name);
     labels_set(&pod->annotations, ANNOTATION_SYNC, api->has_sync ? "sync" : NULL);
     for (size_t i = 0; i < workload->n_boxes; i++)
@@ -64,10 +68,12 @@ static Instance view_instance(const SimPod *pod, const Run *run) {
         .sandbox_id = xstrdup(pod->uid),
         .name = xstrdup(run->box->name),
         .attempt = run->attempt,
-        .created_at = run->started_usec,
-        .created_usec = node_time(pod->node, run->started_usec),
-        .state = has_exited ? INSTANCE_EXITED : INSTANCE_RUNNING,
-        .started_usec = node_time(pod->node, run->started_usec),
+        .created_at = run->created_usec,
+        .created_usec = node_time(pod->node, run->created_usec),
+        .state = has_exited               ? INSTANCE_EXITED
+                 : run->started_usec != 0 ? INSTANCE_RUNNING
+                                          : INSTANCE_CREATED,
+        .started_usec = run->started_usec != 0 ? node_time(pod->node, run->started_usec) : 0,
         .ran = has_exited,
         .exit_code = run->code,
         .exited_usec = has_exited ? node_time(pod->node, run->exited_usec) : 0,

@@ -1,5 +1,6 @@
 /* An agent's watches of its pods and, as in agent/daemon/sharing.c, of its groups' records. Events come in order, but
  * late or not at all, and a list makes up for the lost ones. */
+#include "agent/kube/shared-codec.h"
 #include "test/fleet/fleet.h"
 
 #define REGROUP_DELAY_USEC MSEC(100)
@@ -29,18 +30,22 @@ void watches_tell_pod(SimPod *pod) {
         send_event(pod->node, (Alarm){on_pod_event, .subject = pod, .number = pod->n_versions});
 }
 
-static void ring(Node *node, const Stored *stored) {
-    shared_ring(&node->agent->shared, stored->name, stored->object ? stored->version : NULL);
-    link_touch(node);
+static bool is_selected(const Stored *stored) {
+    return stored && cJSON_GetObjectItemCaseSensitive(json_get(stored->object, "metadata.labels"), LABEL_RECORD);
 }
 
+/* An object that loses its label looks deleted. */
 static void on_record_event(const Alarm *alarm) {
-    if (alarm->node->agent->watches_records)
-        ring(alarm->node, alarm->subject);
+    const Stored *stored = alarm->subject;
+
+    if (!alarm->node->agent->watches_records)
+        return;
+    shared_ring(&alarm->node->agent->shared, stored->name, is_selected(stored) ? stored->version : NULL);
+    link_touch(alarm->node);
 }
 
-void watches_tell_record(Stored *stored) {
-    FOREACH(node, world.nodes, world.n_nodes)
+void watches_tell_record(Stored *stored, const Stored *old) {
+    FOREACH(node, world.nodes, is_selected(stored) || is_selected(old) ? world.n_nodes : 0)
         if (node->agent && node->agent->watches_records && strv_contains(&node->agent->groups, stored->name))
             send_event(node, (Alarm){on_record_event, .subject = stored});
 }
@@ -61,9 +66,9 @@ static void list_records(Node *node) {
         world.traffic.requests[VERB_LIST_RECORDS]++;
     }
     agent->watches_records = agent->groups.n == 0 || !server_denies_records();
-    FOREACH(name, agent->groups.items, agent->groups.n)
-        if (agent->watches_records && server_find(*name))
-            ring(node, server_find(*name));
+    if (agent->watches_records)
+        shared_ring_all(&agent->shared);
+    link_touch(node);
 }
 
 static void on_list(const Alarm *alarm) {

@@ -19,7 +19,8 @@ typedef struct Workload Workload;
 
 typedef struct Node {
     char *name;
-    usec_t origin_usec; /* what its own clock showed when the world began */
+    usec_t origin_usec;      /* what its own clock showed when the world began */
+    usec_t clock_ahead_usec; /* of its wall clock */
     bool is_paused, is_dry_run;
     bool has_covered_pod; /* now or earlier */
     SimPod **pods;
@@ -27,7 +28,6 @@ typedef struct Node {
 
     usec_t cut_until_usec, slow_until_usec, watch_late_until_usec;
     usec_t disturbed_usec; /* the end of the last fault that it has met */
-    usec_t halted_usec;    /* the same for a kill or a slow disk */
 
     Agent *agent; /* NULL while it is down */
     uint64_t life;
@@ -46,14 +46,13 @@ typedef struct Run {
     Box *box;
     char *id;
     uint64_t attempt;
-    usec_t started_usec, signalled_usec, exited_usec;
+    usec_t created_usec, started_usec, signalled_usec, exited_usec; /* a frozen pod's run does not start */
+    uint64_t number; /* of the generation, as the downward API has given it */
     End end;
     int32_t code;
     bool is_ready, is_removed;
     bool is_in_ring;
     struct Run *lost_peer; /* the run whose end has broken its ring */
-
-    bool was_restarted, has_incident; /* for the checks */
 } Run;
 
 /* A container. */
@@ -63,7 +62,7 @@ struct Box {
     Run **runs;
     size_t n_runs;
     usec_t backoff_usec;
-    size_t n_incidents_served, n_runs_before; /* for the checks */
+    size_t n_runs_before; /* for the checks */
 };
 
 typedef struct BoxStatus {
@@ -75,6 +74,7 @@ typedef struct BoxStatus {
 typedef struct ApiPod {
     BoxStatus boxes[BOXES_MAX];
     bool is_ready, is_terminating, is_gone, has_sync;
+    uint64_t generation;
     usec_t ready_changed_usec;
     Truth healthy;
     const char *healthy_reason;
@@ -83,12 +83,11 @@ typedef struct ApiPod {
 struct SimPod {
     Workload *workload;
     Node *node;
-    size_t ordinal;
-    char *uid;
+    size_t ordinal, number; /* the latter counts all of the workload's pods */
+    char *uid, *name;
     usec_t created_usec;
     usec_t broken_usec; /* from then on each of its runs crashes; or 0 */
-    bool was_moved;     /* someone else has deleted it */
-    bool was_kept;      /* its deletion has been blocked, or has failed */
+    bool is_frozen;
     Box boxes[BOXES_MAX];
     ApiPod api;
     ApiPod *versions;
@@ -97,7 +96,6 @@ struct SimPod {
 
     Entry *entry; /* NULL unless the agent runs and knows it */
     char *file;
-    usec_t slowest_trip_usec; /* of its node's requests for the group's record */
 };
 
 typedef enum Kind {
@@ -110,19 +108,18 @@ typedef enum Kind {
 /* How the members of a group take the end of a peer. A ring forms whenever all of them are ready. */
 typedef enum Bond {
     BOND_NONE,
-    BOND_RING,   /* all exit */
-    BOND_LEADER, /* all but the first exit */
+    BOND_RING,   /* all exit at once */
+    BOND_LEADER, /* all but the first do; that one takes any new peer */
+    BOND_LATE,   /* the same, after a minute */
+    BOND_HANG,   /* they never exit, and never meet a new peer */
     N_BONDS,
 } Bond;
 
-/* An incident that the API server has accepted, dated by the exits that have really happened. */
+/* An incident that the API server has accepted. */
 typedef struct Outbreak {
-    usec_t decided_usec, opened_usec;
-    usec_t first_failed_usec, last_failed_usec; /* the exits that it can stand for */
-    usec_t doubt_usec;                          /* how well its opener knew the server's time */
-    usec_t due_usec;                            /* at the earliest */
-    uint64_t streak;
-    bool deletes;
+    usec_t opened_usec, ended_usec;
+    bool counts, is_agreed; /* towards FailureLimit=; to delete the group */
+    const char *culprit;
 } Outbreak;
 
 /* One owner, which for the last two kinds is one group. */
@@ -135,7 +132,8 @@ struct Workload {
     uint64_t replace_limit;
     PolicySection sections[3]; /* its policy, a shadow that says the same, and one for nodes with a dry run */
     bool is_hopeless;          /* its new pods are broken too */
-    bool replaces_at_once;     /* and not only when the old pod is gone */
+    bool replaces_at_once;     /* under another name, and not only when the old pod is gone */
+    bool cannot_freeze, reads_generation, is_removed;
     usec_t warmup_usec, stop_usec;
     usec_t refuses_until_usec; /* its disruption budget */
     bool is_never_evicted;     /* not even in a dry run */
@@ -149,13 +147,17 @@ struct Workload {
     uint64_t streak;
     usec_t damaged_usec;
     Outbreak *outbreaks;
-    size_t n_outbreaks;
+    size_t n_outbreaks, n_evicted, n_failures;
+    uint64_t generation;
+    usec_t generation_usec, emptied_usec; /* when the last one began, and when no member was left */
 };
 
 /* One version of a ConfigMap. */
 typedef struct Stored {
     char *name, *version;
-    cJSON *object; /* NULL if it was deleted */
+    cJSON *object;       /* NULL if it was deleted */
+    SharedRecord record; /* decoded once, for all that read it */
+    bool is_damaged;
 } Stored;
 
 typedef enum Verb {
@@ -182,6 +184,7 @@ typedef struct World {
     usec_t calm_usec; /* when the faults stop */
     usec_t busy_usec; /* when a run last began or ended, or a shared record was last asked for */
     Rate cluster_limit;
+    bool has_wrong_clock;
     usec_t denied_from_usec, denied_until_usec; /* the manifest is missing */
     usec_t repaired_usec;                       /* when a damaged record was last written anew */
 
