@@ -36,6 +36,8 @@ void shadow_follow(Shadow *shadow, const History *live) {
 static History with_live_answers(const History *own, const History *live) {
     History view = *own;
 
+    if (streq(own->member.group, live->member.group))
+        view.member = live->member;
     view.requests = live->requests;
     view.release = live->release;
     view.doubt = live->doubt;

@@ -132,6 +132,14 @@ static uint64_t workload_of(const Pod *pod) {
                                    : 0;
 }
 
+/* A start that was held goes ahead when the pod is thawed. */
+static bool may_still_run(const Pass *pass) {
+    FOREACH(container, pass->pod->containers, pass->pod->n_containers)
+        if (member_run(pass, container) && container_last_run(pass, container)->only_created)
+            return true;
+    return member_has_live_run(pass) || pass->facts->is_frozen;
+}
+
 static void keep_seat(Pass *pass, const Group *group) {
     const Membership *member = &pass->history->member;
     Edit edit = edit_of(pass, EDIT_SIT);
@@ -144,7 +152,7 @@ static void keep_seat(Pass *pass, const Group *group) {
     wish->seat.ran_stamp = wish->seat.has_run ? server_time(&pass->facts->group->clock, member->ran_usec).earliest : 0;
     wish->is_inherited = member->is_inherited;
     if (pod_is_ending(pass)) {
-        wish->seat.state = member_has_live_run(pass) ? SEAT_LEAVING : SEAT_VACANT;
+        wish->seat.state = may_still_run(pass) ? SEAT_LEAVING : SEAT_VACANT;
         wish->busy_usec = usec_add(pass->pod->grace_usec, STOP_MARGIN_USEC);
     } else if (group->phase == GROUP_STOPPING && barrier_is_reached(pass))
         wish->seat.generation = group->generation;

@@ -54,7 +54,7 @@ static usec_t opening_due(const Pass *pass, Method method, const GroupFailure *f
     GroupNotification notification = *failure->notification;
 
     if (failure->is_pending || (notification != NOTIFICATION_AWAITED && notification != NOTIFICATION_DONE) ||
-        membership_find_latecomer(pass, failure))
+        membership_find_latecomer(pass, failure) || membership_failure_is_moot(pass, failure))
         return USEC_INFINITY;
     if (method == METHOD_DELETE_GROUP)
         return !failure->is_settled && (failure->deletes || is_at_limit(pass, failure)) ? deletion_due(pass, failure)

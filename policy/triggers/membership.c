@@ -247,7 +247,7 @@ const Seat *membership_find_latecomer(const Pass *pass, const GroupFailure *fail
     return found;
 }
 
-static bool is_moot(const Pass *pass, const GroupFailure *failure) {
+bool membership_failure_is_moot(const Pass *pass, const GroupFailure *failure) {
     bool is_only_reported = !member_takes_part(pass) || !pass->facts->group;
 
     if (failure->is_settled && (is_only_reported || (failure->deletes && pass->policy->delete_delay_usec > 0)))
@@ -282,12 +282,23 @@ static void observe_failure(Pass *pass, const GroupFailure *failure) {
     if (*failure->notification != NOTIFICATION_AWAITED)
         return;
 
-    if (!is_covered(pass, failure) && is_moot(pass, failure))
+    if (!is_covered(pass, failure) && membership_failure_is_moot(pass, failure))
         *failure->notification = NOTIFICATION_MOOT;
     else if (is_covered(pass, failure) && membership_blame_settles(pass) == 0)
         cover(pass, failure);
     else if (failure->exit && failure->can_restart && !failure->is_its_own)
         hold_back_report(pass, failure);
+}
+
+/* When the first run of a main container that is still known has started, or 0. */
+static usec_t find_first_start(const Pass *pass) {
+    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
+        const Container *container = pod_container(pass->pod, instance->name);
+
+        if (container && container->kind == CONTAINER_MAIN && instance->state != INSTANCE_CREATED)
+            return MAX(MIN(instance->started_usec, pass->now), 1);
+    }
+    return 0;
 }
 
 /* What it has failed at in one group is nothing to the next, or to the same one later. */
@@ -306,21 +317,11 @@ static void change_group(Pass *pass) {
         .former_group = old.group,
         .is_stray = old.is_stray,
         .is_inherited = old.is_inherited,
-        .is_new = !member_has_live_run(pass) && history->exits.n == 0,
+        .is_new = find_first_start(pass) == 0 ||
+                  (history->health.shown_usec == 0 && pass->pod->created_usec >= history->counts_from_usec),
         .joined_revision = ++history->revision,
     };
     free(old.former_group);
-}
-
-/* When the first run of a main container that is still known has started, or 0. */
-static usec_t find_first_start(const Pass *pass) {
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
-        const Container *container = pod_container(pass->pod, instance->name);
-
-        if (container && container->kind == CONTAINER_MAIN && instance->state != INSTANCE_CREATED)
-            return MAX(MIN(instance->started_usec, pass->now), 1);
-    }
-    return 0;
 }
 
 static void observe_group(Pass *pass) {

@@ -74,11 +74,14 @@ static bool is_due_for_deletion(const Workload *group) {
 static void try_crash(Workload *group) {
     bool deletes = is_due_for_deletion(group), is_killed = one_in(2);
     Trial trial = trial_begin(group, deletes ? EPISODE_TRIAL_DELETION : EPISODE_TRIAL_RESTART);
+    usec_t began = world.now;
 
     if (!trial.victim)
         return;
     run_end(box_newest(&trial.victim->boxes[below(group->n_boxes)]), END_CRASH, is_killed ? 137 : 1);
     trial_end(&trial);
+    /* A limit whose record is found damaged counts as used up. */
+    deletes &= world.repaired_usec < began || trial.n_deletions > 0;
 
     const Outbreak *outbreak = &group->outbreaks[group->n_outbreaks - trial.n_outbreaks];
     require(trial.n_outbreaks >= 1, group->name, "a crash opens an incident");
