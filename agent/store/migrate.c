@@ -91,7 +91,13 @@ void migrate_from_version_1(cJSON *json) {
             restart_state_names[json_get(json, "restart_stopped_usec") ? RESTART_STARTING : RESTART_STOPPING]);
 }
 
+/* A member had no seat, and told its runs apart by the dates of the last incident. It now joins as it is. */
 void migrate_from_version_3(cJSON *json) {
-    if (json_get(json, "group_hash"))
+    static const char *const dates[] = {"group_joined_usec", "incident_from_usec", "incident_until_usec"};
+    _cleanup_json_ cJSON *group = cJSON_DetachItemFromObjectCaseSensitive(json, "group_hash");
+
+    if (group)
         cJSON_AddTrueToObject(json, "group_inherited");
+    FOREACH(key, dates + 0, ELEMENTSOF(dates))
+        cJSON_DeleteItemFromObjectCaseSensitive(json, *key);
 }

@@ -20,7 +20,7 @@ const CauseInfo causes[N_CAUSES] = {
     [CAUSE_MEMORY] = {"MemoryThreshold", "a container is near its memory limit",
                       CAUSE_IS_AUTOMATIC | CAUSE_IS_PLANNED | CAUSE_FREES_MEMORY, URGENCY_LOW},
     [CAUSE_GROUP] = {"GroupFailure", "its group lost a member",
-                     CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_ACTS_ON_GROUP, URGENCY_NORMAL},
+                     CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_ACTS_ON_GROUP, URGENCY_HIGH},
     [CAUSE_REQUEST] = {"Requested", "a restart was requested", CAUSE_IS_PLANNED, URGENCY_HIGH},
     [CAUSE_RELEASE] = {"Released", "the pod was released", 0, URGENCY_HIGH},
 };

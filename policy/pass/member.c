@@ -9,7 +9,7 @@ uint64_t seat_id(const PodRef *pod) {
 const Group *member_group(const Pass *pass) {
     const SharedCopy *copy = pass->facts->group;
 
-    return copy && copy->clock.stamp != 0 ? &copy->record.group : NULL;
+    return pass->policy->group && copy && copy->clock.stamp != 0 ? &copy->record.group : NULL;
 }
 
 bool member_record_is_unread(const Pass *pass) {

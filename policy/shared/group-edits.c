@@ -141,6 +141,7 @@ static void unseat(Group *group, Seat *seat, SeatState state, Moment now) {
     if (!was_taken)
         return;
     seat->left_stamp = now.earliest;
+    seat->generation = MIN(seat->generation, group->generation - (group->phase == GROUP_STOPPING));
     group->bell += has_successor(group, seat);
     if (takes_blame(group, now) && state != SEAT_SILENT && seat->id != group->incident.reporter &&
         culprit_precedes(&(Culprit){.stamp = now.earliest, .is_its_own = true}, &group->incident.culprit))

@@ -82,21 +82,18 @@ START_TEST(a_member_without_shared_state_keeps_its_own_restarts) {
 }
 
 /* The group hears of it, and only then does anything leave for this pod. */
-static const SharedRecord *expect_incident(void) {
+static const Incident *expect_incident(void) {
     ck_assert_ptr_null(wanted(STEP_EVICT));
-    answer(COPY_READING, (SharedReply){.result = SHARED_DONE});
-    ck_assert_ptr_null(wanted(STEP_EVICT));
-
-    const SharedRecord *record = &answer(COPY_WRITING, (SharedReply){SHARED_DONE, .version = "1"})->record;
-    ck_assert_str_eq(record->incident.opener, "web");
+    serve_for(SECONDS(6));
+    ck_assert_str_eq(server.group.group.incident.culprit.name, "web");
     ck_assert_uint_eq(scene.said[EVENT_GROUP_INCIDENT], 1);
-    return record;
+    return &server.group.group.incident;
 }
 
 START_TEST(a_member_that_dies_of_an_oom_kill_tells_its_group_before_it_is_deleted) {
     configure(_i == 0 ? "Recovery=RestartGroup" : "Recovery=DeleteGroup");
     configure("GroupBy=group OnOOM=Delete ReplaceLimit=off");
-    elapse(USEC_PER_MINUTE);
+    serve_for(USEC_PER_MINUTE);
     note_oom_kill("app", OOM_SCOPE_CONTAINER);
     decide();
     ck_assert_ptr_null(wanted(STEP_EVICT));
@@ -105,7 +102,7 @@ START_TEST(a_member_that_dies_of_an_oom_kill_tells_its_group_before_it_is_delete
     show_status();
     decide();
 
-    ck_assert_int_eq(expect_incident()->incident.deletes, _i == 1);
+    ck_assert_int_eq(expect_incident()->asked_deletion, _i == 1);
     elapse(SECONDS(1));
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
@@ -126,7 +123,7 @@ START_TEST(a_member_that_survives_an_oom_kill_or_cannot_tell_its_group_is_delete
 START_TEST(a_reload_to_delete_group_applies_to_a_failure_that_has_not_healed) {
     bool heals = _i == 1;
 
-    configure("GroupBy=group");
+    configure("GroupBy=group ReplaceLimit=off");
     decide();
     finish("app", 1);
     decide();
@@ -139,7 +136,7 @@ START_TEST(a_reload_to_delete_group_applies_to_a_failure_that_has_not_healed) {
     if (heals)
         ck_assert_ptr_null(next_request());
     else
-        ck_assert(expect_incident()->incident.deletes);
+        ck_assert(expect_incident()->asked_deletion);
 }
 
 START_TEST(a_pod_in_no_group_is_left_alone_by_a_rule_for_groups) {

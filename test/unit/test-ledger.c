@@ -255,10 +255,8 @@ START_TEST(version_3_keeps_what_a_member_knows_of_its_group) {
     open_named("state-v3", "member", &history);
     ck_assert_int_eq(history.exits.items[0].notification, NOTIFICATION_DONE);
     ck_assert_int_eq(history.containers[0].oom.notification, NOTIFICATION_AWAITED);
-    ck_assert_uint_eq(history.member.group_hash, string_hash("group.shop.17770828b753"));
-    ck_assert_uint_eq(history.member.incident, 20000 * USEC_PER_DAY + AT(60));
-    ck_assert_uint_eq(history.member.from_usec, AT(59));
-    ck_assert_uint_eq(history.member.until_usec, AT(60));
+    ck_assert(history.member.is_inherited);
+    ck_assert_uint_eq(history.member.incident_stamp, 20000 * USEC_PER_DAY + AT(60));
     ck_assert_uint_eq(history.member.heard_usec, AT(60));
 
     open_named("state-v3", "stray", &history);

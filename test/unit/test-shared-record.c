@@ -8,6 +8,7 @@
 #define AT(seconds) ((UINT64_C(1800000000) + (seconds)) * USEC_PER_SEC)
 #define LISTS "\"places\":[],\"restarts\":[]"
 #define RECORD(members) "{\"format\":1," members "}"
+#define GROUP(members) "{\"format\":2,\"born\":1," members "," LISTS "}"
 
 #define _cleanup_record_ _cleanup_(shared_record_done)
 
@@ -21,7 +22,7 @@ static int decode_text(const char *text, SharedRecord *ret) {
 }
 
 static int round_trip(const SharedRecord *record) {
-    _cleanup_json_ cJSON *config_map = shared_record_encode("cluster", NULL, record);
+    _cleanup_json_ cJSON *config_map = shared_record_encode("cluster", NULL, record, true);
     _cleanup_record_ SharedRecord again = {0};
 
     return shared_record_decode(config_map, &again, &error);
@@ -42,7 +43,7 @@ static void open_fixture(const char *path, SharedRecord *ret) {
     ck_assert_msg(shared_record_decode(original, ret, &error) == 0, "%s", error.message);
 
     _cleanup_json_ cJSON *again = shared_record_encode(json_string(original, "metadata.name"),
-                                                       json_string(original, "metadata.resourceVersion"), ret);
+                                                       json_string(original, "metadata.resourceVersion"), ret, true);
     _cleanup_free_ char *before = json_print(original), *after = json_print(again);
     ck_assert_str_eq(before, after);
 }
@@ -62,17 +63,32 @@ START_TEST(format_1_limit_opens_whole) {
     ck_assert_uint_eq(refusal.until_stamp, AT(602));
 }
 
-START_TEST(format_1_group_opens_whole) {
+START_TEST(format_1_group_goes_on_counting_in_format_2) {
+    _cleanup_json_ cJSON *original = read_fixture(FIXTURE "group.json");
     _cleanup_record_ SharedRecord record = {0};
 
-    open_fixture(FIXTURE "group.json", &record);
-    ck_assert_str_eq(record.incident.opener, "llm-0-2");
-    ck_assert_uint_eq(record.incident.began.earliest, AT(14));
-    ck_assert_uint_eq(record.incident.began.latest, AT(15));
-    ck_assert_uint_eq(record.incident.due_stamp, AT(15));
-    ck_assert_uint_eq(record.condemned_stamp, AT(0));
-    ck_assert_uint_eq(shared_record_count_restarts(&record, USEC_PER_MINUTE, AT(74)), 1);
-    ck_assert_uint_eq(shared_record_count_restarts(&record, USEC_PER_MINUTE, AT(75)), 0);
+    ck_assert_int_eq(shared_record_decode(original, &record, &error), 0);
+    ck_assert(shared_record_edit(&record, &(Edit){EDIT_SIT, .group = {.seat.id = 1, .name = "llm-0-2"}},
+                                 (Moment){AT(20), AT(21)}));
+    ck_assert_uint_eq(group_count_restarts(&record.group, USEC_PER_MINUTE, AT(74)), 1);
+    ck_assert_uint_eq(group_count_restarts(&record.group, USEC_PER_MINUTE, AT(75)), 0);
+
+    _cleanup_json_ cJSON *again = shared_record_encode("group", NULL, &record, true);
+    ck_assert_ptr_nonnull(startswith(json_string(again, "data.record"), "{\"format\":2,"));
+}
+
+START_TEST(format_2_group_opens_whole) {
+    _cleanup_record_ SharedRecord record = {0};
+    const Group *group = &record.group;
+
+    open_fixture(SOURCE_DIR "/test/fixtures/shared-v2/group.json", &record);
+    ck_assert(shared_record_is_plausible(&record, AT(100)));
+    ck_assert_int_eq(group->phase, GROUP_STOPPING);
+    ck_assert_uint_eq(group->generation, 3);
+    ck_assert_str_eq(group->incident.culprit.name, "llm-1");
+    ck_assert_int_eq(group->seats[2].state, SEAT_LEAVING);
+    ck_assert_uint_eq(group_count_awaited(group), 2);
+    ck_assert_uint_eq(group_deadline(group), AT(135));
 }
 
 static const char *const damaged[][2] = {
@@ -84,9 +100,12 @@ static const char *const damaged[][2] = {
     {RECORD(LISTS) "x", "is not JSON"},
     {RECORD("\"places\":[]"), "a list is missing"},
     {RECORD("\"places\":{},\"restarts\":[]"), "a list is missing"},
-    {RECORD("\"due\":\"soon\"," LISTS), "the field due"},
-    {RECORD("\"deletes\":1," LISTS), "the field deletes"},
-    {RECORD("\"opener\":\"\\u001b[2J\"," LISTS), "the opener"},
+    {RECORD("\"lost\":\"soon\"," LISTS), "the field lost"},
+    {"{\"format\":2," LISTS "}", "the group is malformed"},
+    {GROUP("\"deletes\":1"), "the field deletes"},
+    {GROUP("\"phase\":\"asleep\""), "the field phase"},
+    {GROUP("\"seats\":[{\"name\":\"\\u001b[2J\"}]"), "a seat"},
+    {GROUP("\"seats\":[7]"), "a seat"},
     {RECORD("\"places\":[7],\"restarts\":[]"), "a place"},
     {RECORD("\"places\":[{\"pod_uid\":\"a\"}],\"restarts\":[]"), "a place"},
     {RECORD("\"places\":[{\"pod_uid\":\"a\",\"at\":1e300}],\"restarts\":[]"), "a place"},
@@ -115,8 +134,8 @@ START_TEST(every_cut_is_damage) {
 START_TEST(newer_format_is_not_damage_and_new_members_are_passed_over) {
     _cleanup_record_ SharedRecord record = {0};
 
-    ck_assert_int_eq(decode_text("{\"format\":2,\"places\":\"elsewhere\"}", &record), -EPROTONOSUPPORT);
-    ck_assert_ptr_nonnull(strstr(error.message, "newer format 2"));
+    ck_assert_int_eq(decode_text("{\"format\":3,\"places\":\"elsewhere\"}", &record), -EPROTONOSUPPORT);
+    ck_assert_ptr_nonnull(strstr(error.message, "newer format 3"));
     ck_assert_int_eq(decode_text(RECORD("\"novelty\":[{}]," LISTS), &record), 0);
 }
 
@@ -128,19 +147,39 @@ static void add_largest_place(SharedRecord *record) {
 }
 
 START_TEST(the_largest_record_fits_and_no_larger_one) {
-    _cleanup_record_ SharedRecord record = {.incident.opener = xasprintf("%0253d", 0)};
+    _cleanup_record_ SharedRecord record = {0};
 
     while (record.n_places < PLACES_MAX)
         add_largest_place(&record);
-    while (record.n_restarts < INCIDENTS_MAX)
-        *APPEND(record.restarts, record.n_restarts) = AT(0);
+    while (record.group.n_restarts < INCIDENTS_MAX)
+        *APPEND(record.group.restarts, record.group.n_restarts) = AT(0);
     ck_assert_int_eq(round_trip(&record), 0);
 
-    *APPEND(record.restarts, record.n_restarts) = AT(0);
+    *APPEND(record.group.restarts, record.group.n_restarts) = AT(0);
     ck_assert_int_eq(round_trip(&record), -EBADMSG);
-    record.n_restarts--;
+    record.group.n_restarts--;
     add_largest_place(&record);
     ck_assert_int_eq(round_trip(&record), -EBADMSG);
+}
+
+START_TEST(the_largest_group_fits_and_takes_no_more_members) {
+    const uint64_t hash = (UINT64_C(1) << 52) - 1;
+    _cleanup_record_ SharedRecord record = {0};
+    Edit edit = {EDIT_SIT, .group.seat = {.owner = hash, .workload = hash, .generation = INT32_MAX, .has_run = true}};
+
+    for (uint64_t n = 0; n <= SEATS_MAX; n++) {
+        _cleanup_free_ char *name = xasprintf("%0253" PRIu64, n);
+
+        edit.group.seat.id = hash - n;
+        group_edit_set_name(&edit.group, name);
+        ck_assert_int_eq(shared_record_edit(&record, &edit, (Moment){AT(0), AT(1)}), n < SEATS_MAX);
+    }
+    FOREACH(seat, record.group.seats, record.group.n_seats) {
+        seat->state = SEAT_LEAVING;
+        seat->agrees = true;
+        seat->created_stamp = seat->ran_stamp = seat->left_stamp = seat->busy_stamp = AT(0);
+    }
+    ck_assert_int_eq(round_trip(&record), 0);
 }
 
 START_TEST(the_limit_of_size_is_named) {
@@ -153,20 +192,23 @@ START_TEST(the_limit_of_size_is_named) {
 }
 
 START_TEST(edits_keep_a_record_within_its_limits) {
-    _cleanup_record_ SharedRecord record = {0};
+    _cleanup_record_ SharedRecord record = {0}, group = {0};
     Claim claim = {.limit = {PLACES_MAX, USEC_PER_MINUTE}, .replace_limit = 1};
-    char opener[] = "pod";
+    GroupEdit member = {.seat = {.id = 1, .has_run = true}, .name = "pod"};
 
+    ck_assert(shared_record_edit(&group, &(Edit){EDIT_SIT, .group = member}, (Moment){AT(0), AT(0)}));
     for (uint64_t n = 0; n < PLACES_MAX + 10; n++) {
         _cleanup_free_ char *uid = xasprintf("uid-%" PRIu64, n);
-        Opening opening = {record.incident.began.earliest, record.incident.quiet_stamp, .failed_usec = 1};
         Moment now = {AT(n), AT(n + 1)};
 
-        ck_assert(shared_record_edit(&record, &(Edit){EDIT_TAKE, uid, .claim = claim}, now, 1));
-        ck_assert(shared_record_edit(&record, &(Edit){EDIT_OPEN, opener, .opening = opening}, now, 1));
+        ck_assert(shared_record_edit(&record, &(Edit){EDIT_TAKE, uid, .claim = claim}, now));
+        member.incident_stamp = group.group.incident.opened_stamp;
+        ck_assert(shared_record_edit(&group, &(Edit){EDIT_OPEN, .group = member}, now));
+        member.seat.generation++;
+        ck_assert(shared_record_edit(&group, &(Edit){EDIT_SIT, .group = member}, now));
     }
     ck_assert_uint_eq(record.n_places, PLACES_MAX);
-    ck_assert_uint_eq(record.n_restarts, INCIDENTS_MAX);
+    ck_assert_uint_eq(group.group.n_restarts, INCIDENTS_MAX);
     ck_assert_str_eq(record.places[0].pod_uid, "uid-10");
 }
 
@@ -175,11 +217,14 @@ static const char *const futures[][2] = {
 #define PAIR(before, honest, forged, after) \
     { RECORD(before honest after), RECORD(before forged after) }
     PAIR("\"lost\":", "1800000060000000", "1800000060000001", "," LISTS),
-    PAIR("\"condemned\":", "1800000060000000", "1800000060000001", "," LISTS),
-    PAIR("\"began\":1,\"began_by\":", "1800000060000000", "1800000060000001", "," LISTS),
-    PAIR("\"began_by\":5,\"began\":", "5", "6", "," LISTS),
-    PAIR("\"due\":", "1800000360000000", "1800000360000001", "," LISTS),
-    PAIR("\"quiet_until\":", "1800000070000000", "1800000070000001", "," LISTS),
+#define GROUP_PAIR(before, honest, forged, after) \
+    { GROUP(before honest after), GROUP(before forged after) }
+    GROUP_PAIR("\"condemned\":", "1800000060000000", "1800000060000001", ""),
+    GROUP_PAIR("\"opened\":", "1800000060000000", "1800000060000001", ""),
+    GROUP_PAIR("\"asked\":", "1800000060000000", "1800000060000001", ""),
+    GROUP_PAIR("\"phase\":\"stopping\",\"generation\":", "1", "0", ""),
+    GROUP_PAIR("\"seats\":[{\"name\":\"a\",\"heard\":", "1800000060000000", "1800000060000001", "}]"),
+    GROUP_PAIR("\"seats\":[{\"name\":\"a\",\"busy\":", "1800000660000000", "1800000660000001", "}]"),
     PAIR("\"keep_usec\":", "604800000000", "604800000001", "," LISTS),
     PAIR("\"keep_usec\":", "0", "-1", "," LISTS),
     PAIR("\"places\":[],\"restarts\":[{\"at\":", "1800000060000000", "1800000060000001", "}]"),
@@ -200,7 +245,9 @@ int main(void) {
     TCase *tests = tcase_create("shared-record");
 
     tcase_add_test(tests, format_1_limit_opens_whole);
-    tcase_add_test(tests, format_1_group_opens_whole);
+    tcase_add_test(tests, format_1_group_goes_on_counting_in_format_2);
+    tcase_add_test(tests, format_2_group_opens_whole);
+    tcase_add_test(tests, the_largest_group_fits_and_takes_no_more_members);
     tcase_add_loop_test(tests, damage_is_named, 0, ELEMENTSOF(damaged));
     tcase_add_test(tests, every_cut_is_damage);
     tcase_add_test(tests, newer_format_is_not_damage_and_new_members_are_passed_over);

@@ -5,6 +5,8 @@
 
 typedef struct Server {
     Shared copies;
+    SharedRecord group; /* for serve_for() */
+    uint64_t group_version;
     StepResult probe; /* its answer to a dry run of an eviction */
 } Server;
 
@@ -16,3 +18,7 @@ usec_t server_now(void);
 SharedCopy *next_request(void);
 /* Answers the next request, which must be of this kind, and decides. */
 SharedCopy *answer(CopyState kind, SharedReply reply);
+/* Lets time go by with a server that keeps the group's record, and a pod that is frozen when that is asked for. */
+void serve_for(usec_t span);
+/* Another node writes that record. */
+void server_edit_group(const Edit *edit);
