@@ -15,7 +15,7 @@ metadata:
   namespace: podmend
 spec:
   hard:
-    # One for each owner that has lost a pod lately, and for each group that has had an incident.
+    # One for each owner that has lost a pod lately, and for each group.
     configmaps: "2000"
     # No pod can mount what a node has written.
     pods: "0"

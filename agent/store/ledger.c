@@ -189,6 +189,7 @@ static const Field history_fields[] = {
     FIELD("generation_down_usec", History, member.down_usec),
     FIELD("incident", History, member.incident_stamp),
     FIELD("incident_heard_usec", History, member.heard_usec),
+    FIELD("incident_agreed", History, member.has_agreed),
     FIELD("incident_reported", History, member.has_reported),
     WORD("restart_state", restart_state_names, History, restart.state),
     ROW("restart_cause", causes, History, restart.cause),

@@ -58,8 +58,11 @@ void incident_open(Pass *pass, const Candidate *candidate) {
 void incident_agree(Pass *pass, const Candidate *candidate) {
     if (shared_limits_take(pass, candidate->cause) == 0)
         return;
-    if (charge_group_deletion(pass))
+    if (!pass->history->member.has_agreed) {
+        charge_group_deletion(pass);
+        pass->history->member.has_agreed = true;
         pass->history->revision++;
+    }
     if (!pass_is_recorded(pass))
         return;
     pass->history->member.voted_stamp = pass->history->member.incident_stamp;

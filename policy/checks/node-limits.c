@@ -1,17 +1,17 @@
 #include "policy/checks/node-limits.h"
 
-/* What a group's deletion is charged to, once on each node. The caller frees it. */
+/* What a group's deletion is charged to, once on each node. A pod that is newer than the incident pays for itself, so
+ * that a forged record cannot delete one replacement after the other. The caller frees it. */
 static char *group_charge_name(const Pass *pass) {
-    return xasprintf("%s.%" PRIu64, pass->policy->group, pass->history->member.incident_stamp);
+    usec_t incident = pass->history->member.incident_stamp;
+
+    return xasprintf("%s.%" PRIu64, pass->policy->group, MAX(incident, pass->pod->created_stamp));
 }
 
-bool charge_group_deletion(Pass *pass) {
+void charge_group_deletion(Pass *pass) {
     _cleanup_free_ char *name = group_charge_name(pass);
 
-    if (limiter_has_charged(pass->limiter, &(PodRef){.uid = name}))
-        return false;
     limiter_charge(pass->limiter, pass->facts->node.delete_limit, &(PodRef){.uid = name}, pass->now);
-    return true;
 }
 
 void refund_group_deletion(Pass *pass) {

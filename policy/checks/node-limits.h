@@ -9,6 +9,6 @@ void join_delete_queue(Pass *pass, const Candidate *candidate);
 CheckResult check_dry_run_limits(const Pass *pass, const Candidate *candidate);
 void count_dry_run(Pass *pass, const Candidate *candidate);
 
-/* For the deletion that the pod's group is voting on. The first returns whether the charge is new. */
-bool charge_group_deletion(Pass *pass);
+/* For the deletion that the pod's group is voting on. */
+void charge_group_deletion(Pass *pass);
 void refund_group_deletion(Pass *pass);

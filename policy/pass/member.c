@@ -40,10 +40,14 @@ bool member_has_opened(const Pass *pass) {
     return group && group->incident.opener == seat_id(&pass->pod->ref);
 }
 
-usec_t member_condemned_until(const Pass *pass) {
+bool member_has_agreed(const Pass *pass) {
     const Seat *seat = member_seat(pass);
 
-    if (!seat || !seat->agrees || member_group(pass)->phase == GROUP_POLLING)
+    return seat && seat->agrees && pass->history->member.has_agreed;
+}
+
+usec_t member_condemned_until(const Pass *pass) {
+    if (!member_has_agreed(pass) || member_group(pass)->phase == GROUP_POLLING)
         return 0;
     return member_local_time(pass, member_group(pass)->condemned_stamp).earliest + CONDEMNED_USEC;
 }

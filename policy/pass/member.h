@@ -16,6 +16,7 @@ usec_t member_stamp(const Pass *pass);
 /* Its group may wait for it: podmend would really act on it. */
 bool member_takes_part(const Pass *pass);
 bool member_has_opened(const Pass *pass);
+bool member_has_agreed(const Pass *pass);
 /* Until when the group's poll lets it be evicted, or 0. That time may have passed. */
 usec_t member_condemned_until(const Pass *pass);
 bool member_is_condemned(const Pass *pass);

@@ -252,6 +252,7 @@ typedef struct Membership {
 
     usec_t incident_stamp, heard_usec; /* the last one */
     bool has_reported;
+    bool has_agreed; /* to the last poll that it has heard of; a record alone condemns no pod */
 
     /* Volatile. */
     uint64_t joined_revision;

@@ -115,6 +115,9 @@ char *group_failure_describe(const GroupFailure *failure) {
         return xstrdup("lost its sandbox");
     if (!failure->exit)
         return xasprintf("had an OOM kill in container %s", failure->container);
+    /* All nodes can read this, and the runtime's words may quote the pod's environment. */
+    if (failure->exit->create_error)
+        return xasprintf("failed first: container %s could not be created", failure->container);
 
     _cleanup_free_ char *how = exit_describe_end(failure->exit);
     return xasprintf("failed first: container %s %s", failure->container, how);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "basic/text.h"
 #include "policy/pass/member.h"
 #include "policy/triggers/membership.h"
 #include "policy/triggers/trouble.h"
@@ -44,8 +45,11 @@ static bool is_at_limit(const Pass *pass, const GroupFailure *failure) {
 
 static usec_t deletion_due(const Pass *pass, const GroupFailure *failure) {
     usec_t due = usec_add(failure->counted_usec, pass->policy->delete_delay_usec);
+    const Group *group = member_group(pass);
+    /* The incidents that have led to the limit were spaced, but a poll that fails is a restart. */
+    bool is_spaced = failure->deletes || (group && group->incident.refusal);
 
-    due = MAX(due, spacing_ends(pass, had_formed(pass, failure), failure->deletes ? BACKOFF_MAX_USEC : 0));
+    due = MAX(due, spacing_ends(pass, had_formed(pass, failure), is_spaced ? BACKOFF_MAX_USEC : 0));
     return trouble_deletion_due(pass, CAUSE_GROUP, MAX(due, replacement_is_overdue(pass, failure)));
 }
 
@@ -152,10 +156,10 @@ static void propose_for_newcomer(const Pass *pass, Decision *decision) {
 }
 
 void group_name_culprit(const Pass *pass, const GroupFailure *failure, GroupEdit *edit) {
-    _cleanup_free_ char *how = group_failure_describe(failure);
+    _cleanup_free_ char *how = group_failure_describe(failure), *text = text_escape(how, INCIDENT_TEXT_MAX);
 
     edit->culprit = group_failure_culprit(pass, failure);
-    (void)snprintf(edit->text, sizeof(edit->text), "%s", how);
+    (void)snprintf(edit->text, sizeof(edit->text), "%s", text);
 }
 
 void group_describe_opening(const Pass *pass, const Candidate *candidate, GroupEdit *edit) {
@@ -184,7 +188,7 @@ static void propose_eviction(const Pass *pass, Decision *decision) {
                                    .cause = CAUSE_GROUP,
                                    .origin = origin,
                                    .due_usec = pass->history->member.heard_usec,
-                                   .is_agreed = seat && seat->agrees,
+                                   .is_agreed = member_has_agreed(pass),
                                    .detail = membership_describe_incident(pass),
                                });
 }

@@ -190,7 +190,9 @@ static void observe_record(Pass *pass, const Group *group) {
         member->heard_usec = pass->now;
         member->has_reported = false;
         member->unready_usec = 0;
+        member->has_agreed &= group->phase != GROUP_POLLING;
     }
+    member->has_agreed &= group->phase == GROUP_POLLING || member_has_agreed(pass);
     if (group->phase == GROUP_POLLING && member->unready_usec == 0 && pass->pod->ready.status != TRUTH_TRUE)
         member->unready_usec = pass->now;
     if (member_seat(pass))

@@ -56,7 +56,7 @@ uint64_t count_restarts(const Workload *group, usec_t since) {
     return n;
 }
 
-static void check_spacing(const Workload *group, const Request *request, bool is_at_limit) {
+static void check_spacing(const Workload *group, const Request *request, bool is_exempt) {
     const Outbreak *last = last_outbreak(group);
     uint64_t n_in_a_row = 0;
 
@@ -67,7 +67,7 @@ static void check_spacing(const Workload *group, const Request *request, bool is
             break;
         next = earlier->opened_usec;
     }
-    if (n_in_a_row == 0 || is_at_limit || !all_were_undisturbed(group, last->opened_usec))
+    if (n_in_a_row == 0 || is_exempt || !all_were_undisturbed(group, last->opened_usec))
         return;
     if (n_in_a_row > 5)
         note_episode(group->name, EPISODE_SPACED_INCIDENT);
@@ -95,7 +95,7 @@ static void check_opening(Workload *group, const Request *request, const Group *
                 group->name, "a group is deleted only at its FailureLimit=");
         note_episode(group->name, EPISODE_GROUP_AT_LIMIT);
     }
-    check_spacing(group, request, is_at_limit);
+    check_spacing(group, request, is_at_limit && !(last && last->is_refused));
     *APPEND(group->outbreaks, group->n_outbreaks) = (Outbreak){.opened_usec = world.now};
 }
 
@@ -123,7 +123,8 @@ static void check_generation_begins(Workload *group, const Group *record) {
     outbreak->counts =
         record->n_restarts > 0 && record->restarts[record->n_restarts - 1] == record->incident.opened_stamp;
     outbreak->culprit = record->incident.culprit.name;
-    if (record->incident.refusal)
+    outbreak->is_refused = record->incident.refusal;
+    if (outbreak->is_refused)
         note_episode(group->name, EPISODE_DELETION_REFUSED);
 }
 

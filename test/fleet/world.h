@@ -118,7 +118,8 @@ typedef enum Bond {
 /* An incident that the API server has accepted. */
 typedef struct Outbreak {
     usec_t opened_usec, ended_usec;
-    bool counts, is_agreed; /* towards FailureLimit=; to delete the group */
+    bool counts;                /* towards FailureLimit= */
+    bool is_agreed, is_refused; /* the group's deletion */
     const char *culprit;
 } Outbreak;
 

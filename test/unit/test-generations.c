@@ -131,6 +131,14 @@ START_TEST(a_member_obeys_only_its_own_policy) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+START_TEST(a_forged_vote_deletes_nothing) {
+    join_a_peer("Recovery=DeleteGroup");
+    group_seat(&server.group.group, string_hash("uid"))->agrees = true;
+    server.group.group.condemned_stamp = server_now();
+    server_edit_group(&(Edit){EDIT_SIT, .group = {.seat.id = PEER + 1, .name = "forger"}});
+    ck_assert_int_eq(scene.outcome.deletion.cause, CAUSE_NONE);
+}
+
 START_TEST(a_deletion_counts_once_on_a_node_unless_it_is_refused) {
     join_a_peer("Recovery=DeleteGroup");
     finish("app", 1);
@@ -295,6 +303,7 @@ int main(void) {
     tcase_add_test(tests, the_group_goes_on_without_a_silent_member_and_says_so);
     tcase_add_test(tests, a_step_of_the_wall_clock_brings_no_second_restart);
     tcase_add_loop_test(tests, a_member_obeys_only_its_own_policy, 0, ELEMENTSOF(polled));
+    tcase_add_test(tests, a_forged_vote_deletes_nothing);
     tcase_add_loop_test(tests, a_deletion_counts_once_on_a_node_unless_it_is_refused, 0, 2);
     tcase_add_test(tests, a_member_that_cannot_be_evicted_after_all_restarts_the_group);
     tcase_add_loop_test(tests, a_stateful_set_is_deleted_only_if_it_makes_its_pods_together, 0, 3);
