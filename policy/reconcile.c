@@ -11,6 +11,7 @@
 #include "policy/actions/restart.h"
 #include "policy/actions/save-logs.h"
 #include "policy/actions/start.h"
+#include "policy/actions/stopping.h"
 #include "policy/checks/comeback.h"
 #include "policy/checks/memory-restart.h"
 #include "policy/checks/ordered-start.h"
@@ -55,7 +56,7 @@ static bool version_can_be_judged(Pass *pass) {
 static void wait_for_current_version(Pass *pass) {
     pass_debug(pass, "Waiting for a version of the pod that is not older than the last one.");
     limiter_leave_queue(pass->limiter, &pass->pod->ref);
-    restart_suspend(pass);
+    stopping_suspend(pass);
     turn_hold(pass, pass->pod->terminating);
     if (!pass->facts->node.blind)
         pass_ask(pass, STEP_CONFIRM);

@@ -37,6 +37,11 @@ Subject operation_subject(const Operation *operation) {
     return operation->executor->subject(operation->executor->userdata);
 }
 
+void operation_get(Operation *operation, const char *path, void (*done)(void *userdata, const ApiReply *reply)) {
+    api_start(operation->executor->api, &operation->api,
+              &(ApiRequest){.path = path, .done = done, .userdata = operation});
+}
+
 void operation_finish(Operation *operation, StepResult result, const char *message) {
     step_queue_finish(operation->queued, result, message);
 }

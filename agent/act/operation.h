@@ -29,6 +29,8 @@ struct Operation {
 };
 
 Subject operation_subject(const Operation *operation);
+/* done() gets the operation. */
+void operation_get(Operation *operation, const char *path, void (*done)(void *userdata, const ApiReply *reply));
 /* This frees the operation. */
 void operation_finish(Operation *operation, StepResult result, const char *message);
 

@@ -8,8 +8,7 @@ static void get(Operation *operation, const char *what, const char *name, void (
     _cleanup_free_ char *path =
         xasprintf("/api/v1/namespaces/%s/%s%s", operation_subject(operation).pod->ref.namespace, what, name);
 
-    api_start(operation->executor->api, &operation->api,
-              &(ApiRequest){.path = path, .done = done, .userdata = operation});
+    operation_get(operation, path, done);
 }
 
 static void ask_next(Operation *operation);

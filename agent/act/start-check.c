@@ -111,11 +111,6 @@ static void on_object(void *userdata, const ApiReply *reply) {
     }
 }
 
-static void get(Operation *operation, const char *path, void (*done)(void *userdata, const ApiReply *reply)) {
-    api_start(operation->executor->api, &operation->api,
-              &(ApiRequest){.path = path, .done = done, .userdata = operation});
-}
-
 static void ask_next(Operation *operation) {
     StartInquiry *inquiry = operation->inquiry;
     const Pod *pod = operation_subject(operation).pod;
@@ -126,7 +121,7 @@ static void ask_next(Operation *operation) {
         if (need->kind != NEED_IMAGE) {
             _cleanup_free_ char *path = need_path(need, pod->ref.namespace);
 
-            get(operation, path, on_object);
+            operation_get(operation, path, on_object);
             return;
         }
         if (!need->is_kept_here || !(inquiry->only_here || pod_is_bound_to_node(pod))) {
@@ -158,5 +153,5 @@ void step_check_start(Operation *operation) {
     _cleanup_free_ char *path = pod_api_path(&operation_subject(operation).pod->ref, "");
 
     operation->inquiry = NEW(StartInquiry);
-    get(operation, path, on_pod);
+    operation_get(operation, path, on_pod);
 }

@@ -3,7 +3,8 @@
 #include "policy/checks/checks.h"
 #include "policy/pass/member.h"
 #include "policy/pass/progress.h"
-#include "policy/triggers/membership.h"
+#include "policy/triggers/group-failures.h"
+#include "policy/triggers/incident-reports.h"
 
 /* The kubelet gives up on a start after 2 min. */
 #define FROZEN_MAX_USEC (90 * USEC_PER_SEC)
@@ -173,7 +174,7 @@ void barrier_end_pass(Pass *pass, const Decision *decision) {
         pass_wake_at(pass, member->frozen_usec + FROZEN_MAX_USEC);
     if (restart->cause == CAUSE_GROUP && group->incident.opened_stamp != 0) {
         free(restart->detail);
-        restart->detail = membership_describe_incident(pass);
+        restart->detail = incident_describe(pass);
     }
     if (group->phase != GROUP_STOPPING)
         return;

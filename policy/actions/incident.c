@@ -8,6 +8,7 @@
 #include "policy/pass/member.h"
 #include "policy/pass/progress.h"
 #include "policy/triggers/group.h"
+#include "policy/triggers/incident-reports.h"
 #include "policy/triggers/membership.h"
 
 /* Most stops are over by then, and need not be announced. */
@@ -99,7 +100,7 @@ static void refuse_if_blocked(Pass *pass, const Decision *decision) {
 static void claim_blame(Pass *pass, const Group *group) {
     _cleanup_(group_failures_done) GroupFailures failures = group_failures(pass);
     Edit edit = edit_of(pass, EDIT_BLAME);
-    usec_t settles = membership_blame_settles(pass);
+    usec_t settles = incident_blame_settles(pass);
     bool any_awaited = false;
 
     edit.group.culprit = group->incident.culprit;

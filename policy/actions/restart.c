@@ -1,12 +1,10 @@
-/* Sees a restart in place through. It stops containers as the kubelet stops a pod: all preStop hooks at once, then the
- * main containers, then the sidecars from last to first, all within one grace period. */
+/* Sees a restart in place through. */
 #include "policy/actions/restart.h"
 
 #include "basic/timespan.h"
 #include "policy/actions/backoff.h"
-#include "policy/actions/barrier.h"
-#include "policy/actions/drain.h"
 #include "policy/actions/save-logs.h"
+#include "policy/actions/stopping.h"
 #include "policy/checks/checks.h"
 #include "policy/checks/turn.h"
 #include "policy/observe/health.h"
@@ -18,10 +16,6 @@
 #include "policy/triggers/requests.h"
 #include "policy/triggers/triggers.h"
 
-/* Like the kubelet, leave time for SIGTERM even after a hook that used up the grace period. */
-#define GRACE_MIN_USEC (2 * USEC_PER_SEC)
-/* How long after the grace period a sidecar still waits for a container that does not die. */
-#define KILL_PATIENCE_USEC (30 * USEC_PER_SEC)
 #define KUBELET_PATIENCE_USEC (2 * USEC_PER_MINUTE)
 
 static void restart_set_state(Pass *pass, RestartState state) {
@@ -35,21 +29,6 @@ static void restart_set_state(Pass *pass, RestartState state) {
         pass->history->revision++;
     else if (state == RESTART_STARTING)
         restart->stopped_usec = pass->now;
-}
-
-static void target_set_state(Pass *pass, Target *target, TargetState state) {
-    pass_debug(pass, "Container %s: %s -> %s.", target->name, target_state_names[target->state],
-               target_state_names[state]);
-    target->state = state;
-    if (state < TARGET_SIGNALLING)
-        target->kill_usec = 0;
-}
-
-static bool target_is_alive(const Pass *pass, const Target *target) {
-    const ContainerHistory *past = history_container(pass->history, target->name);
-
-    return pod_container(pass->pod, target->name) && streq(past->run.id, target->id) && !past->run.exited &&
-           runtime_view_newest(pass->runtime, target->name);
 }
 
 /* The reason for the report, or NULL. A source that is down and a full disk call nothing off: they pass. */
@@ -108,198 +87,6 @@ static void call_off(Pass *pass, const char *reason) {
     string_set(&restart->token, NULL); /* the request is not met */
     if (restart->n_targets == 0)
         restart_set_state(pass, RESTART_IDLE);
-}
-
-static bool sidecar_is_still_needed(const Pass *pass, const Container *sidecar) {
-    const Restart *restart = &pass->history->restart;
-
-    FOREACH(target, restart->targets, restart->n_targets) {
-        const Container *other = pod_container(pass->pod, target->name);
-
-        if (target_is_alive(pass, target) && (other->kind == CONTAINER_MAIN || other > sidecar))
-            return true;
-    }
-    return false;
-}
-
-/* When a container whose hook has run may have its signal. */
-static usec_t signal_due(const Pass *pass, const Container *container) {
-    usec_t began = pass->history->restart.grace_began_usec, grace = pass->pod->grace_usec;
-
-    if (container->kind == CONTAINER_SIDECAR && sidecar_is_still_needed(pass, container))
-        return began + grace + KILL_PATIENCE_USEC;
-    if (container->pre_stop.kind == HOOK_SLEEP)
-        return began + MIN(container->pre_stop.sleep_usec, grace);
-    return began;
-}
-
-/* The runtime may have missed the earlier requests, so even a late one starts with SIGTERM. */
-static void list_stop(Pass *pass, const Target *target) {
-    Step *step = pass_step(pass, STEP_STOP, target->id);
-
-    step->timeout_usec = MAX(usec_sub(target->kill_usec, pass->now), GRACE_MIN_USEC);
-    step->send_by_usec = target->state == TARGET_SIGNALLING ? target->send_by_usec : 0;
-}
-
-static bool any_step_is_listed(const Restart *restart) {
-    FOREACH(target, restart->targets, restart->n_targets)
-        if (target->state == TARGET_HOOK || target->state >= TARGET_SIGNALLING)
-            return true;
-    return false;
-}
-
-/* Until a hook or a stop has left the process, each needs a fresh reading. The wait for that, from when the step was
- * due, does not come out of the grace period. */
-static bool target_may_be_touched(Pass *pass, Target *target, usec_t due) {
-    Restart *restart = &pass->history->restart;
-    bool has_sent = restart->send_by_usec == USEC_INFINITY;
-
-    if (!has_sent && !any_step_is_listed(restart))
-        restart->grace_began_usec += pass->now - due;
-    if (pass->now >= restart->send_by_usec)
-        restart->send_by_usec = pass_fresh_until(pass);
-    target->send_by_usec = has_sent ? 0 : restart->send_by_usec;
-    if (pass->now < restart->send_by_usec)
-        return true;
-
-    pass_debug(pass, "Waiting for a fresh reading.");
-    pass_ask(pass, STEP_CONFIRM);
-    return false;
-}
-
-/* While another container's step is on its way, the shared grace period runs. This one gets its wait on top of it. */
-static bool begin_signalling(Pass *pass, Target *target, usec_t due) {
-    const Restart *restart = &pass->history->restart;
-
-    if (!target_may_be_touched(pass, target, due)) {
-        if (target->held_usec == 0 && any_step_is_listed(restart))
-            target->held_usec = pass->now;
-        return false;
-    }
-
-    usec_t held_for = target->held_usec != 0 ? pass->now - target->held_usec : 0;
-    target->held_usec = 0;
-    target_set_state(pass, target, TARGET_SIGNALLING);
-    target->kill_usec = MAX(restart->grace_began_usec + pass->pod->grace_usec + held_for, pass->now + GRACE_MIN_USEC);
-    return true;
-}
-
-static void stop_target(Pass *pass, Target *target) {
-    const Restart *restart = &pass->history->restart;
-    const Container *container = pod_container(pass->pod, target->name);
-    HookKind hook = container->pre_stop.kind;
-    usec_t grace = pass->pod->grace_usec;
-
-    if (target->state == TARGET_UNTOUCHED) {
-        bool has_call = (hook == HOOK_EXEC || hook == HOOK_HTTP) && grace > 0;
-
-        if (has_call && !target_may_be_touched(pass, target, restart->grace_began_usec))
-            return;
-        target_set_state(pass, target, has_call ? TARGET_HOOK : TARGET_HOOKED);
-    }
-    if (target->state == TARGET_HOOK) {
-        Step *step = pass_step(pass, STEP_HOOK, target->id);
-
-        step->timeout_usec = grace;
-        step->send_by_usec = target->send_by_usec;
-        return;
-    }
-    if (target->state == TARGET_HOOKED) {
-        usec_t due = signal_due(pass, container);
-
-        pass_wake_at(pass, due);
-        if (pass->now < due) {
-            pass_debug(pass, "Container %s waits for its turn to be stopped.", target->name);
-            return;
-        }
-        if (!begin_signalling(pass, target, due))
-            return;
-    }
-    list_stop(pass, target);
-}
-
-/* Time in which podmend cannot see the pod, or is down, or waits for it to leave its Services, does not come out of a
- * container's grace period. */
-void restart_suspend(Pass *pass) {
-    pass->history->restart.grace_began_usec = 0;
-}
-
-/* The kubelet may remove the log of the run before it as soon as this one has ended. */
-static void kill_early_run(Pass *pass, Target *target) {
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (instance->state == INSTANCE_EXITED && streq(instance->name, target->name))
-            (void)save_logs_of_run(pass, instance);
-    if (!target_may_be_touched(pass, target, pass->now))
-        return;
-    if (target->state != TARGET_SIGNALLING)
-        target_set_state(pass, target, TARGET_SIGNALLING);
-    target->kill_usec = pass->now;
-    pass_step(pass, STEP_STOP, target->id)->send_by_usec = target->send_by_usec;
-}
-
-static bool target_is_early(const Pass *pass, const Target *target) {
-    const Container *container = pod_container(pass->pod, target->name);
-    const Instance *instance = runtime_view_find(pass->runtime, target->id);
-
-    return pass->history->restart.cause == CAUSE_GROUP && instance && barrier_run_is_early(pass, instance) &&
-           !(container->kind == CONTAINER_SIDECAR && sidecar_is_still_needed(pass, container));
-}
-
-static void advance_stopping(Pass *pass, bool braked) {
-    Restart *restart = &pass->history->restart;
-    bool any_alive = false, may_go_on = !pass->facts->node.blind && drain_advance(pass);
-
-    if (pass->facts->node.blind)
-        drain_suspend(restart);
-    if (!may_go_on)
-        restart_suspend(pass);
-    else if (restart->grace_began_usec == 0)
-        restart->grace_began_usec = pass->now;
-
-    /* A group's restart takes on new targets as it goes, and rests on a record that must have been read. */
-    braked |=
-        pass->facts->node.blind || (restart->cause == CAUSE_GROUP &&
-                                    (!member_group(pass) || !pass_is_recorded(pass) || barrier_awaits_number(pass)));
-
-    FOREACH(target, restart->targets, restart->n_targets) {
-        if (!target_is_alive(pass, target))
-            continue;
-        any_alive = true;
-        if (target->state == TARGET_SIGNALLED)
-            list_stop(pass, target);
-        else if (!braked && target_is_early(pass, target))
-            kill_early_run(pass, target);
-        else if (!braked && may_go_on)
-            stop_target(pass, target);
-    }
-    if (!any_alive)
-        restart_set_state(pass, restart->cause == CAUSE_GROUP ? RESTART_HOLDING : RESTART_STARTING);
-}
-
-/* What the kubelet starts while the group is still stopping is of no generation, and has to end too. */
-static void target_early_runs(Pass *pass) {
-    Restart *restart = &pass->history->restart;
-
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const char *id = member_run(pass, container);
-        Target *target = NULL;
-
-        if (!id || restart_target(restart, id))
-            continue;
-        FOREACH(other, restart->targets, restart->n_targets)
-            if (streq(other->name, container->name))
-                target = other;
-        if (target)
-            target_done(target);
-        else
-            target = APPEND(restart->targets, restart->n_targets);
-        *target = (Target){.name = xstrdup(container->name), .id = xstrdup(id)};
-        pass->history->revision++;
-        if (restart->state == RESTART_HOLDING) {
-            restart_suspend(pass);
-            restart_set_state(pass, RESTART_STOPPING);
-        }
-    }
 }
 
 static void advance_holding(Pass *pass, bool braked) {
@@ -434,6 +221,18 @@ static void abandon(Pass *pass) {
     restart_set_state(pass, RESTART_IDLE);
 }
 
+static void follow_incident(Pass *pass) {
+    RestartState state = pass->history->restart.state;
+
+    /* The next incident has come before the runs of the last. */
+    if (state == RESTART_STARTING)
+        restart_finish(pass, true);
+    else if (stopping_add_early_runs(pass) && state == RESTART_HOLDING) {
+        stopping_suspend(pass);
+        restart_set_state(pass, RESTART_STOPPING);
+    }
+}
+
 void restart_advance(Pass *pass) {
     const Restart *restart = &pass->history->restart;
 
@@ -445,15 +244,10 @@ void restart_advance(Pass *pass) {
     const char *reason = reason_to_call_off(pass);
     if (reason)
         call_off(pass, reason);
-    bool group_stops = restart->cause == CAUSE_GROUP && !reason && member_is_to_stop(pass);
-
-    /* The next incident has come before the runs of this one. */
-    if (group_stops && restart->state == RESTART_STARTING)
-        restart_finish(pass, true);
-    else if (group_stops)
-        target_early_runs(pass);
-    if (restart->state == RESTART_STOPPING)
-        advance_stopping(pass, reason != NULL);
+    if (restart->cause == CAUSE_GROUP && !reason && member_is_to_stop(pass))
+        follow_incident(pass);
+    if (restart->state == RESTART_STOPPING && !stopping_advance(pass, reason != NULL))
+        restart_set_state(pass, restart->cause == CAUSE_GROUP ? RESTART_HOLDING : RESTART_STARTING);
     if (restart->state == RESTART_HOLDING)
         advance_holding(pass, reason != NULL);
     if (restart->state == RESTART_STARTING)

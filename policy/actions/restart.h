@@ -11,7 +11,6 @@ void restart_send(Pass *pass, usec_t send_by_usec);
 void restart_withdraw(Pass *pass);
 
 void restart_advance(Pass *pass);
-void restart_suspend(Pass *pass);
 /* A wipe has killed the containers, so the restart has nothing left to do. */
 void restart_give_way(Pass *pass);
 /* The restarts so far no longer space the next one. */

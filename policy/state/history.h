@@ -235,7 +235,7 @@ typedef struct RestartSpacing {
     uint64_t n_hurried; /* for MaxRestartDelaySec=, before the pod was first healthy */
 } RestartSpacing;
 
-/* The pod's place in its group. membership.c */
+/* The pod's place in its group. membership.c and generation.c */
 typedef struct Membership {
     char *group;        /* the name of its record, or NULL */
     char *former_group; /* one in which it has yet to give up its seat */

@@ -4,6 +4,7 @@
 
 #include "basic/text.h"
 #include "policy/pass/member.h"
+#include "policy/triggers/incident-reports.h"
 #include "policy/triggers/membership.h"
 #include "policy/triggers/trouble.h"
 
@@ -106,7 +107,7 @@ static void propose_for_failure(const Pass *pass, Method method, Decision *decis
 
     _cleanup_free_ char *how = group_failure_describe(&failure);
     candidate.detail = xasprintf("pod %s %s", pass->pod->ref.name, how);
-    membership_describe_record(pass, &candidate.detail);
+    incident_describe_record(pass, &candidate.detail);
     decision_add(decision, candidate);
 }
 
@@ -151,7 +152,7 @@ static void propose_for_newcomer(const Pass *pass, Decision *decision) {
         .detail = xasprintf("pod %s %s", pass->pod->ref.name,
                             due == replaced ? "replaces another" : "did not start with the others"),
     };
-    membership_describe_record(pass, &candidate.detail);
+    incident_describe_record(pass, &candidate.detail);
     propose_with_runs(pass, candidate, decision);
 }
 
@@ -189,7 +190,7 @@ static void propose_eviction(const Pass *pass, Decision *decision) {
                                    .origin = origin,
                                    .due_usec = pass->history->member.heard_usec,
                                    .is_agreed = member_has_agreed(pass),
-                                   .detail = membership_describe_incident(pass),
+                                   .detail = incident_describe(pass),
                                });
 }
 
@@ -200,7 +201,7 @@ static void propose_restart(const Pass *pass, Decision *decision) {
         propose_with_runs(pass,
                           (Candidate){.method = METHOD_RESTART,
                                       .due_usec = pass->history->member.heard_usec,
-                                      .detail = membership_describe_incident(pass)},
+                                      .detail = incident_describe(pass)},
                           decision);
 }
 
