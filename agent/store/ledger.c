@@ -15,6 +15,8 @@ static const Field epoch_fields[] = {
 
 static const Field limiter_fields[] = {
     FIELD("charges_lost_usec", DeleteLimiter, lost_usec),
+    FIELD("upgraded", DeleteLimiter, is_upgraded),
+    FIELD("upgraded_usec", DeleteLimiter, upgraded_usec),
     {0},
 };
 
@@ -178,7 +180,6 @@ static const Field history_fields[] = {
     FIELD("group", History, member.group),
     FIELD("group_former", History, member.former_group),
     FIELD("group_is_missing", History, member.is_stray),
-    FIELD("group_inherited", History, member.is_inherited),
     FIELD("group_new", History, member.is_new),
     FIELD("group_ran_usec", History, member.ran_usec),
     FIELD("generation_known", History, member.has_generation),

@@ -93,11 +93,10 @@ void migrate_from_version_1(cJSON *json) {
 
 /* A member had no seat, and told its runs apart by the dates of the last incident. It now joins as it is. */
 void migrate_from_version_3(cJSON *json) {
-    static const char *const dates[] = {"group_joined_usec", "incident_from_usec", "incident_until_usec"};
-    _cleanup_json_ cJSON *group = cJSON_DetachItemFromObjectCaseSensitive(json, "group_hash");
+    static const char *const keys[] = {"group_hash", "group_joined_usec", "incident_from_usec", "incident_until_usec"};
 
-    if (group)
-        cJSON_AddTrueToObject(json, "group_inherited");
-    FOREACH(key, dates + 0, ELEMENTSOF(dates))
+    if (json_get(json, "charges"))
+        cJSON_AddTrueToObject(json, "upgraded");
+    FOREACH(key, keys + 0, ELEMENTSOF(keys))
         cJSON_DeleteItemFromObjectCaseSensitive(json, *key);
 }

@@ -325,6 +325,8 @@ Store *store_open(const char *directory, DeleteLimiter *limiter, const StoreHand
         epoch->born_usec = clock_now();
     if (!has_node && (loading.damaged.n > 0 || loading.n_pods > 0))
         limiter->lost_usec = clock_now();
+    if (limiter->is_upgraded && limiter->upgraded_usec == 0)
+        limiter->upgraded_usec = clock_now();
     store_put_node(store);
 
     FOREACH(damaged, loading.damaged.items, store->newer_format ? 0 : loading.damaged.n)

@@ -154,7 +154,8 @@ static void keep_seat(Pass *pass, const Group *group) {
     wish->seat.created_stamp = pass->pod->created_stamp;
     wish->seat.has_run = member->ran_usec != 0;
     wish->seat.ran_stamp = wish->seat.has_run ? server_time(&pass->facts->group->clock, member->ran_usec).earliest : 0;
-    wish->is_inherited = member->is_inherited;
+    if (pass->limiter->upgraded_usec != 0)
+        wish->spare_usec = usec_sub(pass->limiter->upgraded_usec + UPGRADE_USEC, pass->now);
     if (pod_is_ending(pass)) {
         wish->seat.state = may_still_run(pass) ? SEAT_LEAVING : SEAT_VACANT;
         wish->busy_usec = usec_add(pass->pod->grace_usec, STOP_MARGIN_USEC);

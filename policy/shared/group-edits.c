@@ -191,8 +191,8 @@ static Seat *add_seat(Group *group, const GroupEdit *edit, Moment now) {
         group->bell++;
     }
     vacate_the_gone(group, edit, now);
-    if (edit->is_inherited)
-        group->spared_stamp = now.earliest + USEC_PER_DAY;
+    if (edit->spare_usec != 0)
+        group->spared_stamp = MAX(group->spared_stamp, now.earliest + MIN(edit->spare_usec, UPGRADE_USEC));
     for (size_t i = group->n_seats; group->n_seats >= SEATS_MAX && i-- > 0;)
         if (group->seats[i].state == SEAT_VACANT)
             drop_seat(group, &group->seats[i]);

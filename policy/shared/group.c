@@ -61,7 +61,7 @@ bool group_is_plausible(const Group *group, usec_t now_stamp) {
                              group->asked_stamp,
                              group->condemned_stamp,
                              group->incident.opened_stamp,
-                             usec_sub(group->spared_stamp, USEC_PER_DAY)};
+                             usec_sub(group->spared_stamp, UPGRADE_USEC)};
     usec_t newest = 0;
 
     FOREACH(stamp, stamps + 0, ELEMENTSOF(stamps))

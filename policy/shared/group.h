@@ -23,6 +23,8 @@
 #define DEPARTURE_USEC USEC_PER_MINUTE
 /* A member that is not evicted this soon after the poll stays. It is less than the others' patience. */
 #define CONDEMNED_USEC (20 * USEC_PER_SEC)
+/* How long the upgrade of a fleet is taken to last. */
+#define UPGRADE_USEC USEC_PER_DAY
 
 typedef enum SeatState {
     SEAT_TAKEN,

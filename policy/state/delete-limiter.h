@@ -26,6 +26,9 @@ typedef struct DeleteLimiter {
     Charge *charges; /* oldest first */
     size_t n_charges;
     usec_t lost_usec; /* when the record of charges was lost; the limit counts as used up then */
+    /* From a release whose members of groups took no seats; and when that was, once the timeline is known. */
+    bool is_upgraded;
+    usec_t upgraded_usec;
     Replacements replacements;
     uint64_t revision; /* volatile: raised when the above change */
 

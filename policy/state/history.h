@@ -240,7 +240,6 @@ typedef struct Membership {
     char *group;        /* the name of its record, or NULL */
     char *former_group; /* one in which it has yet to give up its seat */
     bool is_stray;      /* it was reported to be in no group */
-    bool is_inherited;  /* it was a member under a release that took no seats, and has none yet */
     bool is_new;        /* it was made as one, and has not read the record since it runs */
     usec_t ran_usec;    /* when its first main container started, or 0 */
 

@@ -113,8 +113,6 @@ void generation_observe(Pass *pass, const Group *group) {
     member->has_agreed &= group->phase == GROUP_POLLING || member_has_agreed(pass);
     if (group->phase == GROUP_POLLING && member->unready_usec == 0 && pass->pod->ready.status != TRUTH_TRUE)
         member->unready_usec = pass->now;
-    if (member_seat(pass))
-        member->is_inherited = false;
     observe_number(pass, group);
     observe_first_run(pass, group);
     observe_lag(pass);

@@ -125,7 +125,6 @@ static void change_group(Pass *pass) {
         .group = xstrdup(pass->policy->group),
         .former_group = old.group,
         .is_stray = old.is_stray,
-        .is_inherited = old.is_inherited,
         .is_new = find_first_start(pass) == 0 ||
                   (history->health.shown_usec == 0 && pass->pod->created_usec >= history->counts_from_usec),
         .joined_revision = ++history->revision,

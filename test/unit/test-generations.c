@@ -187,7 +187,7 @@ START_TEST(a_deletion_with_a_delay_is_dropped_if_the_member_recovers) {
 }
 
 START_TEST(no_group_is_deleted_while_its_fleet_may_be_in_mid_upgrade) {
-    scene.history.member.is_inherited = true;
+    scene.limiter.upgraded_usec = scene.facts.now;
     join_a_peer("Recovery=DeleteGroup");
     serve_for(_i == 0 ? USEC_PER_HOUR : USEC_PER_DAY);
     finish("app", 1);

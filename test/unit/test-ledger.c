@@ -238,6 +238,7 @@ START_TEST(version_3_keeps_what_rules_and_guards_know) {
     assert_written_back_whole(node, ledger_encode_node(&epoch, &limiter));
     free(epoch.boot_id);
     ck_assert_uint_eq(limiter.replacements.items[0].count, 1);
+    ck_assert(limiter.is_upgraded);
 
     open_named("state-v3", "replaced", &history);
     ck_assert_int_eq(history.reported.deletion.block, BLOCK_GAVE_UP);
@@ -255,7 +256,6 @@ START_TEST(version_3_keeps_what_a_member_knows_of_its_group) {
     open_named("state-v3", "member", &history);
     ck_assert_int_eq(history.exits.items[0].notification, NOTIFICATION_DONE);
     ck_assert_int_eq(history.containers[0].oom.notification, NOTIFICATION_AWAITED);
-    ck_assert(history.member.is_inherited);
     ck_assert_uint_eq(history.member.incident_stamp, 20000 * USEC_PER_DAY + AT(60));
     ck_assert_uint_eq(history.member.heard_usec, AT(60));
 

@@ -44,18 +44,25 @@ class Packages:
         return path.read_bytes()
 
 
-def build_release(revision: str, store: Path) -> bytes:
-    """For the releases before 0.3.0, which were packed with CPack."""
-    stored = store / f"podmend-{revision}.deb"
+def _build_once(revision: str, stored: Path, commands: list[list[str]], product: str) -> bytes:
     with locked(stored):
         if not stored.exists():
-            with tempfile.TemporaryDirectory(dir=store) as clone:
+            with tempfile.TemporaryDirectory(dir=stored.parent) as clone:
                 for command in (["git", "clone", "-q", "--no-checkout", f"file://{REPOSITORY}", "."],
                                 ["git", "checkout", "-q", "--detach", revision],
                                 ["cmake", "-G", "Ninja", "-B", "build/release", "-DBUILD_TESTING=OFF"],
-                                ["ninja", "-j2", "-C", "build/release"],
-                                ["cpack", "-G", "DEB", "--config", "build/release/CPackConfig.cmake", "-B", "build"]):
+                                ["ninja", "-j2", "-C", "build/release"], *commands):
                     subprocess.run(command, cwd=clone, check=True)
-                built, = Path(clone).glob("build/podmend_*.deb")
+                built, = Path(clone).glob(product)
                 shutil.move(built, stored)
     return stored.read_bytes()
+
+
+def build_release(revision: str, store: Path) -> bytes:
+    """For the releases before 0.3.0, which were packed with CPack."""
+    pack = ["cpack", "-G", "DEB", "--config", "build/release/CPackConfig.cmake", "-B", "build"]
+    return _build_once(revision, store / f"podmend-{revision}.deb", [pack], "build/podmend_*.deb")
+
+
+def build_program(revision: str, store: Path) -> bytes:
+    return _build_once(revision, store / f"podmend-{revision}", [], "build/release/podmend")
