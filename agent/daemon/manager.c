@@ -20,6 +20,7 @@
 #include "agent/daemon/upkeep.h"
 #include "agent/hold/hold.h"
 #include "agent/store/store.h"
+#include "agent/wipe/start-hold.h"
 #include "agent/wipe/wipe.h"
 
 const char *const source_names[N_SOURCES] = {
@@ -207,6 +208,8 @@ static void on_loaded(void *userdata, PodRef *ref, History *history) {
     /* This does not wait for the API server. If it fails, the reconcile tries again and says why. */
     if (recycle_may_be_frozen(&history->recycle))
         (void)wipe_thaw(ref->runtime_uid, &error);
+    else if (history->member.group || history->member.former_group)
+        (void)start_hold_end(ref->runtime_uid, &error);
 
     pod_ref_copy(&entry->driver.ref, ref);
     pod_driver_load_history(&entry->driver, history);

@@ -13,6 +13,7 @@
 /* The kubelet may go by the pod as it was at its last listing of the containers, which it makes every second. */
 #define NUMBER_TAKES_USEC (1200 * USEC_PER_MSEC)
 #define NUMBER_PATIENCE_USEC (3 * USEC_PER_SEC)
+#define WRITE_PATIENCE_USEC (15 * USEC_PER_SEC)
 #define EARLY_BEFORE_USEC (3 * USEC_PER_SEC)
 #define EARLY_MAX_AGE_USEC (10 * USEC_PER_SEC)
 
@@ -27,7 +28,10 @@ static usec_t numbered_from(const Pass *pass) {
 
     if (!pass->pod->reads_generation)
         return 0;
-    return shown != 0 ? shown + NUMBER_TAKES_USEC : USEC_INFINITY;
+    if (shown != 0)
+        return shown + NUMBER_TAKES_USEC;
+    /* A status that cannot be written is reported, and must not hold the group. */
+    return pass->now < pass->history->member.heard_usec + WRITE_PATIENCE_USEC ? USEC_INFINITY : 0;
 }
 
 bool barrier_awaits_number(Pass *pass) {
@@ -88,6 +92,7 @@ static void want_number(Pass *pass, const Group *group) {
         return;
     }
     member->numbered_usec = 0;
+    pass_wake_at(pass, member->heard_usec + WRITE_PATIENCE_USEC);
     if (group->phase != GROUP_STOPPING && (member->ran_usec == 0 || member->is_new || member->behind_usec != 0))
         return;
     pass->outcome->patch.generation = number;

@@ -136,6 +136,13 @@ static uint64_t workload_of(const Pod *pod) {
                                    : 0;
 }
 
+static bool can_catch_up(const Decision *decision) {
+    FOREACH(candidate, decision->candidates, decision->n_candidates)
+        if (candidate->method == METHOD_RESTART_GROUP && candidate->n_targets > 0)
+            return candidate->result.status != CHECK_BLOCKED;
+    return false;
+}
+
 /* A start that was held goes ahead when the pod is thawed. */
 static bool may_still_run(const Pass *pass) {
     FOREACH(container, pass->pod->containers, pass->pod->n_containers)
@@ -144,7 +151,7 @@ static bool may_still_run(const Pass *pass) {
     return member_has_live_run(pass) || pass->facts->is_frozen;
 }
 
-static void keep_seat(Pass *pass, const Group *group) {
+static void keep_seat(Pass *pass, const Decision *decision, const Group *group) {
     const Membership *member = &pass->history->member;
     Edit edit = edit_of(pass, EDIT_SIT);
     GroupEdit *wish = &edit.group;
@@ -163,9 +170,11 @@ static void keep_seat(Pass *pass, const Group *group) {
         wish->seat.generation = group->generation;
     else {
         wish->busy_usec = slow_stop_span(pass);
-        wish->is_behind = member->behind_usec != 0;
+        wish->is_held_back = member->behind_usec != 0 && !can_catch_up(decision);
     }
 
+    if (member_seat(pass) && !wish->seat.has_run)
+        pass_wake_at(pass, member_local_time(pass, member_seat(pass)->heard_stamp + STARTING_RENEW_USEC).latest);
     if (group_seat_differs(group, wish, member_stamp(pass)))
         pass_edit(pass, record_of(pass), edit);
     else
@@ -248,7 +257,7 @@ void incident_end_pass(Pass *pass, const Decision *decision) {
         (void)read_from(pass, pass->facts->group->clock.heard_usec + REREAD_USEC);
     }
     if (!pass->facts->node.blind)
-        keep_seat(pass, group);
+        keep_seat(pass, decision, group);
 }
 
 void incident_pod_gone(const PodRef *pod, const Membership *member, bool still_runs, Shared *shared, usec_t now) {

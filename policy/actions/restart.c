@@ -144,7 +144,8 @@ static void restart_finish(Pass *pass, bool replaced) {
     if (restart->cause == CAUSE_MEMORY)
         FOREACH(target, restart->targets, restart->n_targets)
             memory_note_restart(pass, target);
-    if (restart_is_excused(restart))
+    if (restart_is_excused(restart) ||
+        (restart->cause == CAUSE_GROUP && history_trouble(pass->history).cause == CAUSE_NONE))
         health_forgive_downtime(pass);
     count_restart(pass);
     restart_set_state(pass, RESTART_IDLE);
@@ -302,7 +303,22 @@ void restart_record(Pass *pass, const Candidate *candidate) {
     restart_set_state(pass, RESTART_RECORDING);
 }
 
+/* Its peers would hang, or be blamed, so its group follows. */
+static void note_lone_restart(Pass *pass) {
+    const Restart *restart = &pass->history->restart;
+    Membership *member = &pass->history->member;
+
+    FOREACH(target, restart->targets, restart->n_targets) {
+        const Container *container = pod_container(pass->pod, target->name);
+
+        if (member->has_generation && member->behind_usec == 0 && cause_has(restart->cause, CAUSE_IS_PLANNED) &&
+            container && container->kind == CONTAINER_MAIN)
+            member->behind_usec = pass->now;
+    }
+}
+
 void restart_send(Pass *pass, usec_t send_by_usec) {
+    note_lone_restart(pass);
     pass->history->restart.send_by_usec = send_by_usec;
     restart_set_state(pass, RESTART_STOPPING);
     restart_advance(pass);

@@ -2,7 +2,6 @@
 
 #include "policy/pass/progress.h"
 
-#define HURRIED_RESTARTS_MAX 20
 #define NEW_RUN_PATIENCE_USEC (30 * USEC_PER_SEC)
 
 /* The kubelet applies its rules to any exit, whoever has caused it, and then gives the other containers no grace. */

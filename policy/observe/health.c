@@ -153,6 +153,9 @@ static void observe_image_wait(Pass *pass) {
 static usec_t excused_until(const History *history) {
     if (history->recycle.state != RECYCLE_IDLE)
         return USEC_INFINITY;
+    /* The wait for its group has a bound of its own. */
+    if (history->restart.cause == CAUSE_GROUP && restart_has_begun(&history->restart))
+        return USEC_INFINITY;
     return restart_is_excused(&history->restart) ? history->restart.began_usec + BACKOFF_MAX_USEC : 0;
 }
 

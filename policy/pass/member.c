@@ -81,7 +81,8 @@ const char *member_run(const Pass *pass, const Container *container) {
     const LastRun *run = container_last_run(pass, container);
     const char *id = NULL;
 
-    if (container->kind == CONTAINER_INIT || !run->id || !streq(run->sandbox_id, pass->runtime->sandbox_id))
+    if (pass->history->member.ran_usec == 0 || container->kind == CONTAINER_INIT || !run->id ||
+        !streq(run->sandbox_id, pass->runtime->sandbox_id))
         return NULL;
     if (!run->only_created)
         return run->id;
@@ -95,7 +96,8 @@ bool member_has_live_run(const Pass *pass) {
     FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
         const Container *container = pod_container(pass->pod, instance->name);
 
-        if (container && container->kind != CONTAINER_INIT && instance->state == INSTANCE_RUNNING)
+        if (pass->history->member.ran_usec != 0 && container && container->kind != CONTAINER_INIT &&
+            instance->state == INSTANCE_RUNNING)
             return true;
     }
     return false;

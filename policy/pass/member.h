@@ -27,7 +27,7 @@ usec_t member_stops_until(const Pass *pass);
 bool member_is_to_stop(const Pass *pass);
 
 /* The run of the container that a restart of the group ends or has ended, or NULL. It is never one that has yet to
- * start. */
+ * start, and there is none before a main container has run. */
 const char *member_run(const Pass *pass, const Container *container);
 /* Init containers aside. */
 bool member_has_live_run(const Pass *pass);

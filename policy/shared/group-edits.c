@@ -69,16 +69,16 @@ static bool has_successor(const Group *group, const Seat *seat) {
     return false;
 }
 
-/* A vacancy of the running generation stays until its replacement has restarted the others. */
-static void drop_spent_seats(Group *group, Moment now) {
-    for (size_t i = group->n_seats; i-- > 0;) {
-        Seat *seat = &group->seats[i];
-        const Group alone = {.seats = seat, .n_seats = 1};
+static bool is_spent(const Group *group, const Seat *seat, Moment now) {
+    return (seat->state == SEAT_VACANT || seat->state == SEAT_SILENT) &&
+           (!seat->has_run || !group_misses(group, seat, now.earliest) || has_successor(group, seat));
+}
 
-        if ((seat->state == SEAT_VACANT || seat->state == SEAT_SILENT) && seat->generation != group->generation &&
-            (!group_find_missed(&alone, now.earliest) || has_successor(group, seat)))
-            drop_seat(group, seat);
-    }
+/* A vacancy of the running generation stays until that ends, so that its replacement restarts the others. */
+static void drop_spent_seats(Group *group, Moment now) {
+    for (size_t i = group->n_seats; i-- > 0;)
+        if (group->seats[i].generation != group->generation && is_spent(group, &group->seats[i], now))
+            drop_seat(group, &group->seats[i]);
 }
 
 /* What follows from any change. Returns true. */
@@ -140,7 +140,9 @@ static void unseat(Group *group, Seat *seat, SeatState state, Moment now) {
     seat->state = state;
     if (!was_taken)
         return;
-    seat->left_stamp = now.earliest;
+    /* Its node may be late to tell, and its replacement is known by being newer than this. */
+    seat->left_stamp =
+        seat->agrees && group->phase != GROUP_POLLING ? MIN(now.earliest, group->condemned_stamp) : now.earliest;
     seat->generation = MIN(seat->generation, group->generation - (group->phase == GROUP_STOPPING));
     group->bell += has_successor(group, seat);
     if (takes_blame(group, now) && state != SEAT_SILENT && seat->id != group->incident.reporter &&
@@ -223,13 +225,14 @@ bool group_seat_differs(const Group *group, const GroupEdit *edit, usec_t now_st
     if (!seat)
         return has_room(group);
     if (seat->state != SEAT_TAKEN)
-        return !edit->is_behind && wish->generation == group->generation;
+        return !edit->is_held_back && wish->generation == group->generation;
     /* It was decided before the generation that has begun since. */
     if (group->phase != GROUP_STOPPING && wish->generation != group->generation)
         return seat->has_run != wish->has_run;
     return seat->generation != wish->generation || seat->has_run != wish->has_run || seat->owner != wish->owner ||
            is_newly_busy(group, seat, edit) || (group->phase == GROUP_RUNNING && group_awaits(group, seat)) ||
-           group->written_stamp + REWRITE_USEC < now_stamp;
+           group->written_stamp + REWRITE_USEC < now_stamp ||
+           (!seat->has_run && seat->heard_stamp + STARTING_RENEW_USEC <= now_stamp);
 }
 
 bool group_sit(Group *group, const GroupEdit *edit, Moment now) {
@@ -298,8 +301,16 @@ static void begin_incident(Group *group, const GroupEdit *edit, Moment now) {
     set_culprit(last, edit->culprit, edit->name, edit->text);
 }
 
+/* The new incident would make them missed again. */
+static void forget_the_unmissed(Group *group, const GroupEdit *edit, Moment now) {
+    for (size_t i = group->n_seats; i-- > 0;)
+        if (group->seats[i].state == SEAT_VACANT && group->seats[i].id != edit->seat.id &&
+            !group_misses(group, &group->seats[i], now.earliest))
+            drop_seat(group, &group->seats[i]);
+}
+
 bool group_open(Group *group, const GroupEdit *edit, Moment now) {
-    Seat *seat = group_seat(group, edit->seat.id);
+    const Seat *seat = group_seat(group, edit->seat.id);
     const Seat *gone = NULL;
 
     if (group->phase != GROUP_RUNNING || group->generation != edit->seat.generation ||
@@ -314,10 +325,12 @@ bool group_open(Group *group, const GroupEdit *edit, Moment now) {
     } else if (edit->reason == OPENING_FOR_FAILURE && !edit->culprit.is_its_own)
         gone = group_find_departure(group, edit->culprit.stamp);
 
-    seat->state = SEAT_TAKEN;
+    if (!gone)
+        forget_the_unmissed(group, edit, now);
     begin_incident(group, edit, now);
     if (gone)
         blame_departure(&group->incident, gone);
+    group_seat(group, edit->seat.id)->state = SEAT_TAKEN;
     if (edit->deletes)
         clear_votes(group);
     ask(group, edit->deletes ? GROUP_POLLING : GROUP_STOPPING, now);

@@ -14,7 +14,7 @@ typedef struct GroupEdit {
     Seat seat; /* as it should be, without its name and the stamps that the edit sets; all edits go by its id */
     char name[SEAT_NAME_MAX + 1];
     usec_t busy_usec;  /* how long its runs may yet take to end, or 0 */
-    bool is_behind;    /* its runs are not of that generation */
+    bool is_held_back; /* the others would wait for it in vain again */
     usec_t spare_usec; /* how long other nodes may yet run a release that takes no seats, or 0 */
 
     usec_t incident_stamp; /* of the last incident, as it was judged */

@@ -4,7 +4,7 @@
 
 /* How far apart two nodes may date the same moment. */
 #define DOUBT_USEC (2 * USEC_PER_SEC)
-#define VACANT_MISSED_USEC (10 * USEC_PER_MINUTE)
+#define VACANT_MISSED_USEC USEC_PER_HOUR
 #define SILENT_MISSED_USEC USEC_PER_DAY
 
 const char *const seat_state_names[N_SEAT_STATES] = {
@@ -83,10 +83,17 @@ Seat *group_seat(const Group *group, uint64_t id) {
     return NULL;
 }
 
+/* Only a time without incidents shows that the group has been made smaller, and waits for no replacement. */
+bool group_misses(const Group *group, const Seat *seat, usec_t now_stamp) {
+    if (seat->state == SEAT_SILENT)
+        return now_stamp < seat->left_stamp + SILENT_MISSED_USEC;
+    return seat->state != SEAT_TAKEN &&
+           now_stamp < MAX(seat->left_stamp, group->incident.opened_stamp) + VACANT_MISSED_USEC;
+}
+
 const Seat *group_find_missed(const Group *group, usec_t now_stamp) {
     FOREACH(seat, group->seats, group->n_seats)
-        if (seat->state != SEAT_TAKEN &&
-            now_stamp < seat->left_stamp + (seat->state == SEAT_SILENT ? SILENT_MISSED_USEC : VACANT_MISSED_USEC))
+        if (group_misses(group, seat, now_stamp))
             return seat;
     return NULL;
 }
@@ -190,7 +197,7 @@ usec_t group_spacing_ends(const Group *group, bool had_formed, usec_t max_usec) 
         return 0;
     if (!had_formed)
         span = MAX(span, usec_doubled(BACKOFF_FIRST_USEC, last->streak, BACKOFF_MAX_USEC));
-    return last->opened_stamp + MIN(span, max_usec);
+    return last->opened_stamp + (last->streak < HURRIED_RESTARTS_MAX ? MIN(span, max_usec) : span);
 }
 
 bool culprit_precedes(const Culprit *culprit, const Culprit *other) {

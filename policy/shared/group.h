@@ -17,12 +17,16 @@
 #define GROUP_PATIENCE_USEC (30 * USEC_PER_SEC)
 /* The longest stop that the others wait for. */
 #define GROUP_BUSY_MAX_USEC (10 * USEC_PER_MINUTE)
+/* The time that members get to take their seats in a new record. */
+#define SEATING_USEC (3 * USEC_PER_SEC)
 /* How long after an opening a member can still show that it has died first. */
 #define BLAME_USEC (5 * USEC_PER_SEC)
 /* A failure this soon after a member has left is put down to that, and waits as long for the replacement. */
 #define DEPARTURE_USEC USEC_PER_MINUTE
 /* A member that is not evicted this soon after the poll stays. It is less than the others' patience. */
 #define CONDEMNED_USEC (20 * USEC_PER_SEC)
+/* A member that has yet to start renews its seat this often, and is taken for lost if it misses that twice. */
+#define STARTING_RENEW_USEC (4 * USEC_PER_MINUTE)
 /* How long the upgrade of a fleet is taken to last. */
 #define UPGRADE_USEC USEC_PER_DAY
 
@@ -98,7 +102,6 @@ bool group_is_plausible(const Group *group, usec_t now_stamp);
 
 /* These give NULL where there is none. */
 Seat *group_seat(const Group *group, uint64_t id);
-/* A member that has left or fallen silent, and whose absence still explains the others' trouble. */
 const Seat *group_find_missed(const Group *group, usec_t now_stamp);
 /* The member of the running generation whose leaving explains a failure at that time. */
 const Seat *group_find_departure(const Group *group, usec_t failed_stamp);
@@ -107,6 +110,8 @@ const Seat *group_find_replaced(const Group *group, const Seat *seat);
 /* A member that this one would replace if it were lost, and that has not been heard since this one was made. */
 const Seat *group_find_unheard(const Group *group, const Seat *seat);
 
+/* It has left or fallen silent, and its absence still explains the others' trouble. */
+bool group_misses(const Group *group, const Seat *seat, usec_t now_stamp);
 bool seat_replaces(const Seat *seat, const Seat *other);
 /* Whether it owes an answer to the poll, the stop or the roll call. */
 bool group_awaits(const Group *group, const Seat *seat);

@@ -8,6 +8,8 @@
 #define BACKOFF_FIRST_USEC (10 * USEC_PER_SEC)
 #define BACKOFF_MAX_USEC (5 * USEC_PER_MINUTE)
 #define BACKOFF_RESET_USEC (10 * USEC_PER_MINUTE)
+/* How often MaxRestartDelaySec= cuts that short in vain. */
+#define HURRIED_RESTARTS_MAX 20
 
 /* Charged before the eviction is sent and refunded if it is refused, so that no crash can refill the budget. */
 typedef struct Charge {

@@ -79,7 +79,14 @@ static void observe_first_run(Pass *pass, const Group *group) {
         member->behind_usec = member->ran_usec;
 }
 
-static void observe_lag(Pass *pass) {
+static bool is_alone(const Pass *pass, const Group *group) {
+    FOREACH(seat, group->seats, group->n_seats)
+        if (seat->has_run && seat->id != seat_id(&pass->pod->ref))
+            return false;
+    return group->born_stamp != 0 && group->born_stamp + SEATING_USEC < pass->facts->group->clock.stamp;
+}
+
+static void observe_lag(Pass *pass, const Group *group) {
     Membership *member = &pass->history->member;
     usec_t condemned = member_condemned_until(pass);
 
@@ -90,6 +97,8 @@ static void observe_lag(Pass *pass) {
         report_left_out(pass, ACTION_DELETE,
                         "Could not be deleted in time with its group, which is restarted instead.");
     }
+    if (member->behind_usec != 0 && condemned == 0 && !pass->pod->reads_generation && is_alone(pass, group))
+        member->behind_usec = 0;
     if (member->behind_usec == 0)
         return;
 
@@ -115,6 +124,6 @@ void generation_observe(Pass *pass, const Group *group) {
         member->unready_usec = pass->now;
     observe_number(pass, group);
     observe_first_run(pass, group);
-    observe_lag(pass);
+    observe_lag(pass, group);
     incident_report(pass);
 }

@@ -36,6 +36,8 @@ static void add_if_for_group(GroupFailures *failures, GroupFailure failure, Rule
 static bool can_restart_group(const Pass *pass, const Exit *exit) {
     const Container *container = pod_container(pass->pod, exit->container);
 
+    if (pass->history->member.ran_usec == 0)
+        return false;
     if (!exit->container)
         return true;
     if (!container || container->kind == CONTAINER_INIT || exit->create_error)

@@ -8,8 +8,7 @@
 #include "policy/triggers/membership.h"
 #include "policy/triggers/trouble.h"
 
-/* The time that members get to take their seats in a new record. */
-#define SEATING_USEC (3 * USEC_PER_SEC)
+#define OUT_OF_STEP "is out of step with the others"
 
 static bool had_formed(const Pass *pass, const GroupFailure *failure) {
     return pass->history->member.was_ready && failure->run_usec >= SETTLE_USEC;
@@ -148,9 +147,8 @@ static void propose_for_newcomer(const Pass *pass, Decision *decision) {
 
     Candidate candidate = {
         .method = METHOD_RESTART_GROUP,
-        .due_usec = MAX(due, spacing_ends(pass, true, pass->policy->max_restart_delay_usec)),
-        .detail = xasprintf("pod %s %s", pass->pod->ref.name,
-                            due == replaced ? "replaces another" : "did not start with the others"),
+        .due_usec = MAX(due, spacing_ends(pass, due == replaced, pass->policy->max_restart_delay_usec)),
+        .detail = xasprintf("pod %s %s", pass->pod->ref.name, due == replaced ? "replaces another" : OUT_OF_STEP),
     };
     incident_describe_record(pass, &candidate.detail);
     propose_with_runs(pass, candidate, decision);
@@ -174,9 +172,9 @@ void group_describe_opening(const Pass *pass, const Candidate *candidate, GroupE
         return;
     }
     edit->reason = replacement_is_known(pass) <= pass->now ? OPENING_FOR_REPLACEMENT : OPENING_FOR_RETURN;
-    edit->had_formed = true;
+    edit->had_formed = edit->reason == OPENING_FOR_REPLACEMENT;
     edit->culprit.stamp = member_stamp(pass);
-    (void)snprintf(edit->text, sizeof(edit->text), "did not start with the others");
+    (void)snprintf(edit->text, sizeof(edit->text), OUT_OF_STEP);
 }
 
 static void propose_eviction(const Pass *pass, Decision *decision) {

@@ -17,7 +17,7 @@ static bool is_covered(const Pass *pass, const GroupFailure *failure) {
 
     if (!group)
         return false;
-    if (failure->latest_usec < member->since_usec || member->behind_usec != 0 || member_is_condemned(pass))
+    if (failure->latest_usec <= member->since_usec || member_is_condemned(pass))
         return true;
     return group->phase != GROUP_RUNNING && failure->latest_usec <= pass->facts->group->clock.asked_usec;
 }
@@ -51,7 +51,9 @@ const Seat *membership_find_latecomer(const Pass *pass, const GroupFailure *fail
     usec_t failed = server_time(&pass->facts->group->clock, failure->latest_usec).latest;
     FOREACH(seat, group->seats, group->n_seats)
         if (seat != own && seat->created_stamp < pass->pod->created_stamp + SAME_START_USEC &&
-            (seat->has_run ? seat->ran_stamp > failed : !found))
+            (seat->has_run ? seat->ran_stamp > failed
+                           : !found && pass->facts->group->clock.stamp <
+                                           seat->heard_stamp + 2 * STARTING_RENEW_USEC + USEC_PER_MINUTE))
             found = seat;
     return found;
 }

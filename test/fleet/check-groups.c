@@ -3,7 +3,7 @@
 #include "test/fleet/fleet.h"
 
 /* A pod that has just come may not have its seat yet, nor one that has just been deleted have said so. */
-#define SEATING_USEC SECONDS(5)
+#define NEWCOMER_USEC SECONDS(5)
 
 static Workload *group_of(const char *record) {
     FOREACH(workload, world.workloads, world.n_workloads) {
@@ -37,7 +37,7 @@ static bool has_news(const Workload *group, const Node *node) {
         if ((*pod)->workload != group)
             continue;
         if ((*pod)->number >= group->size && (*pod)->boxes[0].runs &&
-            (*pod)->boxes[0].runs[0]->started_usec + SEATING_USEC >= group->generation_usec)
+            (*pod)->boxes[0].runs[0]->started_usec + NEWCOMER_USEC >= group->generation_usec)
             return true;
         FOREACH(box, (*pod)->boxes + 0, BOXES_MAX)
             FOREACH(run, box->runs, box->n_runs)
@@ -82,6 +82,8 @@ static void check_opening(Workload *group, const Request *request, const Group *
     bool may_be_behind = last && (!was_undisturbed(request->node, last->opened_usec - GROUP_PATIENCE_USEC) ||
                                   last->is_agreed || group->cannot_freeze);
 
+    FOREACH(pod, request->node->pods, request->node->n_pods)
+        may_be_behind |= (*pod)->workload == group && (*pod)->was_left_out;
     trace(group->name, "has incident %zu", group->n_outbreaks + 1);
     require(!request->was_braked, request->node->name, "a paused or dry-run node opens no incident");
     require(has_news(group, request->node) || may_be_behind, group->name,
@@ -104,10 +106,12 @@ static void check_generation_begins(Workload *group, const Group *record) {
 
     trace(group->name, "begins a generation");
     FOREACH(slot, group->pods, group->n_pods) {
-        const SimPod *pod = *slot;
+        SimPod *pod = *slot;
+        const Seat *seat = group_seat(record, string_hash(pod->uid));
         bool is_waited_for = was_undisturbed(pod->node, outbreak->opened_usec - GROUP_PATIENCE_USEC) &&
-                             pod->created_usec + SEATING_USEC < world.now;
+                             pod->created_usec + NEWCOMER_USEC < world.now;
 
+        pod->was_left_out = seat && seat->state == SEAT_SILENT;
         FOREACH(box, pod->boxes + 0, group->n_boxes) {
             const Run *run = box_newest(box);
 

@@ -88,6 +88,7 @@ struct SimPod {
     usec_t created_usec;
     usec_t broken_usec; /* from then on each of its runs crashes; or 0 */
     bool is_frozen;
+    bool was_left_out; /* of the last generation */
     Box boxes[BOXES_MAX];
     ApiPod api;
     ApiPod *versions;

@@ -251,12 +251,98 @@ START_TEST(a_member_that_gives_up_on_a_late_peer_opens_no_incident) {
     ck_assert_uint_eq(server.group.group.generation, _i == 1);
 }
 
+static void fail_and_come_back(void) {
+    finish("app", 1);
+    serve_for(2 * USEC_PER_MINUTE);
+    start("app");
+    serve_for(USEC_PER_MINUTE);
+}
+
+START_TEST(a_group_that_waits_for_a_replacement_is_not_deleted_but_a_smaller_one_is) {
+    GroupEdit gone = {.seat.state = SEAT_VACANT};
+
+    join_a_peer("Recovery=RestartGroup FailureLimit=2/1h");
+    peer_edits(EDIT_SIT, gone);
+    for (unsigned n = 0; n < 30; n++)
+        fail_and_come_back();
+    ck_assert_uint_eq(server.group.group.generation, 30);
+    ck_assert_uint_eq(server.group.group.n_restarts, 0);
+
+    serve_for(USEC_PER_HOUR);
+    fail_and_come_back();
+    finish("app", 1);
+    serve_for(SECONDS(5));
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(a_peer_that_was_lost_before_it_ran_is_forgotten) {
+    configure("GroupBy=group Recovery=RestartGroup");
+    serve_for(SECONDS(1));
+    server_edit_group(&(Edit){EDIT_SIT, .group = {.seat.id = PEER, .name = "peer"}});
+    finish("app", 1);
+    serve_for(11 * USEC_PER_MINUTE);
+    ck_assert_uint_eq(server.group.group.generation, 1);
+    ck_assert_uint_eq(server.group.group.n_seats, 1);
+}
+
+START_TEST(a_member_that_is_still_starting_is_left_alone_and_keeps_its_seat) {
+    remove_record("app-0");
+    add_container("proxy", CONTAINER_SIDECAR, RESTART_ALWAYS);
+    start("proxy");
+    join_a_peer("Recovery=RestartGroup");
+    serve_for(USEC_PER_HOUR);
+    ck_assert_uint_ge(server.group.group.seats[0].heard_stamp + STARTING_RENEW_USEC + SECONDS(2), server_now());
+
+    peer_edits(EDIT_OPEN, (GroupEdit){0});
+    peer_edits(EDIT_SIT, (GroupEdit){0});
+    ck_assert_int_eq(phase(), GROUP_RUNNING);
+    ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
+}
+
+START_TEST(an_annotation_that_cannot_be_written_does_not_hold_the_group) {
+    scene.pod->reads_generation = true;
+    join_a_peer("Recovery=RestartGroup");
+    finish("app", 1);
+    serve_for(SECONDS(1));
+    peer_edits(EDIT_SIT, (GroupEdit){0});
+    serve_for(SECONDS(20));
+    ck_assert_int_eq(phase(), GROUP_RUNNING);
+    ck_assert_uint_eq(scene.history.member.behind_usec, 0);
+}
+
+START_TEST(a_requested_restart_takes_the_group_along) {
+    string_set(&scene.pod->ref.owner_uid, NULL);
+    join_a_peer("Recovery=RestartGroup AllowAnnotations=restart");
+    annotate(ANNOTATION_RESTART, "1");
+    serve_for(SECONDS(1));
+    ck_assert_int_eq(scene.history.restart.cause, CAUSE_REQUEST);
+    ck_assert_int_eq(phase(), GROUP_STOPPING);
+    ck_assert(!server.group.group.incident.counts);
+}
+
+START_TEST(a_member_that_is_kept_down_misses_no_deadline) {
+    join_a_peer("Recovery=RestartGroup UnreadyDeadlineSec=60s");
+    peer_edits(EDIT_OPEN, (GroupEdit){0});
+    stop_as_asked();
+
+    GroupEdit slow = {.seat = {.id = PEER, .has_run = true}, .busy_usec = 2 * USEC_PER_MINUTE};
+    server_edit_group(&(Edit){EDIT_SIT, .group = slow});
+    serve_for(SECONDS(80));
+    peer_edits(EDIT_SIT, (GroupEdit){0});
+    start("app");
+    serve_for(USEC_PER_MINUTE);
+    ck_assert_uint_eq(scene.said[EVENT_UNREADY_DEADLINE_EXCEEDED], 0);
+    ck_assert_uint_eq(scene.said[EVENT_RESTARTED], 1);
+}
+
 START_TEST(a_group_that_forms_each_time_is_slowed_down_gently) {
     Group group = {.incident = {.opened_stamp = 1, .n_in_a_row = 10, .streak = 2}};
 
     ck_assert_uint_eq(group_spacing_ends(&group, true, USEC_INFINITY), 1 + SECONDS(10));
     ck_assert_uint_eq(group_spacing_ends(&group, false, USEC_INFINITY), 1 + SECONDS(40));
     ck_assert_uint_eq(group_spacing_ends(&group, false, SECONDS(5)), 1 + SECONDS(5));
+    group.incident.streak = HURRIED_RESTARTS_MAX;
+    ck_assert_uint_eq(group_spacing_ends(&group, false, SECONDS(5)), 1 + BACKOFF_MAX_USEC);
     group.incident.n_in_a_row = 1000;
     ck_assert_uint_eq(group_spacing_ends(&group, true, USEC_INFINITY), 1 + BACKOFF_MAX_USEC);
 }
@@ -313,6 +399,12 @@ int main(void) {
     tcase_add_loop_test(tests, a_member_that_was_held_back_makes_its_group_whole_within_an_hour, 0, 2);
     tcase_add_test(tests, a_member_whose_node_has_rebooted_restarts_the_rest);
     tcase_add_loop_test(tests, a_member_that_gives_up_on_a_late_peer_opens_no_incident, 0, 2);
+    tcase_add_test(tests, a_group_that_waits_for_a_replacement_is_not_deleted_but_a_smaller_one_is);
+    tcase_add_test(tests, a_peer_that_was_lost_before_it_ran_is_forgotten);
+    tcase_add_test(tests, a_member_that_is_still_starting_is_left_alone_and_keeps_its_seat);
+    tcase_add_test(tests, an_annotation_that_cannot_be_written_does_not_hold_the_group);
+    tcase_add_test(tests, a_requested_restart_takes_the_group_along);
+    tcase_add_test(tests, a_member_that_is_kept_down_misses_no_deadline);
     tcase_add_test(tests, a_group_that_forms_each_time_is_slowed_down_gently);
     tcase_add_test(tests, a_pod_without_the_label_is_reported_once_and_left_alone);
     tcase_add_test(tests, a_group_is_named_by_its_namespace_and_its_labels);
