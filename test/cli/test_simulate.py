@@ -97,6 +97,16 @@ def test_the_preset_for_leader_worker_set_covers_its_pods(verdicts):
     assert {name: row[0] for name, row in found.items()} == {"llm-0": "none", "llm-0-1": "none", "web": "delete"}
 
 
+@pytest.mark.parametrize("general", ["10-recommended.conf", "10-cautious.conf"])
+def test_no_general_preset_keeps_a_leader_worker_set_from_new_pods(verdicts, general):
+    presets = [(REPOSITORY / "systemd/presets" / name).read_text()
+               for name in (general, "80-leaderworkerset-in-place.conf")]
+    template = deployment("llm", volumes=[{"name": "cache", "emptyDir": {}}])["spec"]["template"]
+    found = verdicts("\n".join([*presets, "[Policy]\nRecovery=DeleteGroup"]),
+                     [leader_worker_set(size=2, workerTemplate=template)])
+    assert [blocked for _, _, blocked in found.values()] == [None, None]
+
+
 def test_whatever_is_left_out_is_named(simulate):
     objects = [
         {"kind": "Service"}, WEB, {"kind": "ConfigMap", "data": {"containers": ""}}, {"kind": "Service"},
