@@ -1,4 +1,4 @@
-"""For the tests and the benchmark across nodes: the shared records, and groups whose members need each other."""
+"""For tests and benchmarks across nodes: the shared records, and workloads that are spread over the nodes."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -13,21 +13,6 @@ RECORDS = "/api/v1/namespaces/podmend/configmaps"
 SPACED_TIMEOUT = 360
 NO_LOCAL_LIMIT = "[Agent]\nDeleteLimit=off\n"
 RESTART_GROUP = f"{NO_LOCAL_LIMIT}[Policy]\nGroupBy=app\nRecovery=RestartGroup\n"
-
-# Each member holds a connection to every other, and ends when one breaks. It is ready while it has them all.
-MESH = """
-mkfifo /tmp/silence; printf '#!/bin/sh\\necho hello; exec cat\\n' >/tmp/greet; chmod +x /tmp/greet
-nc -ll -p 7000 -e /tmp/greet &
-hostname -i >/shared/$HOSTNAME.ip
-for peer in $(seq 0 {last}); do
-  (until [ -e /tmp/met.$peer ]; do
-     nc $(cat /shared/{name}-$peer.ip) 7000 <>/tmp/silence | (read line && touch /tmp/met.$peer && cat) || sleep 0.2
-   done 2>/dev/null; kill -USR1 1) &
-done
-trap 'exit 3' USR1; trap 'exit 0' TERM
-until [ $(ls /tmp | grep -c ^met) -gt {last} ]; do sleep 0.2; done
-echo met >>/shared/$HOSTNAME; wait
-"""
 
 
 def on_all(cluster, function, *arguments):
@@ -52,10 +37,6 @@ def group(name, script=IDLE, size=6, **options):
     app = {"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}], **options.pop("app", {})}
     return statefulset(name, f"{note}; {script}", replicas=size, volumes=[{"name": "scratch", "emptyDir": {}}],
                        app=app, **spread(name), **options)
-
-
-def mesh(name, size=6):
-    return group(name, MESH.format(name=name, last=size - 1), size)
 
 
 def run_group(place, manifest):
