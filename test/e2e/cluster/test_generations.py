@@ -85,7 +85,20 @@ def test_a_crash_just_after_a_restart_or_between_two_restarts_the_group_again(cl
 
 
 @pytest.mark.full
-def test_a_plain_exit_is_told_from_those_that_follow_it_whatever_the_clocks_say(cluster):
+def test_a_plain_exit_is_told_from_those_that_follow_it(cluster):
+    set_up(cluster, RESTART_GROUP)
+    job = Group.launch(cluster, "job", lost=EXIT)
+    members = job.wait_settled()
+    for formation, victim in enumerate(members, 2):
+        victim.exec("kill -USR2 1", check=False)
+        job.wait_settled(formation)
+        assert f"(pod {victim.name} failed first: container app exited with code 7" in incidents(cluster)[-1]["MESSAGE"]
+    assert openers(cluster) == [member.name for member in members] and counted(cluster) == 3
+    assert [len(said(member, "ContainerFailed")) for member in members] == [1] * 3
+
+
+@pytest.mark.full
+def test_a_kill_makes_one_incident_of_its_own_group_whatever_the_clocks_say(cluster):
     on_all(cluster, fake_wall_clock)
     set_up(cluster, RESTART_GROUP)
     job, other = Group.launch(cluster, "job", lost=EXIT), Group.launch(cluster, "other", lost=EXIT)
@@ -94,12 +107,9 @@ def test_a_plain_exit_is_told_from_those_that_follow_it_whatever_the_clocks_say(
         set_clock_offset(node, hours * 3600)
 
     for formation, victim in enumerate(members, 2):
-        victim.kill(signal="USR2")
+        victim.kill()
         job.wait_settled(formation)
-        incident, = said(victim, "GroupIncident")
-        assert f"(pod {victim.name} " in incident["MESSAGE"] and " 7" in incident["MESSAGE"]
-    assert [len(said(member, "ContainerFailed")) for member in members] == [1] * 3
-    assert generations(members) == {"3"}
+    assert openers(cluster) == [member.name for member in members] and generations(members) == {"3"}
     assert [member.restart_count() for member in bystanders] == [0] * 3 and generations(bystanders) == {None}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import container, deployment, statefulset, wait_for
 from harness.fleet import RESTART_GROUP, accepted, journal, wait_at_rest
-from harness.groups import EXIT, Group, counted, generations, identities, incidents, openers, phase, record, set_up
+from harness.groups import EXIT, Group, counted, generations, identities, incidents, openers, record, set_up
 from harness.recovery import said, tell, until_told, wait_blocked, wait_said, wait_witness
 
 pytestmark = pytest.mark.full
@@ -30,6 +30,11 @@ def lose_node(cluster, member):
     member.kill()
     cluster.api.delete(node.object.path)
     member.delete(grace=0)
+
+
+def all_have_answered(cluster):
+    group = record(cluster)
+    return all(seat["heard"] >= group.get("asked", 0) for seat in group["seats"])
 
 
 def assert_restarted_for_a_replacement(cluster, job, rest, before):
@@ -104,10 +109,10 @@ def test_a_slow_first_start_and_a_removal_open_no_incident(cluster, kind):
     for count in 2, 3:
         job.workload.scale(count)
         wait_for(lambda: len(job.log()) == count - 1 and len(record(cluster)["seats"]) == count, f"member {count}")
-        wait_for(lambda: phase(cluster) == "running", "any roll call to end")
+        wait_for(lambda: all_have_answered(cluster), "any roll call to end")
     tell(cluster.nodes[0], "go")
     members = job.wait_settled()
-    wait_for(lambda: phase(cluster) == "running", "any roll call to end")
+    wait_for(lambda: all_have_answered(cluster), "any roll call to end")
     assert [len(job.runs(member)) for member in members] == [1] * 3 and generations(members) == {None}
 
     # One by one, so that the others lose a peer while nobody has deleted them.
