@@ -8,7 +8,7 @@ import json
 import os
 import signal
 import socket
-import threading
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -24,18 +24,24 @@ PORT = 29500
 STEPS_PER_CHECKPOINT = 10
 PAUSE = 0.2  # between steps, so that the nodes keep their share of the processors
 HEARTBEAT = 0.05
+SIGNALS = [signal.SIGTERM, signal.SIGCHLD]
 
 
 def note(event, **fields):
     os.write(LOG, json.dumps({"run": RUN, "time": time.time(), "event": event, **fields}).encode() + b"\n")
 
 
-def live_until_sigterm():
-    """On a thread, since Python runs no handler while the main thread waits in gloo."""
-    while not signal.sigtimedwait([signal.SIGTERM], HEARTBEAT):
+def supervise(child):
+    """A process of its own, as torchrun is: PyTorch waits for its peers with Python's lock held, so neither a thread
+    nor a signal handler would run. The child ends with this process, which is the container's first."""
+    while True:
+        received = signal.sigtimedwait(SIGNALS, HEARTBEAT)
+        if received and received.si_signo == signal.SIGTERM:
+            note("sigterm")
+            return 128 + signal.SIGTERM
         note("alive")
-    note("sigterm")
-    os._exit(128 + signal.SIGTERM)
+        if os.waitpid(child, os.WNOHANG)[0]:
+            return 1
 
 
 def replace(path, write):
@@ -92,9 +98,10 @@ def train():
 
 
 def main():
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     note("start", rank=RANK, generation=GENERATION)
-    threading.Thread(target=live_until_sigterm, daemon=True).start()
+    if child := os.fork():
+        sys.exit(supervise(child))
     try:
         train()
     except Exception as error:
