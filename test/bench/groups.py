@@ -16,6 +16,7 @@ Json = dict[str, Any]
 SAMPLES = 10
 MEMBERS = 6
 INIT_SECONDS = 20
+STATUS_LAG = 3  # seconds
 CONFIGURATION = "[Policy]\nSelector=side=in-place\nGroupBy=app\nRecovery=RestartGroup\n"
 
 
@@ -43,6 +44,17 @@ def outage(cluster: Cluster, workload: Workload, recreates: bool) -> float:
         was_replaced = pod["metadata"]["uid"] not in {member.uid for member in members}
         return was_replaced == recreates and status.get("ready", False) and status["containerID"] not in old_runs
 
+    def all_new(pods: list[Json]) -> bool:
+        runs = [app_status(pod)["containerID"] for pod in pods if is_new(pod)]
+        for run in runs:
+            ready_at.setdefault(run, time.monotonic())
+        return len(runs) == MEMBERS
+
+    def is_over(pods: list[Json]) -> bool:
+        """A run that the kubelet started too early can still show as ready after podmend has killed it."""
+        return all_new(pods) and time.monotonic() - max(ready_at.values()) > STATUS_LAG
+
+    ready_at: dict[str, float] = {}
     common.wait_random_moment()
     victim.node.run(*kill)
     began = time.monotonic()
@@ -51,8 +63,8 @@ def outage(cluster: Cluster, workload: Workload, recreates: bool) -> float:
             app_status(pod)["restartCount"] > 0 or "running" not in app_status(pod)["state"] for pod in pods))
         for member in members:
             member.delete()
-    wait_until(cluster, workload, lambda pods: sum(map(is_new, pods)) == MEMBERS)
-    return time.monotonic() - began
+    wait_until(cluster, workload, is_over)
+    return max(ready_at.values()) - began
 
 
 def sample(cluster: Cluster, name: str, init_seconds: int) -> dict[str, float]:
