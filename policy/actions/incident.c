@@ -181,9 +181,11 @@ static void keep_seat(Pass *pass, const Decision *decision, const Group *group) 
         shared_cancel(record_of(pass), EDIT_SIT, edit.pod);
 }
 
-/* The deadline moves with each answer, and with the last reading's doubt about the time. */
+/* The deadline moves with each answer, and with the last reading's doubt about the time. The write that has opened an
+ * incident can have landed long after its stamp, and the others have known of it no longer than this node. */
 static void at_deadline(Pass *pass, const Group *group, EditKind kind) {
-    usec_t deadline = member_local_time(pass, group_deadline(group)).latest;
+    usec_t deadline = MAX(member_local_time(pass, group_deadline(group)).latest,
+                          pass->history->member.heard_usec + GROUP_PATIENCE_USEC);
 
     pass_wake_at(pass, deadline);
     if (pass->now >= deadline)

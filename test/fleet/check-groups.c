@@ -142,6 +142,8 @@ void check_record_write(const Request *request, const Stored *old) {
     Workload *group = group_of(request->name);
     bool opens = after->incident.opened_stamp > before->incident.opened_stamp;
 
+    FOREACH(pod, group->pods, group->n_pods)
+        (*pod)->was_seated |= group_seat(after, string_hash((*pod)->uid)) != NULL;
     if (opens)
         check_opening(group, request, after);
     if (after->condemned_stamp != before->condemned_stamp) {
@@ -183,12 +185,14 @@ void check_group_eviction(const SimPod *pod) {
 }
 
 void check_group_is_whole(const Workload *group) {
-    bool has_dry_run = false;
+    size_t n_taking_part = 0;
 
     if (!workload_is_group(group))
         return;
     FOREACH(pod, group->pods, group->n_pods)
-        has_dry_run |= (*pod)->node->is_dry_run;
+        n_taking_part += !(*pod)->node->is_dry_run && !(*pod)->api.is_terminating;
+
+    bool may_be_stuck = n_taking_part < group->size || group->lost_unseen_usec > group->generation_usec;
     FOREACH(slot, group->pods, group->n_pods) {
         const SimPod *pod = *slot;
 
@@ -199,12 +203,13 @@ void check_group_is_whole(const Workload *group) {
         FOREACH(box, pod->boxes + 0, group->n_boxes) {
             const Run *run = box_newest(box);
 
-            require(run_is_alive(run) && (run->started_usec >= group->generation_usec || group->generation == 0),
+            require(run_is_alive(run) &&
+                        (run->started_usec >= group->generation_usec || group->generation == 0 || n_taking_part == 1),
                     run->id, "a group is made whole");
             require(!group->reads_generation || run->number == group->generation, run->id,
                     "a run starts with the number of its generation");
         }
-        require(has_dry_run || group->bond == BOND_NONE || box_newest(pod->boxes)->is_in_ring, pod->uid,
+        require(may_be_stuck || group->bond == BOND_NONE || box_newest(pod->boxes)->is_in_ring, pod->uid,
                 "no group stays stuck");
     }
 }

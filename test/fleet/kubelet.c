@@ -71,6 +71,8 @@ static void terminate(SimPod *pod) {
         return;
     trace(pod->uid, "is gone");
     pod->api.is_gone = true;
+    if (!pod->was_seated && pod->node->disturbed_usec >= pod->created_usec)
+        pod->workload->lost_unseen_usec = world.now;
     server_commit_pod(pod);
     if (!pod->workload->replaces_at_once)
         pod_replace(pod);

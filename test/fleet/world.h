@@ -89,6 +89,7 @@ struct SimPod {
     usec_t broken_usec; /* from then on each of its runs crashes; or 0 */
     bool is_frozen;
     bool was_left_out; /* of the last generation */
+    bool was_seated;
     Box boxes[BOXES_MAX];
     ApiPod api;
     ApiPod *versions;
@@ -136,6 +137,7 @@ struct Workload {
     bool is_hopeless;          /* its new pods are broken too */
     bool replaces_at_once;     /* under another name, and not only when the old pod is gone */
     bool cannot_freeze, reads_generation, is_removed;
+    usec_t lost_unseen_usec; /* when a member has gone whose node could never tell of it */
     usec_t warmup_usec, stop_usec;
     usec_t refuses_until_usec; /* its disruption budget */
     bool is_never_evicted;     /* not even in a dry run */
