@@ -4,6 +4,9 @@
 #include "policy/pass/progress.h"
 #include "policy/triggers/incident-reports.h"
 
+/* A busy runtime dates a start this long after the process has begun. */
+#define START_IS_DATED_USEC (500 * USEC_PER_MSEC)
+
 static void report_left_out(Pass *pass, Action action, const char *message) {
     Notice *notice = outcome_notice(pass->outcome, EVENT_ACTION_CANCELLED, "%s", message);
 
@@ -67,15 +70,17 @@ static void observe_number(Pass *pass, const Group *group) {
         enter_generation(pass, running);
 }
 
-/* The kubelet starts a pod with the annotations that it had when it came to the node. */
+/* The kubelet starts a pod with the annotations that it had when it came to the node. And nothing holds a first run,
+ * which can have started during an incident and be seen only after that. */
 static void observe_first_run(Pass *pass, const Group *group) {
     Membership *member = &pass->history->member;
 
     if (!member->is_new || member->ran_usec == 0 || pass->facts->group->clock.asked_usec < member->ran_usec)
         return;
     member->is_new = false;
-    if (pass->pod->reads_generation && group->generation > 0 && group->phase != GROUP_STOPPING &&
-        member_takes_part(pass))
+    if (group->generation == 0 || group->phase == GROUP_STOPPING || !member_takes_part(pass))
+        return;
+    if (pass->pod->reads_generation || any_run_is_in_doubt(pass, member->since_usec + START_IS_DATED_USEC))
         member->behind_usec = member->ran_usec;
 }
 

@@ -50,7 +50,7 @@ static void add_exit(const Pass *pass, Exit *exit, GroupFailures *failures) {
         .notification = &exit->notification,
         .exit = exit,
         .container = exit->container,
-        .latest_usec = exit->latest_usec,
+        .latest_usec = MAX(exit->latest_usec, exit->died_usec),
         .counted_usec = exit->counted_usec,
         .run_usec = exit->container ? exit->run_usec : USEC_INFINITY,
         .can_restart = can_restart_group(pass, exit),

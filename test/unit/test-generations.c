@@ -299,6 +299,22 @@ START_TEST(a_member_that_is_still_starting_is_left_alone_and_keeps_its_seat) {
     ck_assert_int_eq(scene.history.restart.state, RESTART_IDLE);
 }
 
+START_TEST(a_first_run_that_is_seen_only_after_an_incident_is_restarted_if_it_began_within) {
+    remove_record("app-0");
+    scene.n_runs[0] = 0;
+    join_a_peer("Recovery=RestartGroup");
+    peer_edits(EDIT_OPEN, (GroupEdit){0});
+    usec_t within = scene.facts.now;
+    serve_for(SECONDS(2));
+    peer_edits(EDIT_SIT, (GroupEdit){0});
+    serve_for(SECONDS(2));
+
+    start("app");
+    scene.runtime.instances[0].started_usec = _i == 0 ? within : scene.facts.now;
+    serve_for(SECONDS(20));
+    ck_assert_uint_eq(server.group.group.generation, _i == 0 ? 2 : 1);
+}
+
 START_TEST(an_annotation_that_cannot_be_written_does_not_hold_the_group) {
     scene.pod->reads_generation = true;
     join_a_peer("Recovery=RestartGroup");
@@ -402,6 +418,7 @@ int main(void) {
     tcase_add_test(tests, a_group_that_waits_for_a_replacement_is_not_deleted_but_a_smaller_one_is);
     tcase_add_test(tests, a_peer_that_was_lost_before_it_ran_is_forgotten);
     tcase_add_test(tests, a_member_that_is_still_starting_is_left_alone_and_keeps_its_seat);
+    tcase_add_loop_test(tests, a_first_run_that_is_seen_only_after_an_incident_is_restarted_if_it_began_within, 0, 2);
     tcase_add_test(tests, an_annotation_that_cannot_be_written_does_not_hold_the_group);
     tcase_add_test(tests, a_requested_restart_takes_the_group_along);
     tcase_add_test(tests, a_member_that_is_kept_down_misses_no_deadline);

@@ -25,13 +25,6 @@ def uids(*groups):
     return sorted(member.uid for members in groups for member in members)
 
 
-def wait_replaced(job, members):
-    """Returns the new pods, once they are whole."""
-    __tracebackhide__ = True
-    wait_for(lambda: all(member.gone() for member in members), "all members to be deleted")
-    return job.wait_whole()
-
-
 def assert_restarted_instead(job, members, formations):
     before = identities(members)
     assert identities(job.wait_settled(formations)) == before
@@ -51,7 +44,7 @@ def test_one_kept_member_keeps_all_and_without_it_all_go(cluster):
     assert job.wait_settled(2) == members and not accepted(cluster)
 
     victim.kill()
-    wait_replaced(job, members)
+    job.wait_replaced(members)
     assert evicted(cluster) == uids(members)
 
 
@@ -67,11 +60,11 @@ def test_the_example_of_the_manual_restarts_four_times_and_then_deletes_all(clus
     assert generations(members) == {"4"}
 
     members[0].kill()
-    new = wait_replaced(job, members)
-    wait_at_rest(new)
-    assert evicted(cluster) == uids(members) and generations(new) == {None}
+    new = job.wait_replaced(members)
+    assert evicted(cluster) == uids(members) and len(generations(new)) == 1
+    formed = len(job.formations())
     new[0].kill()
-    assert job.wait_settled(7) == new and counted(cluster) == 1
+    assert job.wait_settled(formed + 1) == new and counted(cluster) == 1
 
 
 @pytest.mark.full
@@ -116,10 +109,11 @@ def test_a_limit_of_one_has_room_for_one_whole_group(cluster, limit, block):
     job = Group.launch(cluster, "job", size=6)
     old = job.wait_settled()
     old[0].kill()
-    new = wait_replaced(job, old)
+    new = job.wait_replaced(old)
 
+    formed = len(job.formations())
     new[0].kill()
-    assert_restarted_instead(job, new, 3)
+    assert_restarted_instead(job, new, formed + 1)
     assert journal(cluster, "ActionBlocked", PODMEND_REASON=block) and evicted(cluster) == uids(old)
 
 
@@ -136,7 +130,7 @@ def test_a_disruption_budget_with_room_for_one_keeps_all(cluster):
 
     budget.patch({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
     members[0].kill()
-    wait_replaced(job, members)
+    job.wait_replaced(members)
     assert evicted(cluster) == uids(members)
 
 
@@ -163,7 +157,7 @@ def test_a_delayed_deletion_is_dropped_if_the_group_recovers(cluster):
     doomed[0].kill()
 
     # This one was due later.
-    wait_replaced(spoiled, doomed)
+    spoiled.wait_replaced(doomed)
     assert cured.wait_settled(2) == kept and evicted(cluster) == uids(doomed)
 
 
@@ -227,5 +221,5 @@ def test_an_incident_in_a_record_of_format_1_still_counts(cluster):
 
     assert job.wait_settled(2) == members
     members[1].kill()
-    wait_replaced(job, members)
+    job.wait_replaced(members)
     assert evicted(cluster) == uids(members)

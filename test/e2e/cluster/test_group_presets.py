@@ -121,7 +121,6 @@ def test_a_leader_worker_set_is_restarted_twice_and_then_deleted(cluster, genera
         assert job.wait_settled(formation) == members
 
     members[2].kill()
-    wait_for(lambda: all(member.gone() for member in members), "all members to be deleted")
-    job.wait_settled(4)
+    job.wait_replaced(members)
     assert sorted(map(evicted_uid, accepted(cluster))) == sorted(member.uid for member in members)
     assert other.wait_settled() == bystanders and not journal(cluster, "ActionBlocked")

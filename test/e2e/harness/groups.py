@@ -106,6 +106,13 @@ class Group:
         assert self.whole() == pods and len(self.formations()) == formations, self
         return pods
 
+    def wait_replaced(self, old):
+        """Returns the new pods, once they are whole for good: those that start beside an old one are restarted."""
+        __tracebackhide__ = True
+        wait_for(lambda: all(member.gone() for member in old), "all members to be deleted")
+        wait_at_rest(self.wait_whole())
+        return self.wait_whole()
+
 
 def shows_latest_run(member):
     """Whether Pod.kill() would find its container: a pod's status lags behind a quick restart."""
