@@ -70,6 +70,17 @@ START_TEST(a_member_is_frozen_until_its_peer_is_down_or_a_brake_comes) {
     ck_assert(!scene.outcome.freeze);
 }
 
+START_TEST(a_brake_recalls_an_opening_that_has_not_been_written) {
+    join_a_peer("Recovery=RestartGroup");
+    shared_edit(shared_find(&server.copies, scene.policy.group),
+                &(Edit){EDIT_OPEN, scene.pod->ref.owner_uid, .group.seat.id = PEER,
+                        .lapses_usec = scene.facts.now + SECONDS(5)});
+    if (_i == 1)
+        shared_recall(&server.copies);
+    serve_for(SECONDS(1));
+    ck_assert_uint_eq(server.group.group.generation, _i == 0);
+}
+
 START_TEST(a_node_that_cannot_read_the_record_lets_its_member_go) {
     join_a_peer("Recovery=RestartGroup");
     finish("app", 1);
@@ -401,6 +412,7 @@ int main(void) {
 
     tcase_add_test(tests, an_oom_kill_that_is_survived_is_told_once);
     tcase_add_loop_test(tests, a_member_is_frozen_until_its_peer_is_down_or_a_brake_comes, 0, 5);
+    tcase_add_loop_test(tests, a_brake_recalls_an_opening_that_has_not_been_written, 0, 2);
     tcase_add_test(tests, a_node_that_cannot_read_the_record_lets_its_member_go);
     tcase_add_test(tests, the_group_goes_on_without_a_silent_member_and_says_so);
     tcase_add_test(tests, a_step_of_the_wall_clock_brings_no_second_restart);

@@ -79,9 +79,11 @@ def assert_generations_kept_apart(runs):
     assert len(places) == len(set(places)), "a rank trained in two runs of one generation"
 
 
-def assert_resumed(before, after):
+def assert_resumed(runs, after):
     """From the last checkpoint, which is at most ten steps old."""
-    last, first = before[0].steps[-1]["number"], {run.steps[0]["number"] for run in after}
+    before = [run for run in runs if run.steps and run.rank == 0 and run.generation < generation_of(after)]
+    last = max(before, key=lambda run: run.started).steps[-1]["number"]
+    first = {run.steps[0]["number"] for run in after}
     assert len(first) == 1 and max(1, last - 10) < min(first) <= last + 2, f"step {first} followed step {last}"
 
 
@@ -104,7 +106,7 @@ def test_a_training_job_goes_on_after_each_fault_and_no_step_mixes_generations(c
 
             assert_generations_kept_apart(job.runs())
             assert generation_of(runs) > generation_of(before)
-            assert_resumed(before, runs)
+            assert_resumed(job.runs(), runs)
             assert [rank for rank, pod in enumerate(pods) if pod.gone()] == (ranks[:1] if fault is delete_a_pod else [])
 
         assert job.wait_steps(age=SETTLED_AGE) == runs, "the job was restarted without a fault"
