@@ -27,7 +27,7 @@ foreach(source ${UNIT_TESTS})
 
   # A suite is the policy's if it includes policy/ or the scene, or nothing of the agent.
   file(STRINGS ${source} includes REGEX "^#include \"")
-  if(includes MATCHES "\"(policy/|test/unit/support/(scene|server))" OR NOT includes MATCHES "\"(agent|cri)/")
+  if(includes MATCHES "\"(policy/|test/unit/support/(scene|server|pool))" OR NOT includes MATCHES "\"(agent|cri)/")
     add_quick_test(${name} ${name})
   else()
     add_test(NAME ${name} COMMAND ${name})

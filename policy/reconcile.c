@@ -140,6 +140,7 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
 void policy_pod_gone(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
                      Outcome *outcome) {
     eviction_pod_gone(pod, history, limiter, limit, now, outcome);
+    save_logs_pod_gone(history, outcome);
     history->reported = (Reported){0};
     if (!pod->uid)
         return;

@@ -22,6 +22,7 @@ static void (*const step_starters[N_STEP_KINDS])(Operation *operation) = {
     [STEP_WIPE] = step_wipe,
     [STEP_THAW] = step_thaw,
     [STEP_STOP_SANDBOX] = step_stop_sandbox,
+    [STEP_CHECK_DEVICES] = step_check_devices,
     [STEP_SAVE_LOG] = step_save_log,
 };
 

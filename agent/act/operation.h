@@ -55,3 +55,4 @@ void step_save_log(Operation *operation);
 /* wipe-steps.c */
 void step_wipe(Operation *operation);
 void step_thaw(Operation *operation);
+void step_check_devices(Operation *operation);

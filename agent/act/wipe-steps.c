@@ -1,48 +1,79 @@
-/* The steps that freeze and thaw. */
+/* The steps of a recycle that touch the node itself. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "agent/act/operation.h"
 #include "agent/config/discover.h"
+#include "agent/wipe/devices.h"
 #include "agent/wipe/wipe.h"
 
 #define WIPE_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
+#define DEVICES_TIMEOUT_USEC (10 * USEC_PER_SEC)
+#define EXIT_REFUSED 2
+
+static int child_status(int r, int refusal, const Error *error) {
+    if (r >= 0)
+        return EXIT_SUCCESS;
+    (void)dprintf(STDOUT_FILENO, "%s", error->message);
+    return r == refusal ? EXIT_REFUSED : EXIT_FAILURE;
+}
 
 static int child_wipe(void *argument) {
     Subject subject = operation_subject(argument);
     Error error;
+    int r = wipe_pod(discover_kubelet_root(subject.config), subject.pod, subject.policy, subject.view, &error);
 
-    if (wipe_pod(discover_kubelet_root(subject.config), subject.pod, subject.policy, subject.view, &error) >= 0)
-        return EXIT_SUCCESS;
-    (void)dprintf(STDOUT_FILENO, "%s", error.message);
-    return EXIT_FAILURE;
+    return child_status(r, -EAGAIN, &error);
 }
 
-static void on_wiped(void *userdata, int status, const char *output) {
-    Operation *operation = userdata;
+static int child_check_devices(void *argument) {
+    Subject subject = operation_subject(argument);
+    Error error;
 
-    if (status == 0) {
+    return child_status(devices_check(subject.pod, subject.policy, subject.view, &error), -EPERM, &error);
+}
+
+static const char *subject_of(const Operation *operation) {
+    return operation->step.kind == STEP_WIPE ? "the wipe" : "the check of its devices";
+}
+
+static void on_child_done(void *userdata, int status, const char *output) {
+    Operation *operation = userdata;
+    _cleanup_free_ char *message = isempty(output) ? xasprintf("%s %s", subject_of(operation),
+                                                               status == -ETIMEDOUT ? "took too long" : "was cut short")
+                                                   : xstrdup(output);
+
+    if (status == EXIT_SUCCESS || status == EXIT_REFUSED)
         string_set(&operation->frozen_uid, NULL);
+    if (status == EXIT_SUCCESS)
         operation_finish(operation, STEP_DONE, NULL);
-        return;
+    else
+        operation_finish(operation, status == EXIT_REFUSED ? STEP_REFUSED : STEP_FAILED, message);
+}
+
+static void start_child(Operation *operation, int (*run)(void *argument), usec_t timeout_usec) {
+    int r = child_start(&operation->child, &(ChildJob){
+                                               .run = run,
+                                               .argument = operation,
+                                               .output_max = sizeof(Error),
+                                               .timeout_usec = timeout_usec,
+                                               .done = on_child_done,
+                                               .userdata = operation,
+                                           });
+    if (r < 0) {
+        _cleanup_free_ char *message = xasprintf("no process could be started for %s", subject_of(operation));
+
+        operation_finish(operation, STEP_FAILED, message);
     }
-    operation_finish(operation, STEP_FAILED,
-                     status == -ETIMEDOUT ? "the wipe took too long" : string_or(output, "the wipe was cut short"));
 }
 
 void step_wipe(Operation *operation) {
     operation->frozen_uid = xstrdup(operation_subject(operation).pod->ref.runtime_uid);
+    start_child(operation, child_wipe, WIPE_TIMEOUT_USEC);
+}
 
-    int r = child_start(&operation->child, &(ChildJob){
-                                               .run = child_wipe,
-                                               .argument = operation,
-                                               .output_max = sizeof(Error),
-                                               .timeout_usec = WIPE_TIMEOUT_USEC,
-                                               .done = on_wiped,
-                                               .userdata = operation,
-                                           });
-    if (r < 0)
-        operation_finish(operation, STEP_FAILED, "no process could be started for the wipe");
+void step_check_devices(Operation *operation) {
+    start_child(operation, child_check_devices, DEVICES_TIMEOUT_USEC);
 }
 
 void step_thaw(Operation *operation) {

@@ -213,3 +213,22 @@ int cgroup_write(const char *path, const char *attribute, const char *value) {
         return fd;
     return write(fd, value, strlen(value)) < 0 ? -errno : 0;
 }
+
+int cgroup_list_tree(const char *path, Strv *ret) {
+    strv_push(ret, path);
+    for (size_t i = 0; i < ret->n; i++) {
+        _cleanup_(strv_done) Strv names = {0};
+
+        int r = cgroup_children(ret->items[i], &names);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        if (ret->n + names.n > CGROUP_TREE_MAX)
+            return -E2BIG;
+
+        FOREACH(name, names.items, names.n) {
+            _cleanup_free_ char *child = xasprintf("%s/%s", ret->items[i], *name);
+            strv_push(ret, child);
+        }
+    }
+    return 0;
+}

@@ -4,6 +4,7 @@
 #include "basic/strv.h"
 
 #define CONTAINER_ID_LENGTH 64
+#define CGROUP_TREE_MAX 4096
 
 /* The ID of the container that a cgroup with this name holds; false for any other cgroup. */
 bool cgroup_name_to_id(const char *name, char id[static CONTAINER_ID_LENGTH + 1]);
@@ -19,6 +20,8 @@ char *cgroup_find_container(const char *pod_path, const char *id);
 
 /* The names of the cgroups right below one. */
 int cgroup_children(const char *path, Strv *ret);
+/* The paths of a cgroup and of all below it, parents first. It may be gone. */
+int cgroup_list_tree(const char *path, Strv *ret);
 /* The number after the key in an attribute made of "KEY NUMBER" lines or, for a NULL key, its one number. */
 int cgroup_read_number(const char *path, const char *attribute, const char *key, uint64_t *ret);
 /* The start of an attribute, as a string. */

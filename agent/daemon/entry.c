@@ -65,9 +65,18 @@ static void report_debug(Entry *entry, const Outcome *outcome) {
     entry->debug_hash = hash;
 }
 
+static void forget_logs(Entry *entry) {
+    labels_done(&entry->log_quotes);
+    events_forget_quotes(entry->manager->events, entry->driver.ref.uid);
+    /* Not in a child: once the ledger knows of the release, nothing would remove them after a crash. */
+    saved_logs_forget(SAVED_LOGS_DIR, &entry->driver.ref);
+}
+
 static void report_outcome(void *userdata, const Outcome *outcome) {
     Entry *entry = userdata;
 
+    if (outcome->forget_logs)
+        forget_logs(entry);
     FOREACH(notice, outcome->notices, outcome->n_notices) {
         report_notice(entry, notice, NULL);
         if (notice->event == EVENT_AFFINITY_DRIFT || notice->event == EVENT_AFFINITY_RESTORED)
@@ -100,18 +109,9 @@ static bool can_be_judged(const Entry *entry) {
     return entry->driver.pod && manager->node && runtime_check_has_passed(manager->runtime_check);
 }
 
-static void forget_logs(Entry *entry) {
-    labels_done(&entry->log_quotes);
-    events_forget_quotes(entry->manager->events, entry->driver.ref.uid);
-    /* Not in a child: once the ledger knows of the release, nothing would remove them after a crash. */
-    saved_logs_forget(SAVED_LOGS_DIR, &entry->driver.ref);
-}
-
 static void on_reconciled(void *userdata, Outcome *outcome) {
     Entry *entry = userdata;
 
-    if (outcome->forget_logs)
-        forget_logs(entry);
     report_ooms(entry, outcome);
     report_outcome(entry, outcome);
     wake_at(entry, status_write(entry->manager->api, &entry->status_writer, entry->driver.pod, &outcome->patch,

@@ -19,7 +19,8 @@ static const bool can_occur[N_ACTIONS][N_CAUSES] = {
                         [CAUSE_MEMORY] = true,
                         [CAUSE_GROUP] = true,
                         [CAUSE_REQUEST] = true,
-                        [CAUSE_RELEASE] = true},
+                        [CAUSE_RELEASE] = true,
+                        [CAUSE_RELEASING_EXIT] = true},
     [ACTION_DELETE] = {[CAUSE_FAILURE] = true,
                        [CAUSE_OOM] = true,
                        [CAUSE_FAILURE_LIMIT] = true,
@@ -27,7 +28,8 @@ static const bool can_occur[N_ACTIONS][N_CAUSES] = {
                        [CAUSE_UNREADY_DEADLINE] = true,
                        [CAUSE_DRIFT] = true,
                        [CAUSE_GROUP] = true,
-                       [CAUSE_RELEASE] = true},
+                       [CAUSE_RELEASE] = true,
+                       [CAUSE_RELEASING_EXIT] = true},
 };
 
 static void add_family(char **text, const char *name, const char *type, const char *help) {

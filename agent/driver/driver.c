@@ -119,7 +119,7 @@ void pod_driver_note_gone(PodDriver *driver) {
     policy_member_gone(&driver->ref, &driver->history, driver->view, driver->node->limiter, now(driver));
     policy_pod_gone(&driver->ref, &driver->history, driver->node->limiter,
                     handlers->node_facts(driver->userdata).delete_limit, now(driver), &outcome);
-    if (outcome.n_notices == 0)
+    if (outcome.n_notices == 0 && !outcome.forget_logs)
         return;
     handlers->report(driver->userdata, &outcome);
     handlers->save(driver->userdata);

@@ -47,6 +47,12 @@ static void decode_containers(const cJSON *containers, Pod *pod) {
     }
 }
 
+void volume_decode_doubts(const cJSON *volume, Pod *pod) {
+    JSON_FOREACH(source, json_get(volume, "projected.sources"))
+        if (json_get(source, "serviceAccountToken"))
+            add_doubt(pod, "serviceAccountToken");
+}
+
 void pod_decode_doubts(const cJSON *spec, Pod *pod) {
     static const char *const host_namespaces[] = {"hostNetwork", "hostPID", "hostIPC"};
 
@@ -57,6 +63,9 @@ void pod_decode_doubts(const cJSON *spec, Pod *pod) {
     decode_containers(json_get(spec, "containers"), pod);
     if (json_first(json_get(spec, "resourceClaims")))
         add_doubt(pod, "resourceClaims");
+    /* The kubelet would make no new sandbox, whatever the containers' own policies say. */
+    if (!streq(string_or(json_string(spec, "restartPolicy"), "Always"), "Always"))
+        pod->final_doubt = "a restartPolicy other than Always";
     if (json_first(json_get(spec, "ephemeralContainers")))
         pod->final_doubt = "an ephemeral container";
 }

@@ -5,3 +5,5 @@
 #include "policy/model/pod.h"
 
 void pod_decode_doubts(const cJSON *spec, Pod *pod);
+/* For a volume that is mounted. */
+void volume_decode_doubts(const cJSON *volume, Pod *pod);

@@ -250,6 +250,9 @@ static int decode_volumes(const cJSON *spec, Pod *pod, Error *error) {
         JSON_FOREACH(source, json_get(json, "projected.sources"))
             pod->reads_generation |= volume_shows_generation(source);
 
+        if (labels_get(&mounts, name))
+            volume_decode_doubts(json, pod);
+
         VolumeKind kind = volume_kind(json, labels_get(&mounts, name));
         *APPEND(pod->volumes, pod->n_volumes) = (Volume){
             .name = xstrdup(name),

@@ -174,12 +174,12 @@ static const char *container_id(const cJSON *json, const char *path) {
     return separator && separator[3] ? separator + 3 : NULL;
 }
 
-/* With these reasons the message is the kubelet's or the runtime's. */
-static bool has_own_message(const cJSON *terminated) {
-    const char *reason = json_string(terminated, "reason");
+static bool has_own_text(const cJSON *terminated) {
+    static const char *const not_its_own[] = {"ContainerStatusUnknown", "StartError", "RestartingAllContainers"};
+    const char *message = json_string(terminated, "message");
 
-    return !isempty(json_string(terminated, "message")) && !streq(reason, "ContainerStatusUnknown") &&
-           !streq(reason, "StartError");
+    return !isempty(message) && !streq(message, MESSAGE_OF_RECYCLE) &&
+           string_index(not_its_own, ELEMENTSOF(not_its_own), json_string(terminated, "reason")) < 0;
 }
 
 /* CRI-O's message where the OCI runtime has refused the container. The same reason also comes with the time-outs of a
@@ -211,7 +211,8 @@ static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
             container->started = json_true(status, "started");
             container->running = json_get(status, "state.running");
             container->ready = json_true(status, "ready");
-            container->has_last_message = has_own_message(json_get(status, "lastState.terminated"));
+            container->shows_own_text = has_own_text(json_get(status, "lastState.terminated")) ||
+                                        has_own_text(json_get(status, "state.terminated"));
         }
 }
 

@@ -2,7 +2,6 @@
 
 #include "agent/base/cgroup.h"
 
-#define CGROUPS_MAX 4096
 #define SANDBOXED ", as under a sandboxed runtime"
 
 /* These two return 1 or 0, or a negative errno. A cgroup that has gone is empty. */
@@ -23,24 +22,10 @@ static int is_populated(const char *path) {
     if (cgroup_read_number(path, "cgroup.events", "populated", &populated) == 0)
         return populated != 0;
 
-    strv_push(&paths, path);
-    for (size_t i = 0; i < paths.n; i++) {
-        _cleanup_(strv_done) Strv names = {0};
-
-        int r = has_members(paths.items[i]);
-        if (r == 0)
-            r = cgroup_children(paths.items[i], &names);
-        if (r != 0 && r != -ENOENT)
-            return r;
-        if (paths.n + names.n > CGROUPS_MAX)
-            return -E2BIG;
-
-        FOREACH(name, names.items, names.n) {
-            _cleanup_free_ char *child = xasprintf("%s/%s", paths.items[i], *name);
-            strv_push(&paths, child);
-        }
-    }
-    return 0;
+    int r = cgroup_list_tree(path, &paths);
+    for (size_t i = 0; r == 0 && i < paths.n; i++)
+        r = has_members(paths.items[i]);
+    return r;
 }
 
 /* Only the containers and the sandbox are killed. CRI-O's monitors are no tenant's, and end with their containers. */
@@ -85,10 +70,10 @@ int enclosure_check(const char *path, const RuntimeView *view, Error *error) {
 
         _cleanup_free_ char *own = cgroup_find_container(path, instance->id);
         if (!own)
-            return error_set(error, -ESRCH, "container %s has no cgroup within the pod's", instance->name);
+            return error_set(error, -EAGAIN, "container %s has no cgroup within the pod's", instance->name);
         /* One empty cgroup proves nothing: its container may have exited a moment ago. */
         if (!has_processes)
-            return error_set(error, -ESRCH, "container %s runs, but the pod's cgroup has no process" SANDBOXED,
+            return error_set(error, -EAGAIN, "container %s runs, but the pod's cgroup has no process" SANDBOXED,
                              instance->name);
     }
     return 0;

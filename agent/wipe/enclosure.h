@@ -4,5 +4,6 @@
 
 #include "policy/config/policy.h"
 
-/* Takes the path of the pod's cgroup, which must be frozen. The error says what is out of reach. */
+/* Takes the path of the pod's cgroup, which must be frozen. The error says what is out of reach. It is -EAGAIN
+ * where a container may only have ended since the view was read. */
 int enclosure_check(const char *path, const RuntimeView *view, Error *error);

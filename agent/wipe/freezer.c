@@ -10,7 +10,6 @@
 #include "basic/text.h"
 
 #define FREEZE_TIMEOUT_USEC (10 * USEC_PER_SEC)
-#define CGROUPS_MAX 4096
 
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -99,7 +98,7 @@ static int push_children(const char *path, bool only_containers, Strv *paths) {
             _cleanup_free_ char *child = xasprintf("%s/%s", path, *name);
             strv_push(paths, child);
         }
-    return paths->n > CGROUPS_MAX ? -E2BIG : r;
+    return paths->n > CGROUP_TREE_MAX ? -E2BIG : r;
 }
 
 int freezer_kill_containers(const char *path, Error *error) {

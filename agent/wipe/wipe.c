@@ -1,5 +1,5 @@
 /* The pod stays frozen from before the first file goes until each of its processes has a SIGKILL pending. So no tenant
- * code runs after the wipe, and the kubelet, which sees no exit until then, starts nothing during it. */
+ * code runs after the wipe. */
 #include "agent/wipe/wipe.h"
 
 #include <fcntl.h>
@@ -12,6 +12,7 @@
 #include "agent/base/file.h"
 #include "agent/wipe/enclosure.h"
 #include "agent/wipe/freezer.h"
+#include "agent/wipe/pod-files.h"
 #include "agent/wipe/tree.h"
 #include "policy/model/names.h"
 
@@ -73,17 +74,6 @@ static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error
     return r == 0 && volume->kind == VOLUME_EMPTY_DIR ? sync_directory(fd, error) : r;
 }
 
-/* The kubelet copies them into the pod's status when the containers exit. */
-static int wipe_termination_messages(int pod_fd, Error *error) {
-    _cleanup_close_ int fd = openat(pod_fd, "containers", FOLDER_FLAGS | O_NOFOLLOW);
-
-    if (fd < 0)
-        return errno == ENOENT ? 0 : error_set(error, -EIO, "cannot open their directory: %m");
-
-    int r = tree_empty(fd, error);
-    return r < 0 ? r : sync_directory(fd, error);
-}
-
 static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *policy, Error *error) {
     _cleanup_free_ char *path = xasprintf("%s/pods/%s", kubelet_root, pod->ref.runtime_uid);
     _cleanup_close_ int pod_fd = open(path, FOLDER_FLAGS);
@@ -101,14 +91,7 @@ static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *po
             return error_set(error, r, "volume %s: %s", volume->name, error->message);
     }
 
-    int r = wipe_termination_messages(pod_fd, error);
-    if (r < 0)
-        return error_set(error, r, "termination messages: %s", error->message);
-
-    /* The containers' /etc/hosts. The kubelet writes it anew, but into the same file, whose attributes would stay. */
-    if (unlinkat(pod_fd, "etc-hosts", 0) < 0 && errno != ENOENT)
-        return error_set(error, -EIO, "cannot remove %s/etc-hosts: %m", path);
-    return sync_directory(pod_fd, error);
+    return pod_files_replace(path, error);
 }
 
 static int wipe_frozen(const char *cgroup, const char *kubelet_root, const Pod *pod, const Policy *policy,
@@ -142,8 +125,12 @@ int wipe_pod(const char *kubelet_root, const Pod *pod, const Policy *policy, con
     int r = freezer_freeze(cgroup, error);
     if (r == 0)
         r = enclosure_check(cgroup, view, error);
-    if (r == 0)
-        r = wipe_frozen(cgroup, kubelet_root, pod, policy, error);
+    if (r == -EAGAIN) {
+        int thawed = freezer_thaw(cgroup, error);
+        return thawed < 0 ? thawed : r;
+    }
+    if (r == 0 && wipe_frozen(cgroup, kubelet_root, pod, policy, error) < 0)
+        r = -EIO;
 
     int ended = kill_and_thaw(cgroup, r < 0 ? &second : error);
     return r < 0 ? r : ended;

@@ -170,7 +170,7 @@ void barrier_end_pass(Pass *pass, const Decision *decision) {
         member->frozen_usec = 0;
     else if (member->frozen_usec == 0)
         member->frozen_usec = pass->now;
-    if (!group || pod_is_ending(pass) || is_braked(pass))
+    if (!group || pod_is_ending(pass) || member_sits_out(pass) || is_braked(pass))
         return;
 
     want_number(pass, group);

@@ -247,8 +247,11 @@ void incident_end_pass(Pass *pass, const Decision *decision) {
         return;
     settle_charges(pass, group);
     if (!member_takes_part(pass)) {
+        Edit edit = edit_of(pass, EDIT_QUIT);
+
+        edit.group.is_released = recycle_is_ending_tenancy(&pass->history->recycle);
         if (member_seat(pass))
-            pass_edit(pass, record_of(pass), edit_of(pass, EDIT_QUIT));
+            pass_edit(pass, record_of(pass), edit);
         return;
     }
 

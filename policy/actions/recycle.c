@@ -3,19 +3,24 @@
 
 #include "basic/timespan.h"
 #include "policy/actions/backoff.h"
+#include "policy/actions/renewal.h"
 #include "policy/actions/restart.h"
+#include "policy/actions/save-logs.h"
+#include "policy/actions/tenancy.h"
 #include "policy/observe/health.h"
-#include "policy/observe/oom.h"
 #include "policy/observe/runs.h"
 #include "policy/pass/progress.h"
 #include "policy/triggers/doubts.h"
 #include "policy/triggers/release.h"
-#include "policy/triggers/requests.h"
 
 #define RECYCLE_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
 /* For the kubelet to drop a termination message from the status, once the run's record is gone. */
 #define MESSAGE_PATIENCE_USEC (30 * USEC_PER_SEC)
-#define DOUBT_TERMINATION_MESSAGE "terminationMessage"
+/* containerd often fails the first stop of a sandbox whose containers are just dying. */
+#define REPORTED_FAILURE 3
+#define TRIES_MAX 8
+#define RETRY_FIRST_USEC (250 * USEC_PER_MSEC)
+#define RETRY_MAX_USEC (8 * USEC_PER_SEC)
 
 static void recycle_set_state(Pass *pass, RecycleState state) {
     Recycle *recycle = &pass->history->recycle;
@@ -44,17 +49,56 @@ static void note_doubt(Pass *pass, const char *token, Cause cause, const char *o
     pass_wake_at(pass, pass->now + 1); /* the deletion is decided in a pass of its own */
 }
 
+/* The kubelet creates, starts and stops containers at any moment, so what a try has found may not last. Returns whether
+ * another follows. */
+static bool try_again(Pass *pass, const char *why) {
+    Upsets *upsets = &pass->history->upsets;
+    uint64_t n = pass->now < upsets->retry_usec + RECYCLE_TIMEOUT_USEC ? upsets->n : 0;
+
+    *upsets = (Upsets){0};
+    if (n + 1 >= TRIES_MAX)
+        return false;
+    pass_debug(pass, "Trying the recycle again: %s.", why);
+    *upsets = (Upsets){n + 1, pass->now + usec_doubled(RETRY_FIRST_USEC, n, RETRY_MAX_USEC)};
+    pass_wake_at(pass, upsets->retry_usec);
+    return true;
+}
+
+/* What the recycle has killed did not fail, even if its end is yet to be seen. */
+static void recycle_abandon(Pass *pass) {
+    const Recycle *recycle = &pass->history->recycle;
+
+    runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
+    if (recycle_may_be_frozen(recycle) && pass->history->sandbox.id)
+        runs_expect_sandbox_stop(pass, pass->history->sandbox.id, STOP_PODMEND);
+    recycle_set_state(pass, RECYCLE_IDLE);
+}
+
 static void recycle_give_up(Pass *pass, const char *why) {
     const Recycle *recycle = &pass->history->recycle;
 
     notice_set_action(outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "The pod could not be recycled: %s.", why),
                       ACTION_RESTART, recycle_cause(recycle), recycle->origin);
     note_doubt(pass, recycle->token, recycle->cause, recycle->origin, why);
-    /* What the recycle has killed did not fail, even if its end is yet to be seen. */
-    runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
-    if (recycle_may_be_frozen(recycle) && pass->history->sandbox.id)
-        runs_expect_sandbox_stop(pass, pass->history->sandbox.id, STOP_PODMEND);
-    recycle_set_state(pass, RECYCLE_IDLE);
+    pass->history->upsets = (Upsets){0};
+    recycle_abandon(pass);
+}
+
+/* A release stays pending by itself, and its tenant is gone. A rule may no longer ask for the next try, and the pod is
+ * half wiped. */
+static void start_over(Pass *pass, const Instance *intruder) {
+    const Recycle *recycle = &pass->history->recycle;
+    _cleanup_free_ char *why = xasprintf("container %s started in the old sandbox", intruder->name);
+
+    if (!try_again(pass, why)) {
+        recycle_give_up(pass, why);
+        return;
+    }
+    if (recycle->token)
+        tenancy_settle(pass);
+    else
+        note_doubt(pass, NULL, recycle->cause, recycle->origin, why);
+    recycle_abandon(pass);
 }
 
 static const char *token_of(const Pass *pass, const Candidate *candidate) {
@@ -62,9 +106,14 @@ static const char *token_of(const Pass *pass, const Candidate *candidate) {
 }
 
 usec_t recycle_prepare(Pass *pass, const Candidate *candidate) {
+    usec_t overdue = pass->history->no_sandbox_usec + RECYCLE_TIMEOUT_USEC;
+
     if (pass->runtime->sandbox_id)
-        return USEC_INFINITY;
-    note_doubt(pass, token_of(pass, candidate), candidate->cause, candidate->origin, "it has no running sandbox");
+        return cause_has(candidate->cause, CAUSE_ENDS_TENANCY) || save_logs_of_pod(pass) ? USEC_INFINITY : 0;
+    pass_debug(pass, "Waiting for the kubelet to make a sandbox.");
+    pass_wake_at(pass, overdue);
+    if (pass->now >= overdue)
+        note_doubt(pass, token_of(pass, candidate), candidate->cause, candidate->origin, "it has no running sandbox");
     return 0;
 }
 
@@ -121,108 +170,14 @@ void recycle_withdraw(Pass *pass) {
         recycle_set_state(pass, RECYCLE_IDLE);
 }
 
-static bool in_old_sandbox(const Pass *pass, const Instance *instance) {
-    return streq(instance->sandbox_id, pass->history->recycle.sandbox_id);
-}
-
-static bool is_last_tenants(const Pass *pass, const Instance *instance) {
-    return strv_contains(&pass->history->recycle.runs, instance->id);
-}
-
-/* One that started in the old sandbox could have carried data from its /dev/shm into a wiped volume. */
-static const Instance *find_intruder(const Pass *pass) {
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances)
-        if (in_old_sandbox(pass, instance) && !is_last_tenants(pass, instance) &&
-            (instance->state == INSTANCE_RUNNING || instance->ran))
-            return instance;
-    return NULL;
-}
-
-/* Whether the old sandbox is at rest and has left nothing for the kubelet to back off from. */
-static bool clear_old_sandbox(Pass *pass) {
-    bool cleared = !streq(pass->runtime->sandbox_id, pass->history->recycle.sandbox_id);
-
-    FOREACH(instance, pass->runtime->instances, pass->runtime->n_instances) {
-        const Container *container = pod_container(pass->pod, instance->name);
-
-        if (streq(instance->sandbox_id, pass->runtime->sandbox_id) && !in_old_sandbox(pass, instance))
-            continue;
-        if (instance->state == INSTANCE_RUNNING)
-            cleared = false;
-        else if (instance->state == INSTANCE_EXITED && container && container->restart_policy == RESTART_ALWAYS &&
-                 (in_old_sandbox(pass, instance) || is_last_tenants(pass, instance))) {
-            backoff_remove_record(pass, instance);
-            cleared = false;
-        }
-    }
-    return cleared;
-}
-
-/* Whether each container has run in the new sandbox: the init containers to their end. */
-static bool all_started_anew(const Pass *pass) {
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const Instance *newest = runtime_view_newest(pass->runtime, container->name);
-
-        if (!newest || !streq(newest->sandbox_id, pass->runtime->sandbox_id))
-            return false;
-        if (container->kind == CONTAINER_INIT && (newest->state != INSTANCE_EXITED || newest->exit_code != 0))
-            return false;
-    }
-    return true;
-}
-
-/* A container whose status shows the termination message of a run from before the recycle, or NULL. */
-static const Container *find_old_message(const Pass *pass) {
-    if (strv_glob(&pass->policy->accept_doubts, DOUBT_TERMINATION_MESSAGE))
-        return NULL;
-
-    FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
-        const Instance *run = runtime_view_find(pass->runtime, container->exited_id);
-        bool is_new = run && streq(run->sandbox_id, pass->runtime->sandbox_id);
-
-        if (container->kind != CONTAINER_INIT && container->has_last_message && !is_new)
-            return container;
-    }
-    return NULL;
-}
-
 /* The spec and the policy can change during a recycle, so this is asked up to the answer. */
 static char *find_doubt(const Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
-    const Instance *intruder = find_intruder(pass);
 
-    if (intruder)
-        return xasprintf("container %s started in the old sandbox", intruder->name);
     FOREACH(volume, pass->pod->volumes, pass->pod->n_volumes)
         if (strv_contains(&recycle->kept, volume->name) && !strv_contains(&pass->policy->keep_volumes, volume->name))
             return xasprintf("volume %s was kept, and is no longer in KeepVolumes=", volume->name);
     return pod_spec_doubt(pass->pod, pass->policy);
-}
-
-/* A later recycle has cleaned what a rule's had left half wiped. */
-static void forget_doubt_of_rule(History *history) {
-    Doubt *doubt = &history->doubt;
-
-    if (!doubt->origin)
-        return;
-    doubt->cause = CAUSE_NONE;
-    string_set(&doubt->origin, NULL);
-    string_set(&doubt->rule_why, NULL);
-    history->revision++;
-}
-
-/* Nothing that came before the answer may lead to an action after it. */
-static void end_tenancy(Pass *pass) {
-    History *history = pass->history;
-
-    if (exits_count_failures(&history->exits) > 0 || history->ooms.n > 0 || history->health.overdue != CAUSE_NONE)
-        history->revision++;
-    exits_forgive(&history->exits);
-    forget_doubt_of_rule(history);
-    ooms_forgive(history);
-    health_forgive_deadlines(pass);
-    restart_forgive(history);
-    requests_settle_restart(pass);
 }
 
 /* A rule's recycle has no token to answer. It began with the condition False, so True shows that it is done. */
@@ -239,7 +194,7 @@ static void answer_cleaned(Pass *pass) {
     StatusPatch *patch = &pass->outcome->patch;
     const char *token = pass->history->recycle.token;
 
-    end_tenancy(pass);
+    tenancy_settle(pass);
     if (token)
         release_answer(pass, token, RELEASE_CLEANED);
     else if (pass_is_recorded(pass))
@@ -272,6 +227,7 @@ static void recycle_finish(Pass *pass) {
         notice_set_action(outcome_notice(pass->outcome, EVENT_RECYCLED,
                                          "Recycled the pod: new processes, a new sandbox and empty volumes."),
                           ACTION_RESTART, recycle_cause(recycle), recycle->origin);
+    pass->history->upsets = (Upsets){0};
     health_forgive_downtime(pass);
     runs_expect_sandbox_stop(pass, recycle->sandbox_id, STOP_PODMEND);
     /* Only the condition shows that a rule's recycle is done, so its end must be on disk before the next one begins. */
@@ -284,14 +240,16 @@ static void recycle_finish(Pass *pass) {
 static void advance_returned(Pass *pass) {
     const History *history = pass->history;
     const char *token = release_token_shown(pass);
-    const Container *with_message = find_old_message(pass);
+    const Container *with_message = renewal_find_old_message(pass);
 
     /* A release that has come meanwhile has a recycle of its own, and the pod is not reusable before that. */
     if (history->recycle.token ? token && !streq(token, history->recycle.token) : release_is_pending(pass)) {
         if (!history->recycle.token)
-            end_tenancy(pass);
+            tenancy_settle(pass);
         recycle_finish(pass);
-    } else if (with_message)
+    } else if (!history->recycle.devices_are_checked && !pod_may_have_any_device(pass->pod, pass->policy))
+        pass_step(pass, STEP_CHECK_DEVICES, history->recycle.sandbox_id);
+    else if (with_message)
         await_end_of_message(pass, with_message);
     else if (history->eviction.state != EVICTION_IDLE)
         pass_debug(pass, "Waiting until an earlier eviction can no longer take effect.");
@@ -302,7 +260,9 @@ static void advance_returned(Pass *pass) {
 static void advance_starting(Pass *pass, bool back) {
     size_t n_steps = pass->outcome->n_steps;
 
-    if (!clear_old_sandbox(pass) || !all_started_anew(pass)) {
+    if (pass->history->recycle.stopped_usec == 0)
+        pass->history->recycle.stopped_usec = pass->now;
+    if (!renewal_clear_records(pass) || !renewal_all_have_started(pass)) {
         if (pass->outcome->n_steps == n_steps)
             backoff_nudge_kubelet(pass, &pass->history->recycle.nudges);
     } else if (back)
@@ -317,8 +277,9 @@ static void advance_wiped(Pass *pass) {
     usec_t timeout = deadline == USEC_INFINITY ? RECYCLE_TIMEOUT_USEC : deadline;
     usec_t overdue = usec_add(MAX(recycle->began_usec, recycle->sent_usec), timeout);
     _cleanup_free_ char *doubt = find_doubt(pass);
+    const Instance *intruder = renewal_find_intruder(pass);
     /* A pod that came back while the agent was away is not late: only the clearing up is left. */
-    bool back = all_started_anew(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) &&
+    bool back = renewal_all_have_started(pass) && !streq(pass->runtime->sandbox_id, recycle->sandbox_id) &&
                 pod_containers_ready(pass) && !exits_first_open(&pass->history->exits);
 
     if (!back)
@@ -328,6 +289,8 @@ static void advance_wiped(Pass *pass) {
         recycle_finish(pass);
     else if (doubt)
         recycle_give_up(pass, doubt);
+    else if (intruder)
+        start_over(pass, intruder);
     else if (!back && pass->now >= overdue && !pass->facts->node.blind) {
         _cleanup_free_ char *why = xasprintf("it was not ready again within %s", FORMAT_SPAN(timeout));
         recycle_give_up(pass, why);
@@ -340,12 +303,41 @@ static void advance_wiped(Pass *pass) {
 void recycle_advance(Pass *pass) {
     const Recycle *recycle = &pass->history->recycle;
 
+    if (pass->runtime->sandbox_id || pass->facts->node.blind)
+        pass->history->no_sandbox_usec = 0;
+    if (!pass->runtime->sandbox_id && pass->history->no_sandbox_usec == 0)
+        pass->history->no_sandbox_usec = pass->now;
+
     if (recycle->state == RECYCLE_WIPING)
         advance_wiping(pass);
     else if (recycle->state == RECYCLE_THAWING)
         pass_step(pass, STEP_THAW, recycle->sandbox_id);
     else if (recycle->state >= RECYCLE_STOPPING_SANDBOX)
         advance_wiped(pass);
+}
+
+static void wipe_finished(Pass *pass, StepResult result, const char *message) {
+    if (result == STEP_DROPPED || (result == STEP_REFUSED && try_again(pass, message))) {
+        recycle_set_state(pass, RECYCLE_IDLE);
+        return;
+    }
+
+    restart_give_way(pass);
+    if (result != STEP_DONE) {
+        recycle_give_up(pass, message);
+        return;
+    }
+    tenancy_note_wipe(pass);
+    recycle_set_state(pass, RECYCLE_STOPPING_SANDBOX);
+}
+
+/* It is the new containers that are asked, since a tenant can remove a device's file. */
+static void devices_checked(Pass *pass, StepResult result, const char *message) {
+    Recycle *recycle = &pass->history->recycle;
+
+    recycle->devices_are_checked = result == STEP_DONE;
+    if (result == STEP_REFUSED || (result == STEP_FAILED && ++recycle->n_failed_checks >= TRIES_MAX))
+        recycle_give_up(pass, message);
 }
 
 void recycle_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {
@@ -356,21 +348,15 @@ void recycle_step_finished(Pass *pass, const Step *step, StepResult result, cons
         (step->kind != STEP_REMOVE || !strv_contains(&recycle->runs, step->id)))
         return;
 
-    if (step->kind == STEP_WIPE && result != STEP_DROPPED)
-        restart_give_way(pass);
-
-    if (step->kind == STEP_WIPE && result == STEP_DONE)
-        recycle_set_state(pass, RECYCLE_STOPPING_SANDBOX);
-    else if (step->kind == STEP_WIPE && result == STEP_DROPPED)
-        recycle_set_state(pass, RECYCLE_IDLE);
-    else if (step->kind == STEP_WIPE)
-        recycle_give_up(pass, message);
+    if (step->kind == STEP_WIPE)
+        wipe_finished(pass, result, message);
+    else if (step->kind == STEP_CHECK_DEVICES)
+        devices_checked(pass, result, message);
     else if (step->kind == STEP_THAW && result == STEP_DONE)
         recycle_give_up(pass, "the wipe was interrupted");
     else if (step->kind == STEP_STOP_SANDBOX && result == STEP_DONE && recycle->state == RECYCLE_STOPPING_SANDBOX)
         recycle_set_state(pass, RECYCLE_STARTING);
-    else if (result == STEP_FAILED && !recycle->failure_reported) {
-        recycle->failure_reported = true;
+    else if (result == STEP_FAILED && ++recycle->n_failed_steps == REPORTED_FAILURE) {
         notice_set_action(
             outcome_notice(pass->outcome, EVENT_ACTION_FAILED, "A step of the recycle failed: %s", message),
             ACTION_RESTART, recycle_cause(recycle), recycle->origin);

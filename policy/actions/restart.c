@@ -125,12 +125,8 @@ static void count_restart(Pass *pass) {
     RestartSpacing *spacing = &pass->history->spacing;
 
     if (cause_has(restart->cause, CAUSE_SPACES_RESTARTS) ||
-        (cause_has(restart->cause, CAUSE_IS_PLANNED) && !restart_is_excused(restart))) {
-        bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= restart->began_usec;
-
-        spacing->streak = quiet ? 0 : spacing->streak + 1;
-        spacing->last_usec = restart->began_usec;
-    }
+        (cause_has(restart->cause, CAUSE_IS_PLANNED) && !restart_is_excused(restart)))
+        restart_spacing_count(spacing, restart->began_usec);
     if (cause_has(restart->cause, CAUSE_CUTS_BACKOFF) && !pass->history->health.was_healthy)
         spacing->n_hurried++;
 }
@@ -342,10 +338,6 @@ void restart_give_way(Pass *pass) {
     if (restart->token)
         requests_note_restarted(pass, restart->token);
     restart_set_state(pass, RESTART_IDLE);
-}
-
-void restart_forgive(History *history) {
-    history->spacing = (RestartSpacing){0};
 }
 
 void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message) {

@@ -13,6 +13,4 @@ void restart_withdraw(Pass *pass);
 void restart_advance(Pass *pass);
 /* A wipe has killed the containers, so the restart has nothing left to do. */
 void restart_give_way(Pass *pass);
-/* The restarts so far no longer space the next one. */
-void restart_forgive(History *history);
 void restart_step_finished(Pass *pass, const Step *step, StepResult result, const char *message);

@@ -1,6 +1,8 @@
 /* The logs that are saved before an action destroys them, and those that must not be. */
 #include "policy/actions/save-logs.h"
 
+#include "policy/pass/progress.h"
+#include "policy/triggers/cleaning.h"
 #include "policy/triggers/release.h"
 
 /* An action waits no longer than this for a log, whatever the disk does. */
@@ -8,20 +10,29 @@
 /* The log of a container that still runs goes on growing while an eviction is refused. */
 #define RUNNING_LOG_FRESH_USEC USEC_PER_MINUTE
 
+static bool policy_may_release(const Policy *policy) {
+    FOREACH(section, policy->rules, policy->n_rules)
+        if ((*section)->rule.action == RULE_RELEASE)
+            return true;
+    return policy->allows_release;
+}
+
 static void observe_tenancy(Pass *pass) {
     SavedLogs *saved_logs = &pass->history->saved_logs;
     const char *token = release_token_shown(pass);
-    bool is_open = release_is_pending(pass) || release_is_refused(pass);
-    uint64_t hash = is_open ? string_hash(token) : 0;
+    bool by_token = release_is_pending(pass) || release_is_refused(pass);
+    bool is_open = by_token || cleaning_exit_has_released(pass);
+    uint64_t hash = is_open ? string_hash(by_token ? token : "an exit") : 0;
     bool was_missed = token && saved_logs->released_usec == 0 && !streq(token, pass->history->requests.release_exempt);
 
     if ((is_open && hash != saved_logs->open_token_hash) || was_missed) {
         saved_logs->released_usec = pass->now;
         pass->outcome->forget_logs = true;
     }
-    if (pass->history->recycle.state == RECYCLE_WIPING)
+    if (recycle_is_ending_tenancy(&pass->history->recycle) && recycle_may_be_frozen(&pass->history->recycle))
         saved_logs->released_usec = pass->now;
     saved_logs->open_token_hash = hash;
+    saved_logs->may_be_released = policy_may_release(pass->policy) && !pod_is_ending(pass);
 }
 
 void save_logs_observe(Pass *pass) {
@@ -33,6 +44,11 @@ void save_logs_observe(Pass *pass) {
             free(saved_logs->logs[i].id);
             REMOVE(saved_logs->logs, saved_logs->n_logs, &saved_logs->logs[i]);
         }
+}
+
+void save_logs_pod_gone(History *history, Outcome *outcome) {
+    outcome->forget_logs = history->saved_logs.may_be_released && !history->deletion.accepted;
+    history->saved_logs.may_be_released = false;
 }
 
 static SavedLog *find_log(const SavedLogs *saved_logs, const char *id) {

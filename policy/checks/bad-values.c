@@ -12,7 +12,7 @@ static bool cleans(const Policy *policy, const Candidate *candidate) {
     if (candidate->cause == CAUSE_RELEASE)
         return policy->on_release == ON_RELEASE_RESTART;
     FOREACH(section, policy->rules, policy->n_rules)
-        if ((*section)->rule.action == RULE_RECYCLE && streq(candidate->origin, (*section)->origin))
+        if (rule_action_cleans((*section)->rule.action) && streq(candidate->origin, (*section)->origin))
             return true;
     return candidate->method == METHOD_RECYCLE;
 }

@@ -39,9 +39,10 @@ CheckResult check_keep_annotation(const Pass *pass, _unused_ const Candidate *ca
     return check_passed();
 }
 
-CheckResult check_local_data(const Pass *pass, _unused_ const Candidate *candidate) {
+CheckResult check_local_data(const Pass *pass, const Candidate *candidate) {
     FOREACH(volume, pass->pod->volumes, pass->pod->n_volumes)
-        if (pass->policy->keep_local_data && volume->is_local_data)
+        if (pass->policy->keep_local_data && volume->is_local_data &&
+            !(candidate->method == METHOD_RECYCLE && strv_contains(&pass->policy->keep_volumes, volume->name)))
             return check_blocked(BLOCK_LOCAL_DATA, xasprintf("volume %s", volume->name), 0);
     return check_passed();
 }

@@ -85,7 +85,7 @@ const Setting rule_settings[N_RULE_KEYS] = {
     [KEY_OOM_SCOPE] = {KEY("OOMScope", setting_flags, oom_scopes), CHOICES("container", "pod", "node")},
     [KEY_ACTION] = {KEY("Action", setting_choice, action), .fallback = "Kubelet",
                     CHOICES("Kubelet", "RestartPod", "Delete", "Ignore", "RestartNow", "Recycle", "RestartGroup",
-                            "DeleteGroup")},
+                            "DeleteGroup", "Release")},
 };
 
 static bool range_holds(const char *range, const void *code) {

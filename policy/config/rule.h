@@ -16,8 +16,13 @@ typedef enum RuleAction {
     RULE_RECYCLE,
     RULE_RESTART_GROUP,
     RULE_DELETE_GROUP,
+    RULE_RELEASE,
     N_RULE_ACTIONS,
 } RuleAction;
+
+static inline bool rule_action_cleans(RuleAction action) {
+    return action == RULE_RECYCLE || action == RULE_RELEASE;
+}
 
 typedef enum RuleKey {
     KEY_CONTAINERS,

@@ -22,5 +22,7 @@ const CauseInfo causes[N_CAUSES] = {
     [CAUSE_GROUP] = {"GroupFailure", "its group lost a member",
                      CAUSE_IS_AUTOMATIC | CAUSE_BLAMES_POD | CAUSE_ACTS_ON_GROUP, URGENCY_HIGH},
     [CAUSE_REQUEST] = {"Requested", "a restart was requested", CAUSE_IS_PLANNED, URGENCY_HIGH},
-    [CAUSE_RELEASE] = {"Released", "the pod was released", 0, URGENCY_HIGH},
+    [CAUSE_RELEASE] = {"Released", "the pod was released", CAUSE_ENDS_TENANCY, URGENCY_HIGH},
+    [CAUSE_RELEASING_EXIT] = {"ReleasedByExit", "a container's exit has released the pod",
+                              DELETES_POD | CAUSE_NAMES_EXIT | CAUSE_ENDS_TENANCY, URGENCY_HIGH},
 };

@@ -16,6 +16,7 @@ typedef enum Cause {
     CAUSE_GROUP,
     CAUSE_REQUEST,
     CAUSE_RELEASE,
+    CAUSE_RELEASING_EXIT,
     N_CAUSES,
 } Cause;
 
@@ -30,6 +31,7 @@ typedef enum CauseFlags {
     CAUSE_FREES_MEMORY = 1 << 7,    /* the pod still works, so its disruption budget must have room */
     CAUSE_CUTS_BACKOFF = 1 << 8,    /* its containers are down already */
     CAUSE_IS_CHARGED = 1 << 9,      /* each of its evictions counts against DeleteLimit= */
+    CAUSE_ENDS_TENANCY = 1 << 10,   /* nothing that came before its recycle counts afterwards */
 } CauseFlags;
 
 /* Which of two causes for the same kind of action goes first. Between equals, it is the one that was due first. */

@@ -16,6 +16,7 @@
 #define ANNOTATION_SYNC ANNOTATION_PREFIX "sync" /* changed only to make the kubelet look at the pod */
 #define CONDITION_HEALTHY ANNOTATION_PREFIX "ContainerHealthy"
 #define CONDITION_RECYCLED ANNOTATION_PREFIX "Recycled"
+#define MESSAGE_OF_RECYCLE "Ended by a recycle." /* takes the place of a tenant's termination messages */
 #define REASON_RESTARTING "Restarting" /* of a condition that keeps the pod out of its Services for a restart */
 
 /* Of other systems' annotations, no more is kept than KeepAnnotations= and StartDeadlineFrom= can ask about. */
@@ -84,7 +85,7 @@ typedef struct Container {
     char *create_error; /* the OCI runtime's words, where it could not create the next run */
     uint64_t restart_count;
     bool running, started, ready;
-    bool has_last_message; /* lastState holds a termination message that the container wrote */
+    bool shows_own_text; /* a termination message that the container wrote, or the end of its log */
 } Container;
 
 typedef enum VolumeKind {

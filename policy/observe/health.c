@@ -34,6 +34,7 @@ static void become_healthy(Pass *pass) {
 
     pass->is_first_healthy |= !health->was_healthy;
     health->healthy = health->was_healthy = true;
+    pass->history->n_brief_tenancies = 0;
     if (health->start_span_usec == 0)
         health->start_span_usec = pass->pod->readiness.age_usec;
     settle_trouble(pass, USEC_INFINITY);

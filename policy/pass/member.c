@@ -30,8 +30,19 @@ usec_t member_stamp(const Pass *pass) {
     return server_time(&pass->facts->group->clock, pass->now).earliest;
 }
 
+bool member_sits_out(const Pass *pass) {
+    const History *history = pass->history;
+    const Group *group = member_group(pass);
+
+    if (recycle_is_ending_tenancy(&history->recycle))
+        return true;
+    return group && (group->phase != GROUP_RUNNING || history->member.generation < group->generation) &&
+           member_local_time(pass, group->incident.culprit.stamp).earliest < history->tenancy_usec;
+}
+
 bool member_takes_part(const Pass *pass) {
-    return !pass->policy->dry_run && !strv_glob(pass->facts->node.protected_namespaces, pass->pod->ref.namespace);
+    return !member_sits_out(pass) && !pass->policy->dry_run &&
+           !strv_glob(pass->facts->node.protected_namespaces, pass->pod->ref.namespace);
 }
 
 bool member_has_opened(const Pass *pass) {

@@ -13,6 +13,8 @@ const Seat *member_seat(const Pass *pass);
 Moment member_local_time(const Pass *pass, usec_t stamp);
 usec_t member_stamp(const Pass *pass);
 
+/* It is between two tenants, or the incident is from before its present one. */
+bool member_sits_out(const Pass *pass);
 /* Its group may wait for it: podmend would really act on it. */
 bool member_takes_part(const Pass *pass);
 bool member_has_opened(const Pass *pass);

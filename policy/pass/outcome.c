@@ -17,6 +17,7 @@ const char *const step_names[N_STEP_KINDS] = {
     [STEP_WIPE] = "wipe",
     [STEP_THAW] = "thaw",
     [STEP_STOP_SANDBOX] = "stop-sandbox",
+    [STEP_CHECK_DEVICES] = "check-devices",
     [STEP_SAVE_LOG] = "save-log",
 };
 

@@ -37,6 +37,7 @@ typedef enum StepKind {
     STEP_WIPE,   /* freeze the pod, empty its volumes, kill its processes and thaw it */
     STEP_THAW,
     STEP_STOP_SANDBOX,
+    STEP_CHECK_DEVICES, /* ask whether the running containers have only those that AcceptDoubts= names */
     STEP_SAVE_LOG,
     N_STEP_KINDS,
 } StepKind;
@@ -52,7 +53,7 @@ typedef enum StepResult {
     STEP_DONE,
     STEP_FAILED,    /* it may or may not have taken effect */
     STEP_DROPPED,   /* it never left the process */
-    STEP_REFUSED,   /* by a disruption budget; for a check, the answer is no; for a cordon, another is in the way */
+    STEP_REFUSED,   /* by a budget, or another cordon; a check says no; a wipe has found the pod changed, and left it */
     STEP_DEFERRED,  /* by a webhook, which may go on to remove the pod by itself */
     STEP_DENIED,    /* for another reason; it took no effect */
     STEP_GONE,      /* the pod was not there to evict */

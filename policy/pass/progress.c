@@ -170,3 +170,10 @@ usec_t restart_spacing_ends(const Pass *pass) {
         return 0;
     return spacing->last_usec + usec_doubled(BACKOFF_FIRST_USEC, spacing->streak, cap);
 }
+
+void restart_spacing_count(RestartSpacing *spacing, usec_t began_usec) {
+    bool quiet = spacing->last_usec == 0 || spacing->last_usec + BACKOFF_RESET_USEC <= began_usec;
+
+    spacing->streak = quiet ? 0 : spacing->streak + 1;
+    spacing->last_usec = began_usec;
+}

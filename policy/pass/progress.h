@@ -21,3 +21,4 @@ bool kubelet_is_busy_starting(const Pass *pass);
 char *pod_describe_wait(const Pass *pass);
 /* When the back-off of automatic restarts allows the next one. */
 usec_t restart_spacing_ends(const Pass *pass);
+void restart_spacing_count(RestartSpacing *spacing, usec_t began_usec);

@@ -266,6 +266,11 @@ bool group_quit(Group *group, const GroupEdit *edit, Moment now) {
         return false;
     if (group->phase == GROUP_POLLING)
         refuse_deletion(group, seat->name, "has left the group", now);
+    if (edit->is_released) {
+        group->n_restarts = group->incident.streak = 0;
+        group->incident.n_in_a_row = MIN(group->incident.n_in_a_row, 1);
+        group->incident.counts = false;
+    }
     drop_seat(group, seat);
     (void)advance(group, now);
     start_anew_if_empty(group);

@@ -15,6 +15,7 @@ typedef struct GroupEdit {
     char name[SEAT_NAME_MAX + 1];
     usec_t busy_usec;  /* how long its runs may yet take to end, or 0 */
     bool is_held_back; /* the others would wait for it in vain again */
+    bool is_released;  /* the incidents so far are no matter for its next tenant */
     usec_t spare_usec; /* how long other nodes may yet run a release that takes no seats, or 0 */
 
     usec_t incident_stamp; /* of the last incident, as it was judged */

@@ -129,10 +129,11 @@ static usec_t earliest(usec_t a, usec_t b) {
     return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
 }
 
-/* A rule for a group leaves a pod that is in none to the kubelet. */
+/* A rule for a group leaves a pod that is in none to the kubelet. And a release says nothing against a pod. */
 static bool is_left_alone(const Exit *exit, const Policy *policy) {
-    return !policy->group && policy_acts_on_group(policy) &&
-           rule_action_is_for_group(rule_lookup_exit(policy, exit).action);
+    RuleAction action = rule_lookup_exit(policy, exit).action;
+
+    return action == RULE_RELEASE || (!policy->group && rule_action_is_for_group(action));
 }
 
 /* Of the failures that are a matter for a group, the incidents count instead. */

@@ -174,6 +174,10 @@ bool recycle_has_begun(const Recycle *recycle) {
     return recycle->state > RECYCLE_RECORDING;
 }
 
+bool recycle_is_ending_tenancy(const Recycle *recycle) {
+    return recycle_has_begun(recycle) && cause_has(recycle_cause(recycle), CAUSE_ENDS_TENANCY);
+}
+
 bool recycle_may_be_frozen(const Recycle *recycle) {
     return recycle->state == RECYCLE_WIPING || recycle->state == RECYCLE_THAWING;
 }

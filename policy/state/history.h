@@ -125,6 +125,7 @@ typedef struct SavedLog {
 typedef struct SavedLogs {
     usec_t released_usec;     /* a run that was created by then may be a released tenant's */
     uint64_t open_token_hash; /* of a release that has no answer yet, or 0 */
+    bool may_be_released;     /* and it was not ending when it was last seen */
 
     /* Volatile. */
     SavedLog *logs;
@@ -228,7 +229,7 @@ typedef struct Restart {
     Nudges nudges;
 } Restart;
 
-/* The automatic restarts so far. restart.c */
+/* The automatic restarts and recycles so far. */
 typedef struct RestartSpacing {
     uint64_t streak;
     usec_t last_usec;
@@ -296,12 +297,21 @@ typedef struct Recycle {
 
     /* Volatile. */
     usec_t sent_usec, send_by_usec; /* of the wipe */
-    bool failure_reported;
+    uint64_t n_failed_steps;
+    usec_t stopped_usec;      /* when the old sandbox was seen to be stopped */
     usec_t message_seen_usec; /* since when the pod has been back, with an old termination message */
+    bool devices_are_checked;
+    uint64_t n_failed_checks;
     Nudges nudges;
 } Recycle;
 
-/* A recycle that can only end in deletion, and why. recycle.c */
+/* The tries of a recycle that the kubelet's own work has upset. recycle.c */
+typedef struct Upsets {
+    uint64_t n;
+    usec_t retry_usec;
+} Upsets;
+
+/* A recycle that has failed, and why. recycle.c */
 typedef struct Doubt {
     char *token, *why; /* of a release */
 
@@ -427,7 +437,11 @@ typedef struct History {
     RestartTurn turn;
     RestartProbe restart_probe;
     Recycle recycle;
+    Upsets upsets;
+    usec_t no_sandbox_usec; /* volatile: since when the pod has had none, or 0 */
     Doubt doubt;
+    usec_t tenancy_usec;        /* what came before was an earlier tenant's; 0 until the first release. tenancy.c */
+    uint64_t n_brief_tenancies; /* that an exit has ended, since the pod was last healthy */
     Eviction eviction;
     Deletion deletion;
     OrderCheck order;
@@ -469,6 +483,8 @@ const ContainerHistory *history_last_oom(const History *history);
 Cause recycle_cause(const Recycle *recycle);
 /* It can no longer be called off. */
 bool recycle_has_begun(const Recycle *recycle);
+/* The same, for a release. */
+bool recycle_is_ending_tenancy(const Recycle *recycle);
 bool recycle_may_be_frozen(const Recycle *recycle);
 /* The kubelet has run the pod since the node's last boot, whether or not anything of it runs now. */
 bool history_ran_since_boot(const History *history);

@@ -132,7 +132,7 @@ bool policy_may_replace(const Policy *policy) {
     FOREACH(section, policy->rules, policy->n_rules) {
         RuleAction action = (*section)->rule.action;
 
-        by_rule |= action == RULE_DELETE || action == RULE_DELETE_GROUP || action == RULE_RECYCLE;
+        by_rule |= action == RULE_DELETE || action == RULE_DELETE_GROUP || rule_action_cleans(action);
     }
     return policy->recovery != RECOVERY_NONE &&
            (by_rule || policy->recovery == RECOVERY_DELETE || policy->recovery == RECOVERY_DELETE_GROUP ||

@@ -20,6 +20,10 @@ static char *volume_doubt(const Volume *volume, const Policy *policy) {
     return NULL;
 }
 
+bool pod_may_have_any_device(const Pod *pod, const Policy *policy) {
+    return strv_contains(&pod->doubts, "privileged") || strv_glob(&policy->accept_doubts, "/dev/*");
+}
+
 char *pod_spec_doubt(const Pod *pod, const Policy *policy) {
     if (pod->final_doubt)
         return xasprintf("it has %s", pod->final_doubt);

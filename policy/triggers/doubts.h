@@ -5,3 +5,5 @@
 
 /* What in the spec keeps a recycle from being complete, or NULL. The caller frees it. */
 char *pod_spec_doubt(const Pod *pod, const Policy *policy);
+/* For a pod whose doubts are accepted. */
+bool pod_may_have_any_device(const Pod *pod, const Policy *policy);

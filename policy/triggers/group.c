@@ -206,6 +206,8 @@ static void propose_restart(const Pass *pass, Decision *decision) {
 void group_propose(const Pass *pass, Decision *decision) {
     const Group *group = member_group(pass);
 
+    if (member_sits_out(pass))
+        return;
     if (member_faces_deletion(pass))
         propose_eviction(pass, decision);
     else if (member_is_to_stop(pass))

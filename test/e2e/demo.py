@@ -30,7 +30,7 @@ def quote(text: str) -> None:
 
 
 def workload(name: str, script: str = IDLE, **app: Any) -> dict[str, Any]:
-    return deployment(name, script, volumes=[{"name": "work", "emptyDir": {}}],
+    return deployment(name, script, volumes=[{"name": "work", "emptyDir": {}}], automountServiceAccountToken=False,
                       app={"volumeMounts": [{"name": "work", "mountPath": "/work"}], **app})
 
 

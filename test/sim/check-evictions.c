@@ -32,6 +32,7 @@ static bool rules_allow(const Rules *rules, Cause cause) {
     switch (cause) {
     case CAUSE_FAILURE:
     case CAUSE_OOM:
+    case CAUSE_RELEASING_EXIT:
         return true; /* see check_ruling() */
     case CAUSE_FAILURE_LIMIT:
         return rules->failure_span_usec != USEC_INFINITY;
@@ -46,7 +47,9 @@ static bool rules_allow(const Rules *rules, Cause cause) {
 
 static void check_ruling(const SimPod *pod, const Rules *rules, Cause cause) {
     usec_t from = pod_untroubled_usec(pod);
-    unsigned rulings = cause == CAUSE_OOM ? rulings_for_ooms(rules, pod, from) : rulings_for_failures(rules, pod, from);
+    unsigned rulings = cause == CAUSE_RELEASING_EXIT ? rulings_for_trouble(rules, pod) & RULING_RECYCLE
+                       : cause == CAUSE_OOM          ? rulings_for_ooms(rules, pod, from)
+                                                     : rulings_for_failures(rules, pod, from);
 
     if (rulings & RULING_NONE && streq(cause == CAUSE_OOM ? rules->on_oom : rules->recovery, "Delete"))
         return;
@@ -61,7 +64,12 @@ void check_doubt(const Slot *slot) {
     SimPod *pod = slot->pod;
     Witness *witness = &pod->witness;
 
-    if (!slot->entry->driver.history.doubt.origin || witness->is_in_doubt)
+    const Doubt *doubt = &slot->entry->driver.history.doubt;
+    const char *why = string_or(doubt->why, "");
+
+    require(!strstr(why, "old sandbox") && !streq(why, SIM_REFUSAL), pod,
+            "no released pod is condemned for what the kubelet was doing");
+    if (!doubt->origin || witness->is_in_doubt)
         return;
     require(witness->recycles_by_rule || rulings_for_trouble(&pod->rules, pod) & RULING_RECYCLE, pod,
             "only a rule's recycle in this tenancy leaves a doubt");
@@ -87,7 +95,7 @@ void check_eviction_leaves(Slot *slot, const History *stored) {
     require(rules.ignores_order || was_lately(pod->witness.in_order_usec), pod,
             "a StatefulSet's pod is deleted only if it will be recreated");
     check_tenancy(pod, cause, NULL);
-    if (cause == CAUSE_FAILURE || cause == CAUSE_OOM)
+    if (cause == CAUSE_FAILURE || cause == CAUSE_OOM || cause == CAUSE_RELEASING_EXIT)
         check_ruling(pod, &rules, cause);
     check_guards(slot, &rules, cause);
     pod->witness.eviction_cause = cause;

@@ -18,7 +18,8 @@ static bool rules_allow(const Rules *rules, SimPod *pod, const Restart *restart)
     if (restart->cause == CAUSE_MEMORY)
         return rules->memory_percent != 0;
     if (restart->cause == CAUSE_MAX_RESTART_DELAY)
-        return rules->max_restart_delay_usec != USEC_INFINITY || rules_cut_backoff(rules, pod, restart);
+        return rules->max_restart_delay_usec != USEC_INFINITY || pod->witness.was_released ||
+               rules_cut_backoff(rules, pod, restart);
     if (restart->cause == CAUSE_OOM)
         return rulings_for_ooms(rules, pod, pod->witness.old_until_usec) &
                (RULING_RESTART_NOW | RULING_RESTART_POD | (streq(rules->on_oom, "Restart") ? RULING_NONE : 0));
@@ -52,7 +53,7 @@ static Rules check_began(Slot *slot, Cause cause, bool is_recycle) {
             "a pod is restarted only where its policy asks for it");
     check_tenancy(pod, cause, slot->entry->driver.history.restart.token);
     pod->witness.may_write = true;
-    tally.restarts[cause] += !is_recycle || cause == CAUSE_RELEASE;
+    tally.restarts[cause] += !is_recycle || cause == CAUSE_RELEASE || cause == CAUSE_RELEASING_EXIT;
     return rules;
 }
 
@@ -78,7 +79,8 @@ static void check_ruling(const Slot *slot, const Rules *rules, const Restart *re
         note_episode(pod->uid, EPISODE_RULE_RESTARTS_POD);
     else if (restart->cause == CAUSE_OOM && !streq(rules->on_oom, "Restart"))
         note_episode(pod->uid, EPISODE_RULE_FOR_SURVIVOR);
-    else if (restart->cause == CAUSE_MAX_RESTART_DELAY && rules->max_restart_delay_usec == USEC_INFINITY)
+    else if (restart->cause == CAUSE_MAX_RESTART_DELAY && rules->max_restart_delay_usec == USEC_INFINITY &&
+             !streq(restart->origin, "release"))
         note_episode(pod->uid, EPISODE_RULE_CUTS_BACKOFF);
 }
 
@@ -256,18 +258,48 @@ static void note_wipe_by_rule(SimPod *pod) {
     pod->witness.is_half_wiped = true;
 }
 
+/* It has started in the sandbox of the last wipe, too late for the agent to have known. */
+static bool has_intruder(const SimPod *pod) {
+    FOREACH_BOX(box, pod)
+        FOREACH(run, box->runs, box->n_runs)
+            if (run->sandbox == pod->witness.wiped_sandbox && run->started_usec != 0 &&
+                run->started_usec + MANUAL_FRESH_READ_USEC >= pod->witness.wiped_usec)
+                return true;
+    return false;
+}
+
+static void check_recycle_by_rule(SimPod *pod, const Rules *rules, const Recycle *recycle) {
+    Witness *witness = &pod->witness;
+
+    require(!guards_keep_from_wipe(pod, rules), pod,
+            "a marked pod and one with local data are not wiped for a failure");
+    if (!witness->is_in_doubt)
+        check_spacing(pod, recycle->began_usec);
+    witness->spaced_restart_usec = sim.now;
+    witness->n_spaced_restarts++;
+}
+
 static void check_wipe(const Slot *slot, const Recycle *recycle) {
     SimPod *pod = slot->pod;
     Rules rules = check_brakes(slot, cause_of(recycle));
 
     require(rules_allow_recycle(&rules, pod, recycle), pod, "no wipe that a reload forbids leaves after it");
     check_fresh_read(pod, "no wipe leaves on a reading older than 5 s");
-    require(recycle->token ? !streq(pod->witness.wiped_for, recycle->token)
-                           : pod->witness.wiped_usec < recycle->began_usec,
-            pod, "a wipe is never repeated");
     require(pod->api.recycled.status == TRUTH_FALSE, pod, "a pod is marked as not reusable before it is wiped");
+    if (wipe_finds_run_gone(slot))
+        return;
+    if (recycle->token ? streq(pod->witness.wiped_for, recycle->token)
+                       : pod->witness.wiped_usec >= recycle->began_usec) {
+        require(has_intruder(pod), pod, "a wipe is repeated only for a container that has started unseen");
+        note_episode(pod->uid, EPISODE_WIPE_REPEATED);
+    }
     pod->witness.wiped_usec = pod->witness.recycle_open_usec = sim.now;
-    pod->witness.auto_restart_usec = 0; /* the next tenant's restarts are spaced anew */
+    pod->witness.wipe_ends_tenancy = recycle->token || exit_rules_release();
+    pod->witness.was_released |= pod->witness.wipe_ends_tenancy;
+    if (pod->witness.wipe_ends_tenancy)
+        pod->witness.auto_restart_usec = 0; /* the next tenant's restarts are spaced anew */
+    else
+        check_recycle_by_rule(pod, &rules, recycle);
     pod->witness.away_usec = 0;
     if (recycle->token)
         name_format(pod->witness.wiped_for, "%s", recycle->token);

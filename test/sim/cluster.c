@@ -207,6 +207,17 @@ static void edit(SimPod *pod) {
     }
 }
 
+static bool kubelet_is_at_work(const SimPod *pod) {
+    FOREACH_BOX(box, pod) {
+        const Run *run = box_last_run(box);
+
+        if (run && box->spec->kind != CONTAINER_INIT &&
+            (run->state != INSTANCE_RUNNING || run->doomed_usec != 0 || run->started_usec + SECONDS(1) > sim.now))
+            return true;
+    }
+    return false;
+}
+
 static void use_pod(SimPod *pod) {
     ApiPod *api = &pod->api;
 
@@ -217,6 +228,10 @@ static void use_pod(SimPod *pod) {
     }
     if (every(250) && api->status.boxes[pod->workload->n_boxes - 1].ready)
         release(pod);
+    else if (every(60) && pod->witness.was_ready && kubelet_is_at_work(pod)) {
+        note_episode(pod->uid, EPISODE_RELEASE_IN_MOTION);
+        release(pod);
+    }
     if (every(500)) {
         api->recovery = PICK("None", "Delete", "RestartPod", "nonsense", NULL);
         commit_annotations(pod);

@@ -13,6 +13,10 @@ static void leave(Slot *slot, Operation *operation) {
     tally.steps[kind]++;
     if (!step_only_reads(kind))
         check_step_leaves(slot, &operation->step);
+    if (kind == STEP_WIPE && entry_truth(slot) && wipe_finds_run_gone(slot)) {
+        note_episode(slot->pod->uid, EPISODE_WIPE_REFUSED);
+        operation->result = STEP_REFUSED;
+    }
     operation->state = OPERATION_SENT;
     operation->sent_usec = sim.now;
     operation->next_usec = after_latency();
@@ -33,7 +37,7 @@ void operation_start(void *slot, QueuedStep *queued) {
     if (kind == STEP_CONFIRM)
         entry_refresh_view(slot);
     /* These have no queue. */
-    if (kind == STEP_WIPE || kind == STEP_THAW || kind == STEP_SAVE_LOG)
+    if (kind == STEP_WIPE || kind == STEP_THAW || kind == STEP_CHECK_DEVICES || kind == STEP_SAVE_LOG)
         leave(slot, operation);
 }
 
@@ -58,6 +62,8 @@ void operation_note_result(void *userdata, const QueuedStep *queued, StepResult 
     properties_note_result(slot, &queued->step, result, message);
     if (entry_truth(slot) && (result == STEP_FAILED || queued->step.kind == STEP_EVICT))
         owed_restarts_note_setback(slot->pod);
+    if (entry_truth(slot) && result == STEP_FAILED && queued->step.kind == STEP_CHECK_START)
+        slot->pod->witness.start_unknown_usec = sim.now + MANUAL_RETRY_USEC;
     for (size_t reason = 0; reason < ELEMENTSOF(episodes); reason++)
         if (streq(message, drop_messages[reason]))
             note_episode(slot->entry->uid, episodes[reason]);
@@ -91,7 +97,9 @@ void operations_receive(Slot *slot) {
         if (sim.agent.dies || !operation || operation->next_usec > sim.now)
             continue;
         if (operation->state == OPERATION_ANSWERED)
-            step_queue_finish(queued, operation->result, "simulated");
+            step_queue_finish(queued, operation->result,
+                              operation->step.kind == STEP_WIPE && operation->result == STEP_REFUSED ? SIM_REFUSAL
+                                                                                                     : "simulated");
         else if (operation->state == OPERATION_SENT && step_take_effect(slot, operation)) {
             operation->state = OPERATION_ANSWERED;
             operation->next_usec = after_latency();

@@ -42,6 +42,10 @@ static void assign(PolicySection *section, RuleKey key, const char *value) {
     require(setting_assign(&rule_settings[key], value, &section->rule, &error) >= 0, NULL, error.message);
 }
 
+bool exit_rules_release(void) {
+    return sim.seed % 3 == 0;
+}
+
 void exit_rule_write(PolicySection *section, const SimRule *rule) {
     static const char *const scopes[N_OOM_SCOPES] = {
         [OOM_SCOPE_CONTAINER] = "container", [OOM_SCOPE_POD] = "pod", [OOM_SCOPE_NODE] = "node"};
@@ -60,5 +64,6 @@ void exit_rule_write(PolicySection *section, const SimRule *rule) {
         assign(section, KEY_SIGNALS, rule->signal == SIGKILL ? "KILL" : "SIGTERM");
     if (rule->scope != OOM_SCOPE_UNKNOWN)
         assign(section, KEY_OOM_SCOPE, scopes[rule->scope]);
-    assign(section, KEY_ACTION, actions[__builtin_ctz(rule->ruling)]);
+    assign(section, KEY_ACTION,
+           rule->ruling == RULING_RECYCLE && exit_rules_release() ? "Release" : actions[__builtin_ctz(rule->ruling)]);
 }

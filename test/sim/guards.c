@@ -15,7 +15,7 @@ static Replaced *replaced_of(const Slot *slot) {
 void guards_note_deletion(const Slot *slot, Cause cause) {
     Replaced *replaced = replaced_of(slot);
 
-    if (cause != CAUSE_RELEASE && cause != CAUSE_DRIFT && slot->workload->owner_kind)
+    if (cause != CAUSE_RELEASE && cause != CAUSE_RELEASING_EXIT && cause != CAUSE_DRIFT && slot->workload->owner_kind)
         *replaced = (Replaced){replaced->least + 1, replaced->most + 1, sim.now};
 }
 
@@ -96,9 +96,16 @@ static bool may_have_given_up(const SimPod *pod) {
     return pod->rules.replace_limit != 0 && pod->workload->replaced[pod->revision].most >= pod->rules.replace_limit;
 }
 
+bool guards_keep_from_wipe(const SimPod *pod, const Rules *rules) {
+    return (rules->keeps_marked && rules->is_marked) || (rules->keeps_local_data && pod->workload->has_local_data);
+}
+
+bool guards_may_stop_recycle(const SimPod *pod) {
+    return !exit_rules_release() && (guards_keep_from_wipe(pod, &pod->rules) || may_be_mass_failure(&pod->rules));
+}
+
 static bool is_kept(const SimPod *pod, const Rules *rules) {
-    return (rules->keeps_marked && rules->is_marked) || (rules->keeps_local_data && pod->workload->has_local_data) ||
-           streq(pod->workload->owner_kind, "Job");
+    return guards_keep_from_wipe(pod, rules) || streq(pod->workload->owner_kind, "Job");
 }
 
 bool guards_may_keep(const SimPod *pod) {
@@ -118,8 +125,8 @@ void check_guards(const Slot *slot, const Rules *rules, Cause cause) {
     require(!is_kept(pod, rules), pod, "a marked pod, one with local data and a Job's are kept");
     require(!must_be_mass_failure(rules), pod, "no pod is deleted in a mass failure");
     /* Another pod's deletion may have come to light while this eviction was in the queue. */
-    require(cause == CAUSE_DRIFT || rules->replace_limit == 0 || replaced->least < rules->replace_limit ||
-                replaced->changed_usec + MANUAL_FRESH_READ_USEC >= sim.now,
+    require(cause == CAUSE_DRIFT || cause == CAUSE_RELEASING_EXIT || rules->replace_limit == 0 ||
+                replaced->least < rules->replace_limit || replaced->changed_usec + MANUAL_FRESH_READ_USEC >= sim.now,
             pod, "ReplaceLimit= holds");
 }
 

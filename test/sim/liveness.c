@@ -56,7 +56,7 @@ static bool deletion_is_owed(const Slot *slot) {
 
 static bool recycle_is_owed(const SimPod *pod) {
     return witness_may_act_automatically(pod) && witness_may_clean(pod, &pod->rules) && !pod->witness.is_in_doubt &&
-           has_only_failed_by(pod, RULING_RECYCLE);
+           !guards_may_stop_recycle(pod) && has_only_failed_by(pod, RULING_RECYCLE);
 }
 
 static bool restart_is_owed(const SimPod *pod) {
@@ -143,7 +143,8 @@ const char *liveness_debt(const Slot *slot) {
         return "every failure is counted";
     if (has_wrong_report(pod))
         return "a provisional report is corrected";
-    if (pod->rules.allows_requests && witness_release_is_pending(pod) && keeps_a_tenants_log(pod))
+    if (pod->rules.allows_requests && witness_release_is_pending(pod) && !streq(pod->api.release, TEMPLATE_TOKEN) &&
+        keeps_a_tenants_log(pod))
         return "no released tenant's log is kept";
     if (pod->api.has_sync)
         return "the annotation that nudges the kubelet is removed";

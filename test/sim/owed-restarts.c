@@ -8,6 +8,7 @@
 const char *const owed_promises[N_OWED] = {
     [OWED_MAX_RESTART_DELAY] = "MaxRestartDelaySec= cuts a back-off short",
     [OWED_RESTART_NOW] = "Action=RestartNow cuts a back-off short",
+    [OWED_FRESH_BACKOFF] = "a tenant inherits no back-off",
     [OWED_RESTART_POD] = "RestartPod restarts the other containers",
     [OWED_RECYCLE] = "Action=Recycle cleans a pod that has not recovered",
     [OWED_ON_OOM] = "OnOOM=Restart restarts a container that survives a kill",
@@ -60,6 +61,14 @@ bool may_be_done_hurrying(const SimPod *pod) {
     return pod->witness.n_hurried >= MANUAL_HURRIED_MAX;
 }
 
+static bool is_first_failure_of_tenant(const SimPod *pod, const Box *box, const Run *run) {
+    usec_t answered = pod->witness.answered_usec;
+
+    return answered != 0 && run->blame == BLAME_FAILURE && run->started_usec < answered && run == box_last_run(box) &&
+           run->exited_usec > answered + SLACK_USEC && run->exited_usec < run->started_usec + MANUAL_QUIET_USEC &&
+           answered > MAX(sim.agent.up_usec, sim.clock_step_usec);
+}
+
 static void owe_cut_of_backoff(Debt *debt, const SimPod *pod, const Box *box) {
     const Run *run = box_newest_record(box);
 
@@ -68,6 +77,8 @@ static void owe_cut_of_backoff(Debt *debt, const SimPod *pod, const Box *box) {
         return;
     if (pod->rules.max_restart_delay_usec != USEC_INFINITY && !may_be_done_hurrying(pod))
         owe(debt, OWED_MAX_RESTART_DELAY, run->exited_usec + pod->rules.max_restart_delay_usec);
+    if (is_first_failure_of_tenant(pod, box, run))
+        owe(debt, OWED_FRESH_BACKOFF, run->exited_usec);
     if (run->blame == BLAME_FAILURE && rulings_for_exit(&pod->rules, box, run) == RULING_RESTART_NOW)
         owe(debt, OWED_RESTART_NOW, run->exited_usec);
 }
@@ -87,8 +98,9 @@ static void owe_for_failure(Debt *debt, const SimPod *pod, const Box *box, const
     if (!(rulings & ~restarting) && !kubelet_restarts_all && !run->code_may_be_lost && all_can_be_restarted(pod) &&
         has_bystander(pod, box, run->exited_usec))
         owe(debt, OWED_RESTART_POD, spacing_ends(pod));
-    if (rulings == RULING_RECYCLE && witness_may_clean(pod, &pod->rules) && !pod->witness.is_in_doubt)
-        owe(debt, OWED_RECYCLE, run->exited_usec);
+    if (rulings == RULING_RECYCLE && witness_may_clean(pod, &pod->rules) && !pod->witness.is_in_doubt &&
+        !guards_may_stop_recycle(pod))
+        owe(debt, OWED_RECYCLE, exit_rules_release() ? run->exited_usec : spacing_ends(pod));
 }
 
 /* RestartPod is all or none. */
@@ -184,7 +196,7 @@ static void note_lapse(SimPod *pod) {
     bool is_ready = witness->ready_since_usec != 0;
 
     if (fault(FAULT_PAUSE) || !witness_may_act_automatically(pod) || status_trails(pod) ||
-        pod_lacks_need(pod, MANUAL_RETRY_USEC))
+        pod_lacks_need(pod, MANUAL_RETRY_USEC) || sim.now < witness->start_unknown_usec)
         owed_restarts_note_setback(pod);
     if (is_ready) {
         witness->ready_usec = sim.now;

@@ -76,7 +76,8 @@ static bool was_initialized_anew(const SimPod *pod) {
 
 void check_tenancy(const SimPod *pod, Cause cause, const char *request) {
     const Witness *witness = &pod->witness;
-    bool for_trouble = cause == CAUSE_FAILURE || cause == CAUSE_OOM || cause == CAUSE_FAILURE_LIMIT;
+    bool for_trouble =
+        cause == CAUSE_FAILURE || cause == CAUSE_OOM || cause == CAUSE_FAILURE_LIMIT || cause == CAUSE_RELEASING_EXIT;
     bool is_old = cause == CAUSE_REQUEST ? streq(request, witness->old_request)
                                          : for_trouble && witness->trouble_usec < witness->old_until_usec;
 
@@ -86,7 +87,10 @@ void check_tenancy(const SimPod *pod, Cause cause, const char *request) {
 static void note_cleaned(SimPod *pod) {
     Witness *witness = &pod->witness;
 
-    witness->old_until_usec = witness->wiped_usec;
+    if (witness->wipe_ends_tenancy) {
+        witness->old_until_usec = witness->wiped_usec;
+        witness->answered_usec = sim.now;
+    }
     witness->recycle_open_usec = 0;
     memcpy(witness->old_request, pod->api.restart, sizeof(Name));
     witness->recycles_by_rule = witness->is_in_doubt = witness->is_half_wiped = false;

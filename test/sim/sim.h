@@ -128,6 +128,9 @@ typedef enum Episode {
     EPISODE_RULE_FOR_SURVIVOR,
     EPISODE_RULE_CLEANS,
     EPISODE_DOUBT_DELETES,
+    EPISODE_RELEASE_IN_MOTION,
+    EPISODE_WIPE_REFUSED,
+    EPISODE_WIPE_REPEATED,
     EPISODE_ASKED_WHILE_HELD,
     EPISODE_RELEASE_PASSES_GUARD,
     EPISODE_REHEARSAL_WAITS,
@@ -142,6 +145,7 @@ typedef enum Owed {
     OWED_RESTART_NOW,
     OWED_RESTART_POD,
     OWED_RECYCLE,
+    OWED_FRESH_BACKOFF,
     OWED_ON_OOM,
     OWED_RULE_FOR_SURVIVOR,
     OWED_MEMORY,
@@ -221,6 +225,8 @@ Rules rules_of(const Workload *workload, const ApiPod *api);
 
 /* exit-rules.c: random [Rule] sections. */
 SimRule exit_rule_draw(const Workload *workload);
+/* Whether this seed's rules say Action=Release for RULING_RECYCLE. */
+bool exit_rules_release(void);
 void exit_rule_write(PolicySection *section, const SimRule *rule);
 
 /* rulings.c: what the rules may make of a pod's trouble, given what the agent may know of it. Each gives a set. */
@@ -350,6 +356,9 @@ bool goes_wrong(void);
 /* Now, or within this time. */
 bool pod_lacks_need(const SimPod *pod, usec_t lag);
 void check_could_start(const SimPod *pod);
+#define SIM_REFUSAL "a container has no cgroup"
+/* The agent's view has a run that has ended, so the wipe will leave the pod as it is. */
+bool wipe_finds_run_gone(const Slot *slot);
 bool step_take_effect(Slot *slot, Operation *operation);
 
 /* patches.c: the agent's writes to a pod's status. */
@@ -378,6 +387,8 @@ void guards_note_kill(void);
 /* A cordon or a pause stops the automatic actions. */
 bool guards_hold_node(const Rules *rules);
 bool guards_may_keep(const SimPod *pod);
+bool guards_keep_from_wipe(const SimPod *pod, const Rules *rules);
+bool guards_may_stop_recycle(const SimPod *pod);
 void check_guards(const Slot *slot, const Rules *rules, Cause cause);
 void check_guard_blocks(const Slot *slot, Block block);
 

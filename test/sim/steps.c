@@ -113,8 +113,19 @@ static bool stop(SimPod *pod, const Operation *operation) {
     return true;
 }
 
+bool wipe_finds_run_gone(const Slot *slot) {
+    const RuntimeView *view = slot->entry->driver.view;
+
+    FOREACH(instance, view->instances, view->n_instances)
+        if (instance->state == INSTANCE_RUNNING && pod_find_run(slot->pod, instance->id)->state == INSTANCE_EXITED)
+            return true;
+    return false;
+}
+
 /* The pod is frozen first, and wiped, killed and thawed a tick later. */
 static bool wipe(SimPod *pod, Operation *operation) {
+    if (operation->result == STEP_REFUSED)
+        return true;
     pod->frozen = !pod->frozen;
     if (pod->frozen) {
         maybe_die();
@@ -168,6 +179,8 @@ bool step_take_effect(Slot *slot, Operation *operation) {
         return wipe(pod, operation);
     else if (kind == STEP_THAW && pod)
         thaw(pod);
+    else if (kind == STEP_CHECK_DEVICES)
+        operation->result = goes_wrong() ? STEP_FAILED : STEP_DONE;
     else if (kind == STEP_SAVE_LOG && pod)
         return save_log(pod, operation);
     else if (!pod || fault(FAULT_RUNTIME_DOWN) || (kind == STEP_CONFIRM && fault(FAULT_API_DOWN)) ||

@@ -50,6 +50,9 @@ static const char *const episode_names[N_EPISODES] = {
     [EPISODE_RULE_FOR_SURVIVOR] = "a rule restarts the survivor of an OOM kill",
     [EPISODE_RULE_CLEANS] = "a rule's recycle ends with Cleaned",
     [EPISODE_DOUBT_DELETES] = "a rule's recycle ends in a deletion",
+    [EPISODE_RELEASE_IN_MOTION] = "a pod is released while the kubelet starts, stops or backs off a container",
+    [EPISODE_WIPE_REFUSED] = "a wipe finds that a container has ended",
+    [EPISODE_WIPE_REPEATED] = "a wipe is repeated for a container that has started unseen",
     [EPISODE_ASKED_WHILE_HELD] = "a request or a release is served while automatic actions are stopped",
     [EPISODE_RELEASE_PASSES_GUARD] = "a guarded pod is deleted for its release",
     [EPISODE_REHEARSAL_WAITS] = "a dry run waits for DeleteLimit=",
@@ -68,8 +71,8 @@ static bool occurred(const char *what, const char *name, uint64_t count) {
 
 /* What takes several nodes occurs in the simulation of the fleet. There is no scheduler, and no finalizer. */
 bool everything_occurred(void) {
-    static const Cause restart_causes[] = {CAUSE_FAILURE, CAUSE_OOM,     CAUSE_MAX_RESTART_DELAY,
-                                           CAUSE_MEMORY,  CAUSE_REQUEST, CAUSE_RELEASE};
+    static const Cause restart_causes[] = {CAUSE_FAILURE, CAUSE_OOM,     CAUSE_MAX_RESTART_DELAY, CAUSE_MEMORY,
+                                           CAUSE_REQUEST, CAUSE_RELEASE, CAUSE_RELEASING_EXIT};
     bool all = true;
 
     for (Fault kind = 0; kind < N_FAULTS; kind++)

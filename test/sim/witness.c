@@ -138,6 +138,7 @@ static void note_automatic_deletions(SimPod *pod) {
 
     note(&last[CAUSE_FAILURE], by_rule || (troubled && streq(rules->recovery, "Delete")));
     note(&last[CAUSE_OOM], witness->had_oom && (by_rule || (troubled && streq(rules->on_oom, "Delete"))));
+    note(&last[CAUSE_RELEASING_EXIT], by_rule && exit_rules_release());
     note(&last[CAUSE_FAILURE_LIMIT], troubled && rules->failure_span_usec != USEC_INFINITY);
     note(&last[CAUSE_START_DEADLINE],
          unwell && witness->seen_healthy_usec == 0 && has_lasted(pod->started_usec, rules->start_deadline_usec));
@@ -158,7 +159,9 @@ static void note_restarts(SimPod *pod, bool released) {
 
     note(&last[CAUSE_FAILURE], witness->trouble_usec != 0 && (by_rule || streq(rules->recovery, "RestartPod")));
     note(&last[CAUSE_OOM], automatic && witness->had_oom && (by_rule || streq(rules->on_oom, "Restart")));
-    note(&last[CAUSE_MAX_RESTART_DELAY], by_rule || (automatic && rules->max_restart_delay_usec != USEC_INFINITY));
+    note(&last[CAUSE_RELEASING_EXIT], witness->trouble_usec != 0 && by_rule && exit_rules_release());
+    note(&last[CAUSE_MAX_RESTART_DELAY],
+         by_rule || (automatic && (witness->was_released || rules->max_restart_delay_usec != USEC_INFINITY)));
     note(&last[CAUSE_MEMORY], automatic && rules->memory_percent != 0);
     note(&last[CAUSE_REQUEST], witness_restart_is_pending(pod));
     note(&last[CAUSE_RELEASE], released && streq(rules->on_release, "Restart") && witness_may_clean(pod, rules));

@@ -219,17 +219,19 @@ typedef struct Witness {
     usec_t ready_usec, held_up_usec;
     usec_t lapsed_usec;     /* no restart is owed for trouble up to this */
     usec_t owed_since_usec; /* a restart has been due, with nothing in its way; or 0 */
-    bool was_ready, had_oom, may_write, was_recycled;
+    bool was_ready, had_oom, may_write, was_recycled, was_released, wipe_ends_tenancy;
     Cause eviction_cause;
     Name wiped_for;
     Name old_request;                  /* the restart token that the pod had when it was last called clean */
     usec_t wiped_usec, old_until_usec; /* the second is the wipe before that answer */
     usec_t recycle_open_usec; /* when it was wiped, or found on disk by a new agent; 0 once it is called clean */
+    usec_t answered_usec;     /* when it was last called clean for a new tenant */
     unsigned wiped_sandbox;
     bool recycles_by_rule, is_in_doubt, is_half_wiped; /* each until the pod is called clean */
     bool was_rehearsed;
     usec_t in_trouble_since_usec; /* as PauseWhenFailing= must count it */
     uint64_t n_hurried;           /* at most */
+    usec_t start_unknown_usec;    /* a check has failed, and the next may be this late */
     usec_t pdb_passed_usec, could_start_usec, out_of_service_usec;
     usec_t away_usec; /* when it was stopped for its memory, until it is back */
     size_t away_box, away_run;

@@ -93,6 +93,9 @@ static const struct {
     {"'securityContext':{'privileged':true}", "privileged"},
     {"'resources':{'limits':{'cpu':'1','nvidia.com/gpu':'1','amd.com/gpu':'0'}}", "nvidia.com/gpu"},
     {"'resources':{'claims':[{'name':'gpu'}]}}],'resourceClaims':[{'name':'gpu'", "resourceClaims"},
+    {"'volumeMounts':[{'name':'v'}]}],'volumes':[{'name':'v','projected':{'sources':[{},{'serviceAccountToken':{}}]}",
+     "serviceAccountToken"},
+    {"'x':1}],'volumes':[{'name':'v','projected':{'sources':[{'serviceAccountToken':{}}]}", ""},
 };
 
 START_TEST(doubts_have_the_names_that_accept_them) {
@@ -102,13 +105,31 @@ START_TEST(doubts_have_the_names_that_accept_them) {
     ck_assert_str_eq(doubts, reaches[_i].doubts);
 }
 
+static const struct {
+    const char *state, *reason, *message;
+    bool is_its_own;
+} messages[] = {
+    {"lastState", "Error", "text", true},
+    {"state", "Error", "text", true},
+    {"lastState", "Error", MESSAGE_OF_RECYCLE, false},
+    {"lastState", "ContainerStatusUnknown", "text", false},
+    {"lastState", "RestartingAllContainers", "text", false},
+};
+
 START_TEST(only_the_containers_own_termination_message_counts) {
     _cleanup_free_ char *status =
-        xasprintf("'containerStatuses':[{'name':'app','lastState':{'terminated':{'message':'text','reason':'%s'}}}]",
-                  _i == 0 ? "Error" : "ContainerStatusUnknown");
+        xasprintf("'containerStatuses':[{'name':'app','%s':{'terminated':{'message':'%s','reason':'%s'}}}]",
+                  messages[_i].state, messages[_i].message, messages[_i].reason);
     _cleanup_(pod_freep) Pod *pod = decode("", status);
 
-    ck_assert_int_eq(pod->containers[0].has_last_message, _i == 0);
+    ck_assert_int_eq(pod->containers[0].shows_own_text, messages[_i].is_its_own);
+}
+
+START_TEST(a_pod_that_gets_no_new_sandbox_is_a_final_doubt) {
+    _cleanup_(pod_freep) Pod *pod = decode("'restartPolicy':'Always'}],'restartPolicy':'Never','x':[{", "");
+
+    ck_assert_int_eq(pod->containers[0].restart_policy, RESTART_ALWAYS);
+    ck_assert_pstr_eq(pod->final_doubt, "a restartPolicy other than Always");
 }
 
 int main(void) {
@@ -119,6 +140,7 @@ int main(void) {
     tcase_add_test(tests, resize_in_progress_outranks_one_that_waits);
     tcase_add_test(tests, first_matching_rule_decides_whether_all_restart);
     tcase_add_loop_test(tests, doubts_have_the_names_that_accept_them, 0, ELEMENTSOF(reaches));
-    tcase_add_loop_test(tests, only_the_containers_own_termination_message_counts, 0, 2);
+    tcase_add_loop_test(tests, only_the_containers_own_termination_message_counts, 0, ELEMENTSOF(messages));
+    tcase_add_test(tests, a_pod_that_gets_no_new_sandbox_is_a_final_doubt);
     return scratch_run("decode", tests);
 }

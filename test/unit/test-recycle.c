@@ -1,63 +1,6 @@
 /* Releases of pooled pods. */
-#include "test/unit/support/scene.h"
+#include "test/unit/support/pool.h"
 #include "test/unit/support/scratch.h"
-
-/* The API server takes the last pass's patch. */
-static void accept_patch(void) {
-    const StatusPatch *patch = &scene.outcome.patch;
-
-    if (patch->recycled.status != TRUTH_ABSENT) {
-        scene.pod->recycled.status = patch->recycled.status;
-        string_set(&scene.pod->recycled.reason, patch->recycled.reason);
-    }
-    if (patch->released || patch->remove_released)
-        annotate(ANNOTATION_RELEASED, patch->released);
-    if (patch->restarted)
-        annotate(ANNOTATION_RESTARTED, patch->restarted);
-    decide();
-}
-
-static void release(const char *policy) {
-    configure("AllowAnnotations=yes");
-    configure(policy);
-    if (!runtime_view_newest(&scene.runtime, "app"))
-        start("app");
-    look();
-    annotate(ANNOTATION_RELEASE, "1");
-    decide();
-}
-
-static void begin_recycle(void) {
-    release("OnRelease=Restart");
-    ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_FALSE);
-    ck_assert_ptr_null(wanted(STEP_WIPE));
-    accept_patch();
-    ck_assert_ptr_nonnull(wanted(STEP_WIPE));
-}
-
-static void wipe_and_clear(void) {
-    finish("app", 137);
-    complete(STEP_WIPE, STEP_DONE);
-    complete(STEP_STOP_SANDBOX, STEP_DONE);
-    while (wanted(STEP_REMOVE)) {
-        remove_record(wanted(STEP_REMOVE)->id);
-        complete(STEP_REMOVE, STEP_DONE);
-    }
-    string_set(&scene.runtime.sandbox_id, "new");
-}
-
-static void clear_the_sandbox(void) {
-    begin_recycle();
-    wipe_and_clear();
-}
-
-static void come_back(void) {
-    start("app");
-    decide();
-    ck_assert_pstr_eq(scene.outcome.patch.released, "1");
-    accept_patch();
-    ck_assert_str_eq(scene.pod->recycled.reason, "Cleaned");
-}
 
 static void assert_left_alone(void) {
     for (unsigned second = 0; second < 600; second++) {
@@ -164,16 +107,6 @@ START_TEST(interrupted_wipe_is_thawed_and_a_doubt) {
     decide();
     ck_assert_ptr_null(wanted(STEP_WIPE));
     complete(STEP_THAW, STEP_DONE);
-    assert_ends_in_deletion();
-}
-
-START_TEST(container_in_the_old_sandbox_is_a_doubt) {
-    add_container("late", CONTAINER_MAIN, RESTART_ALWAYS);
-    begin_recycle();
-    start("late");
-    complete(STEP_WIPE, STEP_DONE);
-    finish("app", 137);
-    finish("late", 137);
     assert_ends_in_deletion();
 }
 
@@ -422,7 +355,7 @@ START_TEST(release_that_is_not_taken_ends_the_condition) {
 START_TEST(termination_message_that_the_kubelet_carries_over_is_a_doubt) {
     clear_the_sandbox();
     start("app");
-    container_named("app")->has_last_message = true;
+    container_named("app")->shows_own_text = true;
     elapse(SECONDS(5));
     ck_assert_ptr_null(scene.outcome.patch.released);
 
@@ -432,7 +365,7 @@ START_TEST(termination_message_that_the_kubelet_carries_over_is_a_doubt) {
         return;
     }
     if (_i == 1)
-        container_named("app")->has_last_message = false;
+        container_named("app")->shows_own_text = false;
     else
         configure("AcceptDoubts=terminationMessage");
     decide();
@@ -452,7 +385,6 @@ int main(void) {
     tcase_add_loop_test(tests, writable_volume_is_a_doubt_unless_it_is_kept, 0, 2);
     tcase_add_test(tests, failed_wipe_is_a_doubt);
     tcase_add_test(tests, interrupted_wipe_is_thawed_and_a_doubt);
-    tcase_add_test(tests, container_in_the_old_sandbox_is_a_doubt);
     tcase_add_test(tests, time_out_is_a_doubt);
     tcase_add_test(tests, pod_that_cannot_be_deleted_says_why);
     tcase_add_test(tests, recycle_is_not_answered_before_the_init_containers_have_finished);

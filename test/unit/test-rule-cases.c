@@ -1,5 +1,5 @@
 /* Where rules meet the other actions, a restart of the agent, or each other. */
-#include "test/unit/support/scene.h"
+#include "test/unit/support/pool.h"
 #include "test/unit/support/scratch.h"
 
 /* The sanitizers find a pointer that both own. */
@@ -49,16 +49,6 @@ START_TEST(a_second_kill_waits_for_its_exit_like_the_first) {
     }
 }
 
-static void accept_patch(void) {
-    const StatusPatch *patch = &scene.outcome.patch;
-
-    scene.pod->recycled.status = patch->recycled.status;
-    string_set(&scene.pod->recycled.reason, patch->recycled.reason);
-    if (patch->released)
-        annotate(ANNOTATION_RELEASED, patch->released);
-    decide();
-}
-
 static void fail_under_recycling_rule(void) {
     add_rule("Action=Recycle");
     start("app");
@@ -71,13 +61,6 @@ static void begin_recycle_by_rule(void) {
     fail_under_recycling_rule();
     accept_patch();
     elapse(SECONDS(3));
-}
-
-static void wipe_and_clear(void) {
-    complete(STEP_WIPE, STEP_DONE);
-    complete(STEP_STOP_SANDBOX, STEP_DONE);
-    remove_record(wanted(STEP_REMOVE)->id);
-    string_set(&scene.runtime.sandbox_id, "new");
 }
 
 START_TEST(a_release_that_cleans_the_pod_ends_the_doubt_of_a_rule) {
@@ -123,6 +106,7 @@ START_TEST(the_end_of_a_rules_recycle_is_on_disk_before_the_next_marks_the_pod) 
     look();
     ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
 
+    scene.facts.now += BACKOFF_FIRST_USEC;
     finish("app", 1);
     look();
     ck_assert_int_eq(scene.outcome.patch.recycled.status, TRUTH_ABSENT);

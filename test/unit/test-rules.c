@@ -179,7 +179,7 @@ START_TEST(a_rule_recycles_once_without_a_token) {
     show_recycled(TRUTH_TRUE);
     elapse(SECONDS(60));
     ck_assert_uint_eq(scene.said[EVENT_RECYCLED], 1);
-    ck_assert_uint_eq(n_failures(), 0);
+    ck_assert_uint_eq(n_failures(), 1);
     ck_assert(!wanted(STEP_WIPE) && status_patch_is_empty(&scene.outcome.patch));
 }
 

@@ -19,7 +19,7 @@ static const Capability for_ebpf[] = {{CAP_BPF, "CAP_BPF"}, {CAP_PERFMON, "CAP_P
 static const Capability for_recycling[] = {
     {CAP_CHOWN, "CAP_CHOWN"},   {CAP_DAC_OVERRIDE, "CAP_DAC_OVERRIDE"},
     {CAP_FOWNER, "CAP_FOWNER"}, {CAP_FSETID, "CAP_FSETID"},
-    {CAP_KILL, "CAP_KILL"},
+    {CAP_KILL, "CAP_KILL"},     {CAP_SYS_PTRACE, "CAP_SYS_PTRACE"},
 };
 
 static bool has_capability(const Unit *unit, unsigned number) {

@@ -148,6 +148,24 @@ def test_no_released_tenants_log_is_kept(node):
 
 
 @pytest.mark.full
+def test_the_log_of_a_pooled_pod_that_is_deleted_unseen_goes(node):
+    start(node, "[Policy]\nMaxRestartDelaySec=1s\n[Policy]\nSelector=pool\nAllowAnnotations=release")
+    script = runs("echo words; exit 1", "echo words; exit 1", IDLE)
+    pooled_pod, other = pods = [launch(node, pod(name, script, labels={name: ""})) for name in ("pool", "other")]
+    for each in pods:
+        wait_restarts(each, 2)
+        assert "words" in saved(each).stdout
+
+    node.podmend.stop()
+    for each in pods:
+        each.delete()
+    wait_for(lambda: all(each.gone() for each in pods), "the pods to go")
+    node.podmend.start()
+    wait_for(lambda: not node.sh(f"ls {STATE}/pods | grep -e $1 -e $2 || true", pooled_pod.uid, other.uid),
+             "podmend to forget the pods")
+    assert "words" not in saved(pooled_pod).stdout and "words" in saved(other).stdout
+
+
 def test_no_released_tenants_lines_are_sent_after_the_release(node):
     start(node, POOL_POLICY + "KeepVolumes=shared\nMaxRestartDelaySec=1s\nEventLogLines=5")
     crashes = runs(*["echo secret; exit 1"] * 4, IDLE)

@@ -1,6 +1,7 @@
 """A stand-in for OpenSandbox's controller under recycleStrategy Restart. Like that, it knows nothing of podmend."""
 
 import json
+import shlex
 import time
 import uuid
 
@@ -10,6 +11,7 @@ from harness import IMAGE, REPOSITORY, Node, Pod, wait_for
 
 TRIES = 3
 RETRY_SECONDS = 30
+RECORD = "sandbox.opensandbox.io/restart-record"
 
 
 class Pool:
@@ -18,11 +20,11 @@ class Pool:
     def __init__(self, node: Node) -> None:
         self.node = node
         self._pool = yaml.safe_load((REPOSITORY / "examples/opensandbox-pool.yaml").read_text())
-        self._blacklist = json.loads(self._pool["metadata"]["annotations"]["sandbox.opensandbox.io/restart-config"])[
-            "blacklist"]
+        config = json.loads(self._pool["metadata"]["annotations"]["sandbox.opensandbox.io/restart-config"])
+        self._blacklist, self._command = config["blacklist"], shlex.join(config["restartCommand"])
         self._spec = {**self._pool["spec"]["template"]["spec"], "terminationGracePeriodSeconds": 1,
                       "dnsPolicy": "Default"}
-        for each in self._spec["containers"] + self._spec["initContainers"]:
+        for each in self._spec["containers"]:
             each.update(image=IMAGE, imagePullPolicy="Never")
 
     def add_pod(self) -> Pod:
@@ -41,9 +43,13 @@ class Pool:
     def release(self, pod: Pod) -> bool:
         """Returns whether the pod is free again. If not, it is deleted."""
         old = self._running(pod)
-        for _ in range(TRIES):
-            for name in (name for name, id in self._running(pod).items() if id == old.get(name)):
-                pod.exec("kill 1", name, check=False)
+        record = {"id": uuid.uuid4().hex, "containers": old}
+        pod.annotate({RECORD: json.dumps(record, separators=(",", ":"))})
+        for count in range(1, TRIES + 1):
+            for name in old:
+                pod.exec(self._command, name, check=False)
+            if old and pod.alive():
+                pod.annotate({RECORD: json.dumps({**record, "retryCount": count}, separators=(",", ":"))})
             deadline = time.monotonic() + RETRY_SECONDS
             while time.monotonic() < deadline and pod.alive():
                 now = self._running(pod)

@@ -35,7 +35,7 @@ def pooled(volumes=(), init=None, sidecar=False, app=None, **options):
     if sidecar:
         before.append(container("sidecar", "exec sleep 9999", restartPolicy="Always", volumeMounts=mounts))
     return {"app": {"volumeMounts": mounts, **(app or {})}, "initContainers": before,
-            "readinessGates": [{"conditionType": RECYCLED}],
+            "readinessGates": [{"conditionType": RECYCLED}], "automountServiceAccountToken": False,
             "volumes": [{"name": "disk", "emptyDir": {}}, {"name": "memory", "emptyDir": {"medium": "Memory"}},
                         *volumes], **options}
 

@@ -96,17 +96,44 @@ def test_a_released_pod_is_cleaned_before_it_is_ready(node):
     assert trial.outcomes == {("running", "reused"): 1}
 
 
+def kill_sandbox(pod):
+    sandboxes = pod.node.sh("ctr -n k8s.io containers ls -q 'labels.\"io.cri-containerd.kind\"==sandbox,"
+                            f"labels.\"io.kubernetes.pod.uid\"=={pod.uid}'")
+    sandbox, = set(sandboxes.split()) & set(pod.node.sh("ctr -n k8s.io tasks ls -q").split())
+    pod.node.run("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", sandbox)
+
+
 @pytest.mark.full
-def test_a_dead_sandbox_does_not_make_a_used_pod_look_fresh(node):
-    trial = Trial(node, 1)
+@pytest.mark.parametrize("kind, end", [
+    pytest.param("node", kill_sandbox, id="sandbox"),
+    pytest.param("node", lambda pod: pod.kill(GUARD, "TERM"), id="signal"),
+    pytest.param("vm_node", lambda pod: pod.node.reboot(), id="reboot", marks=pytest.mark.vm)])
+def test_no_other_end_of_the_guard_wipes_a_tenant(request, kind, end):
+    trial = Trial(request.getfixturevalue(kind), 1)
+    trial.round("running")
     pod, = trial.pods
     trial.use(pod)
     guard = pod.container_id(GUARD)
-    sandbox = node.sh("ctr -n k8s.io containers ls -q 'labels.\"io.cri-containerd.kind\"==sandbox,"
-                      f"labels.\"io.kubernetes.pod.uid\"=={pod.uid}'")
-    node.run("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", sandbox)
-    wait_for(lambda: pod.container_id(GUARD) != guard, "the new sandbox")
-    trial.check(pod)
+    end(pod)
+    wait_for(lambda: pod.container_id(GUARD) != guard and trial.pool.would_hand_out(pod), "the pod to serve again",
+             timeout=400)
+    assert "/work/secret" in pod.exec(TRACES).stdout
+
+    trial.round("running")
+    assert trial.outcomes == {("running", "reused"): 2}
+
+
+@pytest.mark.full
+def test_a_release_while_the_guard_is_down_is_not_missed(node):
+    trial = Trial(node, 1)
+    pod, = trial.pods
+    trial.use(pod)
+    first = pod.container_id(GUARD)
+    pod.kill(GUARD)
+    wait_for(lambda: pod.container_id(GUARD) != first and pod.running(GUARD), "the guard's second run")
+    pod.kill(GUARD)
+    wait_for(lambda: not pod.running(GUARD), "the kubelet's back-off")
+    assert trial.take_back(pod) == pod
 
 
 @pytest.mark.full

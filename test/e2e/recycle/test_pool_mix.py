@@ -3,7 +3,6 @@
 import collections
 import os
 import random
-import re
 import time
 
 import pytest
@@ -44,9 +43,11 @@ class Mix:
 
     def release(self, target):
         litter(target, busy=self.random.random() < 0.3)
-        last_act = self.random.choice([None, None, self.request, self.crash, self.oom])
+        last_act = self.random.choice([None, self.request, self.crash, self.crash, self.crash_twice, self.oom])
         if last_act:
             last_act(target)
+            # Into the kubelet's own work, as it stops, creates, starts or backs off.
+            time.sleep(self.random.choice([0, 2 * self.random.random()]))
         together = policy(restart=str(self.random.random())) if self.random.random() < 0.3 else {}
         self.releasing[target] = release(target, together)
 
@@ -55,6 +56,12 @@ class Mix:
 
     def crash(self, target):
         target.kill(self.random.choice(["app", "sidecar"]))
+
+    def crash_twice(self, target):
+        first = target.container_id()
+        target.kill()
+        wait_for(lambda: not target.alive() or target.container_id() != first and target.running(), "a new run", 5)
+        target.kill()
 
     def oom(self, target):
         in_background(target, HOG)
@@ -124,10 +131,9 @@ class Mix:
         return "\n".join(map(format_entry, self.node.podmend.journal(POD_UID=uid)))
 
     def assert_deletions_had_reasons(self):
-        """Of what the run does, only these leave a doubt."""
+        """Of what the run does, only a kill of podmend leaves a doubt."""
         for entry in self.node.podmend.journal(PODMEND_EVENT="Deleted", PODMEND_CAUSE="Released"):
-            assert re.search("wipe was interrupted|started in the old sandbox|no running sandbox|has no cgroup within",
-                             entry["MESSAGE"]), self.story(entry["POD_UID"])
+            assert "wipe was interrupted" in entry["MESSAGE"], self.story(entry["POD_UID"])
 
     def look_inside(self, target):
         """In a list, or nothing while the kubelet or the runtime is not back."""

@@ -14,6 +14,7 @@ def test_an_oom_is_reported_and_a_pod_is_recycled(vm_node):
     podmend.wait_journal(PODMEND_EVENT="Started", timeout=PATIENCE)
     script = f"echo found: $(ls /scratch /dev/shm | grep left); touch /scratch/left /dev/shm/left; {IDLE}"
     pooled = vm_node.create(deployment("pooled", script, volumes=[{"name": "scratch", "emptyDir": {}}],
+                                       automountServiceAccountToken=False,
                                        app={"volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}]}))
     hog = vm_node.create(pod("hog", f"sleep 9999 & {HOG}; wait", restartPolicy="Never"))
 

@@ -236,6 +236,8 @@ void look(void) {
 
 void decide(void) {
     look();
+    if (wanted(STEP_CHECK_DEVICES) && !scene.answers_device_checks)
+        complete(STEP_CHECK_DEVICES, STEP_DONE);
     for (unsigned n = 0; wanted(STEP_CONFIRM) || scene.facts.recorded_revision != scene.history.revision; n++) {
         ck_assert_uint_lt(n, 4);
         if (wanted(STEP_CONFIRM))

@@ -28,6 +28,7 @@ typedef struct Scene {
     unsigned said[N_EVENTS]; /* over all passes */
     unsigned n_shadow_notices;
     bool answers_start_checks; /* the test does; otherwise they have all just passed */
+    bool answers_device_checks;
 } Scene;
 
 extern Scene scene;
