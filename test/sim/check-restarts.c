@@ -88,7 +88,8 @@ static void note_restart_began(Witness *witness, const Restart *restart) {
     witness->restart_life = sim.agent.life;
     witness->restart_has_left = false;
     witness->n_hurried += restart->cause == CAUSE_MAX_RESTART_DELAY && restart->state == RESTART_RECORDING;
-    if (restart->cause != CAUSE_FAILURE && restart->cause != CAUSE_OOM)
+    if (restart->cause != CAUSE_FAILURE && restart->cause != CAUSE_OOM &&
+        (restart->cause != CAUSE_MEMORY || !restart->was_unhealthy))
         return;
     witness->spaced_restart_usec = sim.now;
     witness->n_spaced_restarts += restart->state == RESTART_RECORDING;
