@@ -49,8 +49,9 @@ def test_the_unit_is_valid_and_hardened(node):
     assert float(re.search(r"exposure level for podmend.service: ([\d.]+)", report)[1]) <= 3.5
 
     process = dict(re.findall(r"(\w+):\s+(.*)", node.read(f"/proc/{podmend.pid()}/status")))
-    chown, dac_override, fowner, fsetid, kill, perfmon, bpf = 0, 1, 3, 4, 5, 38, 39
-    assert int(process["CapEff"], 16) == sum(1 << n for n in (chown, dac_override, fowner, fsetid, kill, perfmon, bpf))
+    numbers = {"chown": 0, "dac_override": 1, "fowner": 3, "fsetid": 4, "kill": 5, "sys_ptrace": 19, "perfmon": 38,
+               "bpf": 39}
+    assert int(process["CapEff"], 16) == sum(1 << number for number in numbers.values())
     assert (process["NoNewPrivs"], process["Seccomp"]) == ("1", "2")
     writable = node.run("nsenter", "-t", podmend.pid(), "-m", "find", "/etc", "/usr", "/var/lib/kubelet",
                         "/var/lib/podmend", "/var/lib/containerd", "-maxdepth", "0", "-writable").stdout.split()
