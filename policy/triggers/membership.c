@@ -42,18 +42,19 @@ static void cover(Pass *pass, const GroupFailure *failure) {
 
 const Seat *membership_find_latecomer(const Pass *pass, const GroupFailure *failure) {
     const Group *group = member_group(pass);
+    const SharedCopy *copy = pass->facts->group;
     const Seat *found = NULL, *own = member_seat(pass);
 
-    if (!group || group->generation != 0 || failure->is_its_own || !failure->can_restart ||
+    if (!copy || !group || group->generation != 0 || failure->is_its_own || !failure->can_restart ||
         group_find_missed(group, member_stamp(pass)))
         return NULL;
 
-    usec_t failed = server_time(&pass->facts->group->clock, failure->latest_usec).latest;
+    usec_t failed = server_time(&copy->clock, failure->latest_usec).latest;
     FOREACH(seat, group->seats, group->n_seats)
         if (seat != own && seat->created_stamp < pass->pod->created_stamp + SAME_START_USEC &&
-            (seat->has_run ? seat->ran_stamp > failed
-                           : !found && pass->facts->group->clock.stamp <
-                                           seat->heard_stamp + 2 * STARTING_RENEW_USEC + USEC_PER_MINUTE))
+            (seat->has_run
+                 ? seat->ran_stamp > failed
+                 : !found && copy->clock.stamp < seat->heard_stamp + 2 * STARTING_RENEW_USEC + USEC_PER_MINUTE))
             found = seat;
     return found;
 }

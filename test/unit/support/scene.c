@@ -234,10 +234,21 @@ void look(void) {
     count_notices(&scene.outcome);
 }
 
+static void finish_step(StepKind kind, StepResult result) {
+    _cleanup_(outcome_done) Outcome outcome = {0};
+    const Step *step = wanted(kind);
+
+    ck_assert_msg(step, "step %d is not wanted", kind);
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, step, result, "it failed", &outcome);
+    count_notices(&outcome);
+}
+
 void decide(void) {
     look();
-    if (wanted(STEP_CHECK_DEVICES) && !scene.answers_device_checks)
-        complete(STEP_CHECK_DEVICES, STEP_DONE);
+    if (wanted(STEP_CHECK_DEVICES) && !scene.answers_device_checks) {
+        finish_step(STEP_CHECK_DEVICES, STEP_DONE);
+        look();
+    }
     for (unsigned n = 0; wanted(STEP_CONFIRM) || scene.facts.recorded_revision != scene.history.revision; n++) {
         ck_assert_uint_lt(n, 4);
         if (wanted(STEP_CONFIRM))
@@ -266,12 +277,7 @@ const Step *wanted(StepKind kind) {
 }
 
 void complete(StepKind kind, StepResult result) {
-    _cleanup_(outcome_done) Outcome outcome = {0};
-    const Step *step = wanted(kind);
-
-    ck_assert_msg(step, "step %d is not wanted", kind);
-    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, step, result, "it failed", &outcome);
-    count_notices(&outcome);
+    finish_step(kind, result);
     decide();
 }
 
