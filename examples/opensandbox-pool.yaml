@@ -54,6 +54,7 @@ spec:
           readinessProbe:
             exec: {command: [test, -e, /tmp/ready]}
             periodSeconds: 2
+            timeoutSeconds: 10
           volumeMounts:
             - {name: guard, mountPath: /guard}
             - {name: record, mountPath: /record}
