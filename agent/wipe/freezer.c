@@ -88,33 +88,29 @@ static int kill_members(const char *path) {
     return ferror(members) ? -errno : 0;
 }
 
-static int push_children(const char *path, bool only_containers, Strv *paths) {
+static int kill_tree(const char *path) {
+    _cleanup_(strv_done) Strv tree = {0};
+
+    /* From Linux 5.14 on, v2 does the whole subtree in one step. */
+    if (cgroup_write(path, "cgroup.kill", "1") == 0)
+        return 0;
+
+    int r = cgroup_list_tree(path, &tree);
+    for (size_t i = 0; (r == 0 || is_gone(r)) && i < tree.n; i++)
+        r = kill_members(tree.items[i]);
+    return is_gone(r) ? 0 : r;
+}
+
+int freezer_kill_containers(const char *path, Error *error) {
     _cleanup_(strv_done) Strv names = {0};
     char id[CONTAINER_ID_LENGTH + 1];
 
     int r = cgroup_children(path, &names);
-    FOREACH(name, names.items, names.n)
-        if (!only_containers || cgroup_name_to_id(*name, id)) {
-            _cleanup_free_ char *child = xasprintf("%s/%s", path, *name);
-            strv_push(paths, child);
+    for (size_t i = 0; r == 0 && i < names.n; i++)
+        if (cgroup_name_to_id(names.items[i], id)) {
+            _cleanup_free_ char *container = xasprintf("%s/%s", path, names.items[i]);
+
+            r = kill_tree(container);
         }
-    return paths->n > CGROUP_TREE_MAX ? -E2BIG : r;
-}
-
-int freezer_kill_containers(const char *path, Error *error) {
-    _cleanup_(strv_done) Strv paths = {0};
-
-    int r = push_children(path, true, &paths);
-    for (size_t i = 0; r == 0 && i < paths.n; i++) {
-        /* From Linux 5.14 on, v2 does the whole subtree in one step. */
-        if (cgroup_write(paths.items[i], "cgroup.kill", "1") == 0)
-            continue;
-
-        r = kill_members(paths.items[i]);
-        if (r == 0)
-            r = push_children(paths.items[i], false, &paths);
-        if (is_gone(r))
-            r = 0;
-    }
     return r < 0 ? error_set(error, r, "cannot kill its processes: %s", strerror(-r)) : 0;
 }

@@ -11,7 +11,7 @@ void tenancy_note_wipe(Pass *pass) {
     history->n_brief_tenancies += history->recycle.cause == CAUSE_RELEASING_EXIT;
     if (recycle_is_ending_tenancy(&history->recycle))
         history->tenancy_usec = pass->now;
-    else if (history->upsets.n == 0 || !history->doubt.origin)
+    else if (!recycle_is_repeating_wipe(history))
         restart_spacing_count(&history->spacing, history->recycle.began_usec);
 }
 

@@ -178,6 +178,10 @@ bool recycle_is_ending_tenancy(const Recycle *recycle) {
     return recycle_has_begun(recycle) && cause_has(recycle_cause(recycle), CAUSE_ENDS_TENANCY);
 }
 
+bool recycle_is_repeating_wipe(const History *history) {
+    return history->upsets.n > 0 && history->doubt.origin;
+}
+
 bool recycle_may_be_frozen(const Recycle *recycle) {
     return recycle->state == RECYCLE_WIPING || recycle->state == RECYCLE_THAWING;
 }

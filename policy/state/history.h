@@ -485,6 +485,8 @@ Cause recycle_cause(const Recycle *recycle);
 bool recycle_has_begun(const Recycle *recycle);
 /* The same, for a release. */
 bool recycle_is_ending_tenancy(const Recycle *recycle);
+/* A rule's recycle has wiped the pod, was upset, and has tries left. */
+bool recycle_is_repeating_wipe(const History *history);
 bool recycle_may_be_frozen(const Recycle *recycle);
 /* The kubelet has run the pod since the node's last boot, whether or not anything of it runs now. */
 bool history_ran_since_boot(const History *history);

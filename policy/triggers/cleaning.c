@@ -64,15 +64,18 @@ bool cleaning_exit_has_released(const Pass *pass) {
 void cleaning_propose_for_rules(const Pass *pass, Decision *decision) {
     const History *history = pass->history;
     const Doubt *failed = &history->doubt;
-    Candidate release = find_ruling(pass, RULE_RELEASE);
-    Candidate ruled = release.cause != CAUSE_NONE ? release : find_ruling(pass, RULE_RECYCLE);
-    bool is_tried_again = history->upsets.n > 0 && (ruled.cause != CAUSE_NONE || recycle_has_begun(&history->recycle));
+    bool has_begun = recycle_has_begun(&history->recycle);
+    Candidate ruled = has_begun ? (Candidate){0} : find_ruling(pass, RULE_RELEASE);
+
+    if (!has_begun && ruled.cause == CAUSE_NONE)
+        ruled = find_ruling(pass, RULE_RECYCLE);
+    bool is_tried_again = recycle_is_repeating_wipe(history) && (has_begun || ruled.cause != CAUSE_NONE);
 
     /* A pod that a failed recycle has left half wiped goes even if it comes up again. */
     if (failed->origin && !is_tried_again)
         propose_cleaning(pass, decision, (Candidate){.cause = failed->cause, .origin = failed->origin},
                          failed->rule_why);
-    else if (ruled.cause != CAUSE_NONE && !recycle_has_begun(&history->recycle)) {
+    else if (ruled.cause != CAUSE_NONE) {
         _cleanup_free_ char *doubt = pod_spec_doubt(pass->pod, pass->policy);
 
         propose_cleaning(pass, decision, ruled, doubt);
