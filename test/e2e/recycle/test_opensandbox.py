@@ -103,11 +103,22 @@ def kill_sandbox(pod):
     pod.node.run("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", sandbox)
 
 
+def reboot(pod):
+    node = pod.node
+    started = len(node.podmend.journal(PODMEND_EVENT="Started"))
+    node.systemctl("enable", "podmend")
+    try:
+        node.reboot()
+    finally:
+        node.systemctl("disable", "podmend")
+    node.podmend.wait_journal(started + 1, PODMEND_EVENT="Started")
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("kind, end", [
     pytest.param("node", kill_sandbox, id="sandbox"),
     pytest.param("node", lambda pod: pod.kill(GUARD, "TERM"), id="signal"),
-    pytest.param("vm_node", lambda pod: pod.node.reboot(), id="reboot", marks=pytest.mark.vm)])
+    pytest.param("vm_node", reboot, id="reboot", marks=pytest.mark.vm)])
 def test_no_other_end_of_the_guard_wipes_a_tenant(request, kind, end):
     trial = Trial(request.getfixturevalue(kind), 1)
     trial.round("running")
