@@ -4,6 +4,7 @@
 #include "policy/actions/recycle.h"
 #include "policy/actions/restart.h"
 #include "policy/actions/save-logs.h"
+#include "policy/observe/diagnoses.h"
 #include "policy/observe/drift.h"
 #include "policy/observe/failed-create.h"
 #include "policy/observe/foreign-gate.h"
@@ -23,6 +24,7 @@ void policy_observe(Pass *pass) {
     runs_observe(pass);
     spec_changes_observe(pass);
     failed_creates_observe(pass);
+    diagnoses_observe(pass);
     verdicts_observe(pass);
     memory_observe(pass);
     pending_restarts_observe(pass);

@@ -32,20 +32,24 @@ void report_intents(Pass *pass, const Decision *decision) {
 static void add_notice(Pass *pass, const Candidate *candidate) {
     const MethodInfo *method = &methods[candidate->method];
     const CheckResult *result = &candidate->result;
-    _cleanup_free_ char *why = candidate_explain(candidate, pass->history, pass->policy);
-    _cleanup_free_ char *bar = xstrdup(blocks[result->block].name);
     bool is_dry_run = result->block == BLOCK_DRY_RUN;
+    _cleanup_free_ char *facts = candidate_describe(candidate, pass->history, pass->policy);
+    _cleanup_free_ char *what = xasprintf("%s %s", is_dry_run ? "Dry run: would" : "Would", method->verb);
+    _cleanup_free_ char *report = cause_report(what, candidate->cause, facts);
+    _cleanup_free_ char *bar = xstrdup(blocks[result->block].name);
     Notice *notice = NULL;
 
     if (result->detail)
         string_extend(&bar, " ", "(%s)", result->detail);
     if (is_dry_run)
-        notice = outcome_notice(pass->outcome, method->action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED,
-                                "Dry run: would %s because %s.", method->verb, why);
+        notice = outcome_notice(pass->outcome, method->action == ACTION_DELETE ? EVENT_DELETED : EVENT_RESTARTED, "%s.",
+                                report);
     else
-        notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "Would %s because %s, but is blocked by %s. %s",
-                                method->verb, why, bar, blocks[result->block].remedy);
+        notice = outcome_notice(pass->outcome, EVENT_ACTION_BLOCKED, "%s, but is blocked by %s. %s", report, bar,
+                                blocks[result->block].meaning);
 
+    notice->for_operator = blocks[result->block].for_operator;
+    notice->diagnosis = history_finding(pass->history, candidate->cause).diagnosis.kind;
     notice_set_action(notice, method->action, candidate->cause, candidate->origin);
     notice->dry_run = pass->policy->dry_run;
     if (!is_dry_run)

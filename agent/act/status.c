@@ -8,7 +8,6 @@
 #define RETRY_FIRST_USEC (50 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)
 #define REFUSALS_BEFORE_REPORT 5
-#define MESSAGE_MAX KIB
 
 /* It lives until nothing is left to write, so even patches that succeed without effect slow down. */
 struct StatusWriter {
@@ -34,7 +33,7 @@ static void add_condition(cJSON *body, const char *type, const ConditionPatch *p
 
     cJSON *status = json_object_at(body, "status");
     cJSON *condition = json_append_object(status->child ? status->child : cJSON_AddArrayToObject(status, "conditions"));
-    _cleanup_free_ char *message = text_escape(patch->message, MESSAGE_MAX);
+    _cleanup_free_ char *message = text_escape(patch->message, CONDITION_MESSAGE_MAX);
 
     json_add_string(condition, "type", type);
     json_add_string(condition, "status", patch->status == TRUTH_TRUE ? "True" : "False");

@@ -151,6 +151,16 @@ char *cgroup_find_pod(const char *root, const char *runtime_uid) {
     return found;
 }
 
+char *cgroup_path_for(const char *controller, const char *memory_path) {
+    const char *rest = startswith(memory_path, CGROUP_ROOT "/memory/");
+
+    return rest && !cgroup_is_v2() ? xasprintf(CGROUP_ROOT "/%s/%s", controller, rest) : xstrdup(memory_path);
+}
+
+char *cgroup_parent(const char *path) {
+    return xstrndup(path, (size_t)(strrchr(path, '/') - path));
+}
+
 char *cgroup_find_container(const char *pod_path, const char *id) {
     _cleanup_(strv_done) Strv names = {0};
     char found[CONTAINER_ID_LENGTH + 1];
@@ -184,26 +194,28 @@ int cgroup_read(const char *path, const char *attribute, char *buffer, size_t si
     return 0;
 }
 
-int cgroup_read_number(const char *path, const char *attribute, const char *key, uint64_t *ret) {
-    char text[512];
-    char *state = NULL;
-    int64_t value = 0;
+int cgroup_parse_number(const char *text, const char *key, uint64_t *ret) {
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        const char *rest = key ? startswith(startswith(line, key), " ") : line;
+        char *end = NULL;
 
-    int r = cgroup_read(path, attribute, text, sizeof(text));
-    if (r < 0)
-        return r;
-
-    for (const char *line = strtok_r(text, "\n", &state); line; line = strtok_r(NULL, "\n", &state)) {
-        const char *rest = key ? startswith(line, key) : line;
-
-        if (!rest || (key && *rest != ' '))
+        if (!rest)
             continue;
-        if (!text_to_int64(key ? rest + 1 : rest, &value) || value < 0)
+
+        uint64_t value = strtoull(rest, &end, 10);
+        if (*rest < '0' || *rest > '9' || value > INT64_MAX || (*end && *end != '\n'))
             return -EBADMSG;
-        *ret = (uint64_t)value;
+        *ret = value;
         return 0;
     }
     return -ENODATA;
+}
+
+int cgroup_read_number(const char *path, const char *attribute, const char *key, uint64_t *ret) {
+    char text[512];
+
+    int r = cgroup_read(path, attribute, text, sizeof(text));
+    return r < 0 ? r : cgroup_parse_number(text, key, ret);
 }
 
 int cgroup_write(const char *path, const char *attribute, const char *value) {

@@ -17,6 +17,9 @@ const char *cgroup_freezer_root(void);
 /* The path of a pod's cgroup in a hierarchy, or NULL. The caller frees it, as it does the next one's. */
 char *cgroup_find_pod(const char *root, const char *runtime_uid);
 char *cgroup_find_container(const char *pod_path, const char *id);
+/* The same cgroup in that controller's hierarchy, and the one above an absolute path. The caller frees both. */
+char *cgroup_path_for(const char *controller, const char *memory_path);
+char *cgroup_parent(const char *path);
 
 /* The names of the cgroups right below one. */
 int cgroup_children(const char *path, Strv *ret);
@@ -24,6 +27,7 @@ int cgroup_children(const char *path, Strv *ret);
 int cgroup_list_tree(const char *path, Strv *ret);
 /* The number after the key in an attribute made of "KEY NUMBER" lines or, for a NULL key, its one number. */
 int cgroup_read_number(const char *path, const char *attribute, const char *key, uint64_t *ret);
+int cgroup_parse_number(const char *text, const char *key, uint64_t *ret);
 /* The start of an attribute, as a string. */
 int cgroup_read(const char *path, const char *attribute, char *buffer, size_t size);
 int cgroup_write(const char *path, const char *attribute, const char *value);

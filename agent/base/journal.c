@@ -191,6 +191,7 @@ void journal_notice(const PodRef *pod, const Notice *notice, const Strv *more) {
     add(&fields, "PODMEND_ACTION", action_names[notice->action]);
     add(&fields, "PODMEND_REASON", notice->reason);
     add(&fields, "PODMEND_CAUSE", notice->cause != CAUSE_NONE ? causes[notice->cause].name : NULL);
+    add(&fields, "PODMEND_DIAGNOSIS", notice->diagnosis != DIAGNOSIS_NONE ? diagnosis_names[notice->diagnosis] : NULL);
     add(&fields, "PODMEND_RULE", notice->origin);
     add(&fields, "PODMEND_DRY_RUN", notice->dry_run ? "1" : NULL);
     if (notice->shadow)

@@ -4,6 +4,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/recall.h"
 #include "agent/cli/verbs.h"
+#include "agent/daemon/memory-chart.h"
 #include "agent/daemon/protocol.h"
 #include "basic/timespan.h"
 
@@ -71,6 +72,13 @@ static void print_age(const cJSON *container, const char *key, const char *what)
         printf(", last %s %s ago", what, FORMAT_SPAN((usec_t)MAX(seconds, 1) * USEC_PER_SEC));
 }
 
+static void print_memory(const cJSON *holder) {
+    _cleanup_free_ char *chart = memory_chart_draw(holder);
+
+    if (chart)
+        printf("    memory: %s\n", chart);
+}
+
 static void print_containers(const cJSON *containers) {
     if (json_first(containers))
         puts("\nContainers");
@@ -81,6 +89,7 @@ static void print_containers(const cJSON *containers) {
         print_age(container, "exitSecondsAgo", "exit");
         print_age(container, "oomSecondsAgo", "OOM");
         putchar('\n');
+        print_memory(container);
     }
 }
 
@@ -108,6 +117,7 @@ static void print_journal(const cJSON *entries, const char *present_uid) {
         }
         printf("  %s  %s: %s\n", client_text(entry, "time"), client_text(entry, "event"),
                client_text(entry, "message"));
+        print_memory(entry);
         if (!isempty(json_string(entry, "rule")) && !streq(json_string(entry, "rule"), "default"))
             printf("    rule: %s\n", client_text(entry, "rule"));
     }

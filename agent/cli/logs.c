@@ -30,6 +30,10 @@ static void print_log(const cJSON *log) {
     print_line(heading);
     JSON_FOREACH(line, json_get(log, "lines"))
         print_line(json_string(line, ""));
+    if (json_get(log, "termination_message"))
+        print_line("-- Termination message --");
+    JSON_FOREACH(line, json_get(log, "termination_message"))
+        print_line(json_string(line, ""));
 }
 
 static int print_logs(const char *namespace, const char *name, const char *container) {

@@ -4,6 +4,7 @@
 #include <systemd/sd-journal.h>
 
 #include "agent/cli/client.h"
+#include "agent/daemon/memory-chart.h"
 #include "basic/text.h"
 
 #define FIELD_MAX (4 * KIB)
@@ -45,14 +46,26 @@ static void add_time(cJSON *entry, sd_journal *journal) {
     json_add_string(entry, "time", text);
 }
 
+static uint64_t read_number(sd_journal *journal, const char *field) {
+    _cleanup_free_ char *text = read_field(journal, field);
+
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 static cJSON *read_entry(sd_journal *journal) {
     static const struct {
         const char *key, *field;
     } members[] = {
-        {"uid", "POD_UID"},           {"event", "PODMEND_EVENT"}, {"action", "PODMEND_ACTION"},
-        {"reason", "PODMEND_REASON"}, {"rule", "PODMEND_RULE"},   {"message", "MESSAGE"},
+        {"uid", "POD_UID"},
+        {"event", "PODMEND_EVENT"},
+        {"action", "PODMEND_ACTION"},
+        {"reason", "PODMEND_REASON"},
+        {"rule", "PODMEND_RULE"},
+        {"message", "MESSAGE"},
+        {"diagnosis", "PODMEND_DIAGNOSIS"},
     };
     _cleanup_free_ char *dry_run = read_field(journal, "PODMEND_DRY_RUN");
+    _cleanup_free_ char *chart = read_field(journal, "MEMORY_HISTORY");
     cJSON *entry = cJSON_CreateObject();
 
     add_time(entry, journal);
@@ -62,6 +75,8 @@ static cJSON *read_entry(sd_journal *journal) {
         json_add_string(entry, member->key, value);
     }
     cJSON_AddBoolToObject(entry, "dryRun", dry_run != NULL);
+    json_add_memory_history(entry, chart, read_number(journal, "MEMORY_HISTORY_SECONDS"),
+                            read_number(journal, "MEMORY_LIMIT"));
     return entry;
 }
 

@@ -48,11 +48,12 @@ static void print_policy(FILE *out, const Policy *policy) {
 void simulation_print_text(FILE *out, const char *kind, const Pod *pod, const Policy *policy,
                            const SimulationResult *result, const SimulationResult *shadow) {
     _cleanup_free_ char *summary = summarize(result), *shadow_summary = shadow ? summarize(shadow) : NULL;
+    _cleanup_free_ char *remedy = block_describe(result->block);
 
     print_line(out, "%s/%s (%s): %s", pod->ref.namespace, pod->ref.name, kind, summary);
     print_line(out, "  %s", result->message);
     if (result->block != BLOCK_NONE)
-        print_line(out, "  %s", blocks[result->block].remedy);
+        print_line(out, "  %s", remedy);
     if (result->restart_origin)
         print_line(out, "  Meanwhile: %s [%s]", action_names[ACTION_RESTART], result->restart_origin);
     if (shadow)

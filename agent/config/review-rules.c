@@ -28,10 +28,23 @@ static RuleSubject ending_subject(unsigned ending) {
     return subject;
 }
 
+static bool names_oom(const Rule *rule) {
+    for (DiagnosisKind kind = 1; kind < N_DIAGNOSES; kind++)
+        if (diagnosis_is_of_oom(kind) && rule->diagnoses & 1U << (kind - 1))
+            return true;
+    return false;
+}
+
+/* No flags stand for all. */
+static bool flags_include(uint32_t outer, uint32_t inner) {
+    return outer == 0 || (inner != 0 && (inner & ~outer) == 0);
+}
+
 static Coverage coverage_of(const PolicySection *section) {
     const Rule *rule = &section->rule;
-    Rule by_ending = {
-        .exit_codes = rule->exit_codes, .signals = rule->signals, .oom_scopes = rule->oom_scopes ? UINT32_MAX : 0};
+    Rule by_ending = {.exit_codes = rule->exit_codes,
+                      .signals = rule->signals,
+                      .oom_scopes = rule->oom_scopes != 0 || names_oom(rule) ? UINT32_MAX : 0};
     Coverage coverage = {.section = section};
 
     for (unsigned ending = 0; ending < N_ENDINGS; ending++) {
@@ -48,6 +61,8 @@ static const char *find_contradiction(const Coverage *coverage) {
 
     if (!globs_may_overlap(&rule->containers, &rule->containers))
         return "the words of Containers= exclude each other";
+    if (rule->oom_scopes != 0 && rule->diagnoses != 0 && !names_oom(rule))
+        return "OOMScope= and Diagnosis= must both hold, and an OOM kill gets none of these diagnoses";
     if (memchr(coverage->endings, true, N_ENDINGS))
         return NULL;
     if (rule->signals == 0)
@@ -60,7 +75,7 @@ static bool covers_all_of(const Coverage *later, const Coverage *earlier) {
 
     if (later->section->is_shadow && !earlier->section->is_shadow)
         return false;
-    if (outer->oom_scopes != 0 && (inner->oom_scopes == 0 || inner->oom_scopes & ~outer->oom_scopes))
+    if (!flags_include(outer->oom_scopes, inner->oom_scopes) || !flags_include(outer->diagnoses, inner->diagnoses))
         return false;
     /* The loss of a sandbox is covered only by a rule without Containers=. */
     if (outer->containers.n > 0 && inner->containers.n == 0 && earlier->endings[ENDING_UNKNOWN])

@@ -130,10 +130,11 @@ static void reconcile(Entry *entry) {
         return;
     }
 
-    kernel_annotate(manager->kernel, view);
+    kernel_annotate(manager->kernel, view, driver->pod->pid_namespace);
     gauges_watch(manager->gauges, &entry->gauge, driver->ref.runtime_uid, view, pod_driver_memory_threshold(driver),
                  entry);
     timer_stop(&entry->timer);
+    examiner_update(entry->examiner);
     pod_driver_reconcile(driver);
     if (was_blocked[0] != driver->deletion.block || was_blocked[1] != driver->restart.block)
         metrics_touch(manager->metrics);
@@ -276,22 +277,39 @@ static void entry_stop_work(Entry *entry) {
     status_cancel(&entry->status_writer);
 }
 
-void entry_note_oom(Entry *entry, const char *container, const OomKill *kill) {
+/* Under hostPID an orphan of the main process becomes the runtime's child, just like an exec. */
+static bool kill_is_of_exec(const Entry *entry, const OomKill *kill) {
+    const Instance *instance = runtime_view_find(entry_view(entry), kill->ids[0]);
+    const Pod *pod = entry->driver.pod;
+
+    return pod && pod->pid_namespace != PID_NAMESPACE_NODE && instance && instance->started_usec != 0 &&
+           kill->session_usec != 0 && clock_from_monotonic(kill->session_usec) > instance->started_usec;
+}
+
+void entry_note_oom(Entry *entry, const char *name, const OomKill *sighted) {
+    const Container *container = entry->driver.pod ? pod_container(entry->driver.pod, name) : NULL;
+    bool is_of_exec = kill_is_of_exec(entry, sighted);
+    OomKill kill = *sighted;
     OomReport *report = NULL;
 
-    pod_driver_note_oom(&entry->driver, container, kill->ids[0], kill->count, kill->shortages[0]);
-    entry->manager->counters.ooms += kill->count;
+    if (container && container->has_pods_memory_limit && kill.shortages[0].scope == OOM_SCOPE_CONTAINER)
+        kill.shortages[0].scope = OOM_SCOPE_POD;
+    if (!is_of_exec) {
+        examiner_note_oom(entry->examiner, &kill);
+        pod_driver_note_oom(&entry->driver, name, kill.ids[0], kill.count, kill.shortages[0]);
+    }
+    entry->manager->counters.ooms += kill.count;
 
     FOREACH(waiting, entry->oom_reports, entry->n_oom_reports)
-        if (streq(waiting->kill.ids[0], kill->ids[0]))
+        if (streq(waiting->kill.ids[0], kill.ids[0]) && waiting->is_of_exec == is_of_exec)
             report = waiting;
     if (report) {
         /* A storm: the entry is due to be reconciled when it may report again. */
-        report->kill.count += kill->count;
+        report->kill.count += kill.count;
         return;
     }
 
-    *APPEND(entry->oom_reports, entry->n_oom_reports) = (OomReport){xstrdup(container), *kill};
+    *APPEND(entry->oom_reports, entry->n_oom_reports) = (OomReport){xstrdup(name), kill, is_of_exec};
     entry_wake(entry);
 }
 
@@ -357,6 +375,7 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
     if (manager->store)
         entry->driver.history.counts_from_usec =
             MAX(store_born_usec(manager->store), usec_sub(clock_now(), clock_monotonic()));
+    entry->examiner = examiner_new(entry);
     timer_init(&entry->timer, on_timer, entry);
     timer_init(&entry->send_by_timer, on_send_by, entry);
     map_put(&manager->entries_by_key, entry->key, entry);
@@ -367,6 +386,7 @@ Entry *entry_ensure(Manager *manager, const char *namespace, const char *name, c
 void entry_free(Entry *entry) {
     pod_driver_done(&entry->driver);
     entry_stop_work(entry);
+    examiner_free(entry->examiner);
     timer_done(&entry->timer);
     timer_done(&entry->send_by_timer);
     map_remove(&entry->manager->entries_by_key, entry->key, entry);

@@ -7,9 +7,11 @@
 #include "agent/act/status.h"
 #include "agent/base/json.h"
 #include "agent/base/loop.h"
+#include "agent/daemon/examiner.h"
 #include "agent/driver/driver.h"
 #include "agent/kernel/gauges.h"
 #include "agent/kernel/kernel.h"
+#include "agent/kernel/sampler.h"
 #include "policy/hold/hold.h"
 
 typedef struct Manager Manager;
@@ -19,6 +21,7 @@ typedef struct RuntimePod RuntimePod;
 typedef struct OomReport {
     char *container;
     OomKill kill;
+    bool is_of_exec; /* and so nothing that the policy hears of */
 } OomReport;
 
 typedef struct Confirm {
@@ -34,6 +37,7 @@ typedef struct Entry {
     PodDriver driver;
     RuntimePod *runtime;
     PodGauge *gauge;
+    Examiner *examiner;
     AdmissionForecast forecast; /* if the kubelet restarted now */
     bool listed;
 
@@ -62,7 +66,7 @@ void entry_set_pod(Entry *entry, Pod *pod);
 /* Takes the pod from a reply of the API server, unless a newer one is known. Returns whether it was this pod. */
 bool entry_take_reply(Entry *entry, const cJSON *json);
 void entry_resolve_policy(Entry *entry);
-void entry_note_oom(Entry *entry, const char *container, const OomKill *kill);
+void entry_note_oom(Entry *entry, const char *name, const OomKill *sighted);
 
 /* Has the entry reconciled soon. */
 void entry_wake(Entry *entry);

@@ -1,5 +1,6 @@
 #include "agent/daemon/inspect.h"
 
+#include "agent/daemon/memory-chart.h"
 #include "agent/daemon/next-steps.h"
 #include "basic/text.h"
 #include "policy/state/describe.h"
@@ -167,7 +168,14 @@ static void add_rules(cJSON *json, const Policy *policy) {
     }
 }
 
-static void add_containers(cJSON *json, const History *history) {
+static void add_memory(cJSON *item, const RunVitals *vitals) {
+    _cleanup_free_ char *chart = vitals ? memory_history_format(&vitals->memory) : NULL;
+
+    json_add_memory_history(item, chart, vitals ? memory_history_span(&vitals->memory) / USEC_PER_SEC : 0,
+                            vitals ? vitals->memory_limit : 0);
+}
+
+static void add_containers(cJSON *json, const History *history, const PodVitals *vitals) {
     cJSON *containers = cJSON_AddArrayToObject(json, "containers");
 
     FOREACH(past, history->containers, history->n_containers) {
@@ -184,6 +192,7 @@ static void add_containers(cJSON *json, const History *history) {
             cJSON_AddNullToObject(item, "exitCode");
         add_age(item, "exitSecondsAgo", past->run.exited ? past->run.exited_usec : 0);
         add_age(item, "oomSecondsAgo", past->oom.usec);
+        add_memory(item, pod_vitals_find(vitals, past->run.id));
     }
 }
 
@@ -193,8 +202,8 @@ static void add_failure(cJSON *item, const Policy *policy, const Exit *exit) {
     _cleanup_free_ char *message =
         exit->container ? xasprintf("Container %s %s.", exit->container, how) : xstrdup("The pod's sandbox died.");
 
-    if (exit->oom_scope != OOM_SCOPE_UNKNOWN)
-        string_extend(&message, " ", "%s", oom_scope_advice[exit->oom_scope]);
+    message_add_remedy(&message, exit->diagnosis.kind, exit->oom_scope);
+    add_text(item, "diagnosis", exit->diagnosis.text ? diagnosis_names[exit->diagnosis.kind] : NULL);
     add_text(item, "container", exit->container);
     add_age(item, "secondsAgo", exit->usec);
     add_text(item, "message", message);
@@ -248,7 +257,7 @@ cJSON *inspect_pod(const Manager *manager, const char *name) {
     json_add_string(json, "risk", forecast_survives(entry->forecast) ? NULL : forecast_phrases[entry->forecast]);
     add_policy(json, manager->config, &entry->driver);
     add_rules(json, entry->driver.shadow ? &entry->driver.shadow->policy : &entry->driver.policy);
-    add_containers(json, &entry->driver.history);
+    add_containers(json, &entry->driver.history, entry->driver.vitals);
     add_failures(json, &entry->driver.policy, &entry->driver.history.exits);
     add_text(json, "unmetGate", entry->driver.pod->unmet_gate);
     return json;

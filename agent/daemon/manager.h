@@ -68,6 +68,8 @@ struct Manager {
     RuntimeCheck *runtime_check;
     Kernel *kernel;
     Gauges *gauges;
+    Sampler *sampler;
+    size_t n_log_searches; /* under way */
     PendingKills *pending_kills;
     Store *store;
     Upkeep *upkeep;

@@ -45,13 +45,13 @@ static void add_candidate(cJSON *list, const PodDriver *driver, const Candidate 
     NextStep next = {action_names[method->action], candidate->cause, candidate->origin, block,
                      has_time ? at : USEC_INFINITY};
     _cleanup_free_ char *why = candidate_explain(candidate, &driver->history, &driver->policy);
-    _cleanup_free_ char *escaped = text_escape(why, FACTS_MAX);
+    _cleanup_free_ char *escaped = text_escape(why, FACTS_MAX), *remedy = block_describe(block);
 
     if (block == BLOCK_NONE)
         add_next_step(list, &next, "%s, because %s.", method->imperative, escaped);
     else
         add_next_step(list, &next, "%s, because %s. Blocked by %s: %s", method->imperative, escaped, blocks[block].name,
-                      blocks[block].remedy);
+                      remedy);
 }
 
 static void add_deadline(cJSON *list, const Facts *facts, const Health *health) {

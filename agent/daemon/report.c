@@ -71,10 +71,10 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     if (notice->event == EVENT_DELETED)
         node_condition_touch(manager->node_condition);
 
-    _cleanup_free_ char *text = notice_format(notice);
-    _cleanup_free_ char *variant =
-        xasprintf("%s/%s/%d/%" PRIi32 "/%" PRIu64 "/%u", string_or(notice->container, ""),
-                  string_or(notice->reason, ""), notice->dry_run, notice->exit_code, notice->signal, notice->oom_scope);
+    _cleanup_free_ char *text = notice_format_event(notice, api_node_name(manager->api));
+    _cleanup_free_ char *variant = xasprintf("%s/%s/%d/%" PRIi32 "/%" PRIu64 "/%u/%u", string_or(notice->container, ""),
+                                             string_or(notice->reason, ""), notice->dry_run, notice->exit_code,
+                                             notice->signal, notice->oom_scope, notice->diagnosis);
     add_event(entry, notice, &(EventSubject){"v1", "Pod", ref->namespace, ref->name, ref->uid}, variant, text);
     if (notice->event == EVENT_DELETED || notice->event == EVENT_DELETION_STUCK ||
         streq(notice->reason, blocks[BLOCK_GAVE_UP].name))
@@ -91,23 +91,43 @@ static void add_verdict(const PodDriver *driver, const Outcome *outcome, Notice 
     outcome_verdict(outcome, &driver->policy, clock_now(), notice);
 }
 
-static void report_oom(Entry *entry, const OomReport *report, const Outcome *outcome) {
+static Diagnosis find_diagnosis(const Entry *entry, const OomReport *report) {
+    const ContainerHistory *past = history_container(&entry->driver.history, report->container);
+
+    return past && !report->is_of_exec && streq(past->oom.id, report->kill.ids[0]) ? past->oom.diagnosis
+                                                                                   : (Diagnosis){0};
+}
+
+static char *describe_oom(const OomReport *report, Diagnosis diagnosis) {
     const OomKill *kill = &report->kill;
-    _cleanup_(strv_done) Strv more = {0};
     _cleanup_free_ char *victim = kill->count > 1 ? xasprintf("%" PRIu64 " processes", kill->count)
                                   : kill->pid > 0 ? xasprintf("%s (PID %" PRIu32 ")", kill->comm, kill->pid)
                                                   : xstrdup("a process");
-    const Shortage *shortage = &kill->shortages[0];
-    _cleanup_free_ char *memory = memory_use_describe(shortage->memory);
+    _cleanup_free_ char *memory = memory_use_describe(kill->shortages[0].memory);
+
+    if (diagnosis.text)
+        return xasprintf("Container %s %s. The kernel killed %s (OOM).", report->container, diagnosis.text, victim);
+    return xasprintf("The kernel killed %s in container %s for lack of memory (OOM)%s%s.%s", victim, report->container,
+                     memory ? ", at " : "", string_or(memory, ""),
+                     report->is_of_exec
+                         ? " That was part of an exec, a hook or a probe, so it does not count against the pod."
+                         : "");
+}
+
+static void report_oom(Entry *entry, const OomReport *report, const Outcome *outcome) {
+    const OomKill *kill = &report->kill;
+    const RunVitals *vitals = pod_vitals_find(entry->driver.vitals, kill->ids[0]);
+    _cleanup_free_ char *chart = vitals && !report->is_of_exec ? memory_history_format(&vitals->memory) : NULL;
+    _cleanup_(strv_done) Strv more = {0};
+    Diagnosis diagnosis = find_diagnosis(entry, report);
     Notice notice = {
         .event = EVENT_OOM_KILLED,
         .reason = "OOMKilled",
         .container = report->container,
         .container_id = (char *)kill->ids[0],
-        .message = xasprintf("The kernel killed %s in container %s for lack of memory (OOM)%s%s.", victim,
-                             report->container, memory ? ", at " : "", string_or(memory, "")),
-        .oom_scope = shortage->scope,
-        .memory = shortage->memory,
+        .message = describe_oom(report, diagnosis),
+        .oom_scope = kill->shortages[0].scope,
+        .memory = kill->shortages[0].memory,
     };
 
     *APPEND(more.items, more.n) = xasprintf("OOM_COUNT=%" PRIu64, kill->count);
@@ -115,9 +135,14 @@ static void report_oom(Entry *entry, const OomReport *report, const Outcome *out
         *APPEND(more.items, more.n) = xasprintf("OOM_PID=%" PRIu32, kill->pid);
         *APPEND(more.items, more.n) = xasprintf("OOM_COMM=%s", kill->comm);
     }
-    if (shortage->scope != OOM_SCOPE_UNKNOWN)
-        string_extend(&notice.message, " ", "%s", oom_scope_advice[shortage->scope]);
-    if (outcome)
+    if (chart) {
+        *APPEND(more.items, more.n) = xasprintf("MEMORY_HISTORY=%s", chart);
+        *APPEND(more.items, more.n) =
+            xasprintf("MEMORY_HISTORY_SECONDS=%" PRIu64, memory_history_span(&vitals->memory) / USEC_PER_SEC);
+    }
+    if (!report->is_of_exec)
+        notice_add_finding(&notice, (Finding){report->container, diagnosis, notice.oom_scope});
+    if (outcome && !report->is_of_exec)
         add_verdict(&entry->driver, outcome, &notice);
     report_notice(entry, &notice, &more);
     free(notice.origin);

@@ -9,6 +9,7 @@
 #include "agent/daemon/publish.h"
 #include "agent/daemon/risk.h"
 #include "agent/daemon/runtime-check.h"
+#include "agent/kernel/oom-vitals.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/watch.h"
 #include "agent/runtime/runtime.h"
@@ -44,6 +45,27 @@ static void on_dropped(void *userdata, uint64_t count) {
                       manager->counters.ooms_dropped);
 }
 
+static Entry *find_entry(const Manager *manager, const char *id) {
+    const RuntimePod *pod = runtime_find(manager->runtime, id);
+
+    return pod ? pod->owner : NULL;
+}
+
+static void on_killed_too(void *userdata, const OomKill *kill) {
+    const Entry *entry = find_entry(userdata, kill->ids[0]);
+    RunVitals *vitals = entry ? pod_vitals_find(entry->driver.vitals, kill->ids[0]) : NULL;
+
+    if (vitals)
+        oom_vitals_add_process(&vitals->oom, &kill->victim);
+}
+
+static void on_stopping(void *userdata, const char *id) {
+    Entry *entry = find_entry(userdata, id);
+
+    if (entry)
+        examiner_note_stop(entry->examiner, id);
+}
+
 static void on_killed(void *userdata, const OomKill *kill) {
     Manager *manager = userdata;
     PendingKills *pending = manager->pending_kills;
@@ -77,6 +99,7 @@ static void on_unknown(void *userdata, const char *id) {
         REMOVE(pending->items, pending->n, &pending->items[i]);
         memmove(kill.ids[0], kill.ids[1], --kill.n_ids * sizeof kill.ids[0]);
         memmove(kill.shortages, kill.shortages + 1, kill.n_ids * sizeof kill.shortages[0]);
+        memmove(kill.used, kill.used + 1, kill.n_ids * sizeof kill.used[0]);
         on_killed(manager, &kill);
     }
 }
@@ -269,8 +292,10 @@ static void announce_kernel(Manager *manager) {
 void sources_start(Manager *manager) {
     manager->pending_kills = NEW(PendingKills);
     manager->runtime_check = runtime_check_new(manager);
-    manager->kernel = kernel_new(&(KernelHandlers){on_killed, on_dropped, on_exited, manager});
+    manager->kernel =
+        kernel_new(&(KernelHandlers){on_killed, on_killed_too, on_dropped, on_exited, on_stopping, manager});
     manager->gauges = gauges_new(on_memory_changed);
+    manager->sampler = sampler_new();
     manager->runtime =
         runtime_new(locate_runtime, !kernel_fallback_reason(manager->kernel),
                     &(RuntimeHandlers){on_runtime_changed, on_exiting, on_unknown, on_runtime_state, manager});
@@ -286,6 +311,7 @@ void sources_start(Manager *manager) {
 void sources_stop(Manager *manager) {
     kernel_free(TAKE_PTR(manager->kernel));
     gauges_free(TAKE_PTR(manager->gauges));
+    sampler_free(TAKE_PTR(manager->sampler));
     watch_free(TAKE_PTR(manager->pod_watch));
     watch_free(TAKE_PTR(manager->node_watch));
     runtime_free(TAKE_PTR(manager->runtime));

@@ -42,6 +42,7 @@ static Facts facts_without_census(const PodDriver *driver) {
     return (Facts){
         .pod = driver->pod,
         .runtime = driver->view,
+        .vitals = driver->vitals,
         .policy = &driver->policy,
         .group = shared ? shared_find(shared, driver->policy.group) : NULL,
         .node = handlers->node_facts(driver->userdata),

@@ -39,6 +39,7 @@ struct PodDriver {
     PodRef ref;              /* of the last pod; the caller may fill it in before there is one */
     Pod *pod;                /* NULL while the API server does not show it */
     const RuntimeView *view; /* borrowed */
+    const PodVitals *vitals; /* borrowed, or NULL */
     Policy policy;           /* valid while there is a pod */
     Shadow *shadow;          /* while a section with Shadow=yes matches the pod */
     History history;

@@ -41,9 +41,9 @@ const char *kernel_fallback_reason(const Kernel *kernel) {
     return kernel->tracer ? NULL : kernel->fallback.message;
 }
 
-void kernel_annotate(const Kernel *kernel, RuntimeView *view) {
+void kernel_annotate(const Kernel *kernel, RuntimeView *view, PidNamespace namespace) {
     FOREACH(instance, view->instances, kernel->tracer ? view->n_instances : 0)
-        witness_annotate(tracer_witness(kernel->tracer), instance);
+        witness_annotate(tracer_witness(kernel->tracer), instance, namespace);
 }
 
 void kernel_pod_changed(Kernel *kernel, const char *runtime_uid, const RuntimeView *view, bool baseline) {

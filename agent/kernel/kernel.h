@@ -13,7 +13,7 @@ void kernel_free(Kernel *kernel);
 const char *kernel_fallback_reason(const Kernel *kernel);
 
 /* Fills in what eBPF has seen of each instance's end. */
-void kernel_annotate(const Kernel *kernel, RuntimeView *view);
+void kernel_annotate(const Kernel *kernel, RuntimeView *view, PidNamespace namespace);
 
 /* For the counters; with eBPF these do nothing. Both may call killed() before they return.
  * The first is called with each new view of a pod, before it is judged, and with an empty one when the pod is gone.

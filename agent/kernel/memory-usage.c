@@ -11,7 +11,7 @@
 typedef struct Stat {
     uint64_t anonymous; /* with the files in a tmpfs, which are on the same lists */
     uint64_t kernel;    /* cgroup v1 has no figures for it */
-    uint64_t shared, swap, swap_cached;
+    uint64_t cache, shared, swap, swap_cached;
 } Stat;
 
 static uint64_t less(uint64_t value, uint64_t part) {
@@ -26,6 +26,8 @@ static uint64_t *stat_field(Stat *stat, const char *key) {
         return &stat->anonymous;
     if (string_index(kernel, ELEMENTSOF(kernel), key) >= 0)
         return &stat->kernel;
+    if (streq(key, "active_file") || streq(key, "inactive_file"))
+        return &stat->cache;
     if (streq(key, "shmem"))
         return &stat->shared;
     if (streq(key, "swap"))
@@ -84,6 +86,7 @@ void memory_usage_read_container(MemoryUsage *usage, const char *path, bool is_v
 
     usage->resident = stat.anonymous + stat.kernel;
     usage->swapped = stat.swap;
+    usage->cache = stat.cache;
 
     /* The kernel does not say what is in swap, so it is taken to be the same mix as what is not. */
     double share = stat.shared == 0 ? 0 : (double)stat.shared / (double)MAX(stat.anonymous, stat.shared);

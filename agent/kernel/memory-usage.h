@@ -9,7 +9,7 @@ typedef struct MemoryUsage {
     uint64_t swap_limit; /* UINT64_MAX if only the node's swap bounds it */
 
     uint64_t resident; /* that the kernel cannot drop */
-    uint64_t swapped;
+    uint64_t swapped, cache;
     uint64_t shared; /* the part of both that is in a tmpfs, and so outlives the container */
     uint64_t others; /* resident in the pod, but not in this container */
 } MemoryUsage;

@@ -22,9 +22,11 @@ static void read_candidates(const Sighting *sighting, OomKill *kill) {
     const SightedCgroup *cgroup = NULL;
 
     for (uint32_t rank = 0; kill->n_ids < OOM_CANDIDATES_MAX && (cgroup = sighting_cgroup(sighting, rank)); rank++)
-        if (sighted_cgroup_id(cgroup, kill->ids[kill->n_ids]))
+        if (sighted_cgroup_id(cgroup, kill->ids[kill->n_ids])) {
+            kill->used[kill->n_ids] = pages_to_bytes(cgroup->used_pages);
             kill->shortages[kill->n_ids++] =
                 (Shortage){find_scope(&sighting->victim, cgroup), sighted_cgroup_memory(cgroup)};
+        }
 }
 
 static bool is_same_kill(const Mark *earlier, const Mark *mark) {
@@ -34,11 +36,25 @@ static bool is_same_kill(const Mark *earlier, const Mark *mark) {
            (mark->tgid == earlier->tgid || (mark->group != 0 && mark->group == earlier->group));
 }
 
-bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret) {
+OomKill oom_kill_from_sighting(const Sighting *sighting) {
     const SightedVictim *victim = &sighting->victim;
-    OomKill kill = {.count = 1, .pid = sighting->pid};
+    OomKill kill = {
+        .count = 1,
+        .pid = sighting->pid,
+        .victim = {.pid = sighting->pid, .bytes = pages_to_bytes(victim->resident_pages)},
+        .session_usec = victim->in_group ? 0 : victim->session_nsec / NSEC_PER_USEC,
+    };
 
     read_candidates(sighting, &kill);
+    memcpy(kill.comm, sighting->comm, strnlen(sighting->comm, sizeof(sighting->comm)));
+    memcpy(kill.victim.name, victim->process_comm, sizeof kill.victim.name - 1);
+    return kill;
+}
+
+bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret) {
+    const SightedVictim *victim = &sighting->victim;
+    OomKill kill = oom_kill_from_sighting(sighting);
+
     if (kill.n_ids == 0 || victim->kills == 0)
         return false;
 
@@ -57,8 +73,6 @@ bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret) {
             return false;
         }
     dedup->recent[dedup->n_marks++ % OOM_DEDUP_SIZE] = mark;
-
-    memcpy(kill.comm, sighting->comm, strnlen(sighting->comm, sizeof(sighting->comm)));
     *ret = kill;
     return true;
 }

@@ -21,3 +21,4 @@ typedef struct OomDedup {
 
 /* Whether the mark is a new kill within a container. */
 bool oom_dedup_is_new(OomDedup *dedup, const Sighting *sighting, OomKill *ret);
+OomKill oom_kill_from_sighting(const Sighting *sighting);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Reports OOM victims, the exits of containers, and the signals that they get from outside. The cgroups are named and
  * measured here, since they may be gone a moment later. */
-#include "agent/kernel/sighting.h"
-#include "agent/kernel/task.bpf.h"
+#include "agent/kernel/fatal-signal.bpf.h"
 
 #define ANCESTORS_MAX 32
 #define ID_SIZE 65
@@ -69,6 +68,7 @@ static __always_inline void add_cgroup(Sighting *sighting, struct cgroup_subsys_
 
     SightedCgroup *cgroup = &sighting->cgroups[sighting->n_cgroups++ % SIGHTING_CGROUPS_MAX];
     bpf_probe_read_kernel_str(cgroup->name, sizeof(cgroup->name), name);
+    cgroup->used_pages = BPF_CORE_READ(memcg, memory.usage.counter);
     cgroup->peak_pages = BPF_CORE_READ(memcg, memory.watermark);
     cgroup->limit_pages = BPF_CORE_READ(memcg, memory.max);
     cgroup->depth = depth;
@@ -133,6 +133,9 @@ int podmend_victim(struct bpf_raw_tracepoint_args *context) {
     }
     describe_task(sighting, SIGHTING_VICTIM, task, pid);
     describe_victim(sighting, memory_css(task));
+    sighting->victim.resident_pages = task_resident_pages(task);
+    sighting->victim.session_nsec = task_session_start(task);
+    BPF_CORE_READ_STR_INTO(&sighting->victim.process_comm, task, group_leader, comm);
     bpf_ringbuf_submit(sighting, 0);
     return 0;
 }
@@ -168,24 +171,50 @@ static __always_inline void submit_for_main(Sighting *sighting, struct task_stru
         bpf_ringbuf_discard(sighting, 0);
 }
 
+/* The limit is the container's or the pod's, whichever is lower. */
+static __always_inline void count_refused_forks(SightedExit *exit, struct task_struct *task) {
+    exit->n_refused_forks = exit->pids_limit = 0;
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
+        return;
+
+    struct pids_cgroup *own = (void *)task_css(task, bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id));
+    struct pids_cgroup *pods = (void *)BPF_CORE_READ(own, css.parent);
+    __u64 limit = BPF_CORE_READ(own, limit.counter), pod_limit = BPF_CORE_READ(pods, limit.counter);
+
+    exit->pids_limit = limit < pod_limit ? limit : pod_limit;
+    if (bpf_core_field_exists(own->events_limit))
+        exit->n_refused_forks = BPF_CORE_READ(own, events_limit.counter);
+    else if (bpf_core_field_exists(own->events_local))
+        exit->n_refused_forks = BPF_CORE_READ(own, events_local[PIDCG_FORKFAIL].counter);
+}
+
 /* Threads that end together can each find that none is left. */
 SEC("raw_tracepoint/sched_process_exit")
 int podmend_exit(struct bpf_raw_tracepoint_args *context) {
     struct task_struct *task = (struct task_struct *)context->args[0];
     struct signal_struct *shared = BPF_CORE_READ(task, signal);
+    FatalSignal fatal = {};
 
-    if (BPF_CORE_READ(shared, live.counter) != 0 || !task_may_be_main(task))
+    if (BPF_CORE_READ(shared, live.counter) != 0)
         return 0;
+
+    __u32 status = BPF_CORE_READ(shared, flags) & SIGNAL_GROUP_EXIT ? BPF_CORE_READ(shared, group_exit_code)
+                                                                    : BPF_CORE_READ(task, group_leader, exit_code);
+    fatal_signal_of(task, status, &fatal);
+    if (!task_may_be_main(task)) {
+        fatal_signal_tell_parent(task, &fatal);
+        return 0;
+    }
 
     Sighting *sighting = reserve_for_main(SIGHTING_EXIT, task);
     if (!sighting)
         return 0;
     sighting->exit.start_nsec = BPF_CORE_READ(task, group_leader, start_time);
-    sighting->exit.is_oom_victim = BPF_CORE_READ(shared, oom_mm) != NULL;
-    if (BPF_CORE_READ(shared, flags) & SIGNAL_GROUP_EXIT)
-        sighting->exit.status = BPF_CORE_READ(shared, group_exit_code);
-    else
-        sighting->exit.status = BPF_CORE_READ(task, group_leader, exit_code);
+    sighting->exit.status = status;
+    sighting->exit.is_oom_victim = fatal.is_oom_victim;
+    sighting->exit.fatal_signal = fatal.number;
+    __builtin_memcpy(sighting->exit.child, fatal.child, sizeof(fatal.child));
+    count_refused_forks(&sighting->exit, task);
     submit_for_main(sighting, task);
     return 0;
 }
@@ -245,6 +274,8 @@ int podmend_signal(struct bpf_raw_tracepoint_args *context) {
             *kill = (KernelKill){task, BPF_CORE_READ(task, pid)};
         return 0;
     }
+    if (number == SIGABRT && BPF_CORE_READ(task, tgid) == BPF_CORE_READ(sender, tgid) && task_is_init(task))
+        fatal_signal_note_abort(task);
     if (task == sender || BPF_CORE_READ(task, cgroups) == BPF_CORE_READ(sender, cgroups))
         return 0;
     if (is_sent_by_current_task(info) && memory_css(task) != memory_css(sender) && task_may_be_main(task) &&

@@ -12,9 +12,14 @@ bool sighted_cgroup_id(const SightedCgroup *cgroup, char id[static CONTAINER_ID_
     return memchr(cgroup->name, '\0', sizeof cgroup->name) && cgroup_name_to_id(cgroup->name, id);
 }
 
-MemoryUse sighted_cgroup_memory(const SightedCgroup *cgroup) {
+uint64_t pages_to_bytes(uint64_t pages) {
     uint64_t page_size = (uint64_t)getpagesize();
-    bool is_limited = cgroup->limit_pages < INT64_MAX / page_size;
 
-    return (MemoryUse){cgroup->peak_pages * page_size, is_limited ? cgroup->limit_pages * page_size : 0};
+    return pages * page_size;
+}
+
+MemoryUse sighted_cgroup_memory(const SightedCgroup *cgroup) {
+    bool is_limited = cgroup->limit_pages < INT64_MAX / pages_to_bytes(1);
+
+    return (MemoryUse){pages_to_bytes(cgroup->peak_pages), is_limited ? pages_to_bytes(cgroup->limit_pages) : 0};
 }

@@ -11,6 +11,7 @@
 #include "agent/kernel/types.bpf.h"
 
 #define PID_LEVELS_MAX 8
+#define LINEAGE_MAX 16
 /* Within this of its limit, or within a sixteenth, a cgroup counts as full. Other tasks go on freeing memory while a
  * victim is chosen. */
 #define FULL_SLACK_BYTES (2 << 20)
@@ -19,13 +20,33 @@
 const volatile __u32 node_pid_namespace; /* the inode number of the agent's */
 const volatile __u32 page_size = 4096;
 
-static __always_inline struct cgroup_subsys_state *memory_css(struct task_struct *task) {
+static __always_inline struct cgroup_subsys_state *task_css(struct task_struct *task, __u64 controller) {
     struct css_set *set = BPF_CORE_READ(task, cgroups);
     void **all = (void **)&set->subsys;
     struct cgroup_subsys_state *css = NULL;
 
-    bpf_probe_read_kernel(&css, sizeof(css), all + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+    bpf_probe_read_kernel(&css, sizeof(css), all + controller);
     return css;
+}
+
+static __always_inline struct cgroup_subsys_state *memory_css(struct task_struct *task) {
+    return task_css(task, bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+}
+
+/* Without what each CPU has yet to add, so the sum can be a little off, and even negative. */
+static __always_inline __u64 task_resident_pages(struct task_struct *task) {
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    struct mm_struct___atomic *old = (void *)mm;
+    __s64 pages = 0;
+
+    if (bpf_core_field_exists(old->rss_stat.count))
+        pages = BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
+                BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+                BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
+    else if (bpf_core_field_exists(mm->rss_stat[0].count))
+        pages = BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) + BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
+                BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
+    return pages > 0 ? pages : 0;
 }
 
 static __always_inline struct mem_cgroup *memcg_of(struct cgroup_subsys_state *css) {
@@ -86,12 +107,30 @@ static __always_inline bool task_is_init(struct task_struct *task) {
     return BPF_CORE_READ(upid, nr) == 1;
 }
 
-/* runc passes through two such processes on its way into a container. */
-static __always_inline bool task_is_runc_stage(struct task_struct *task) {
+/* The runtime passes through these on its way into a container: runc names its own, and crun's run no program. */
+static __always_inline bool task_is_runtimes_helper(struct task_struct *task) {
     char comm[16] = {};
 
     BPF_CORE_READ_STR_INTO(&comm, task, comm);
-    return comm[0] == 'r' && comm[1] == 'u' && comm[2] == 'n' && comm[3] == 'c' && comm[4] == ':';
+    return (comm[0] == 'r' && comm[1] == 'u' && comm[2] == 'n' && comm[3] == 'c' && comm[4] == ':') ||
+           BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC;
+}
+
+/* When the runtime started the process that the task descends from, unless that is the init of a PID namespace; else 0.
+ */
+static __always_inline __u64 task_session_start(struct task_struct *task) {
+    struct cgroup_subsys_state *own = memory_css(task);
+
+    for (int step = 0; step < LINEAGE_MAX; step++) {
+        struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+
+        if (memory_css(parent) != own)
+            return !task_is_init(task) && upid_is_on_node(own_upid(parent))
+                       ? BPF_CORE_READ(task, group_leader, start_time)
+                       : 0;
+        task = parent;
+    }
+    return 0;
 }
 
 /* Whether it can be a container's main process: its parent is a process of the node, in another cgroup. That also
@@ -105,5 +144,5 @@ static __always_inline bool task_may_be_main(struct task_struct *task) {
         return true;
 
     struct upid *upid = own_upid(task);
-    return memory_css(BPF_CORE_READ(upid, ns, child_reaper)) != memory_css(task) && !task_is_runc_stage(task);
+    return memory_css(BPF_CORE_READ(upid, ns, child_reaper)) != memory_css(task) && !task_is_runtimes_helper(task);
 }

@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <probes.skel.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,12 +60,18 @@ static int on_sighting(void *userdata, void *data, _unused_ size_t size) {
     if (sighting->kind == SIGHTING_VICTIM) {
         if (oom_dedup_is_new(&tracer->dedup, sighting, &kill))
             handlers->killed(handlers->userdata, &kill);
+        else {
+            kill = oom_kill_from_sighting(sighting);
+            handlers->killed_too(handlers->userdata, &kill);
+        }
         return 0;
     }
 
     const char *id = witness_note(&tracer->witness, sighting);
     if (id && sighting->kind == SIGHTING_EXIT)
         handlers->exited(handlers->userdata, id, sighting->exit.start_nsec / NSEC_PER_USEC);
+    else if (id && sighting->signal.number != SIGKILL && signal_is_from_runtime(&sighting->signal))
+        handlers->stopping(handlers->userdata, id);
     return 0;
 }
 
@@ -92,8 +99,11 @@ static int on_readable(_unused_ sd_event_source *source, _unused_ int fd, _unuse
 }
 
 static int refused(Error *error, int r, const char *what) {
-    return error_set(error, r, "cannot %s: %s%s", what, strerror(-r),
-                     r == -EPERM ? " (it takes CAP_BPF, CAP_PERFMON and the bpf system call)" : "");
+    return error_set(
+        error, r, "cannot %s: %s%s", what, strerror(-r),
+        r == -EPERM
+            ? " (it takes CAP_BPF, CAP_PERFMON, the bpf system call and, before Linux 5.11, LimitMEMLOCK=infinity)"
+            : "");
 }
 
 static int watch_ring(Tracer *tracer, Error *error) {

@@ -14,6 +14,10 @@ typedef struct {
     __s64 counter;
 } atomic_long_t;
 
+typedef struct {
+    __s64 counter;
+} atomic64_t;
+
 struct kernfs_node {
     const char *name;
 };
@@ -47,6 +51,31 @@ struct mem_cgroup {
     atomic_long_t memory_events_local[1];
 };
 
+/* Linux 6.11 has put the count of refused forks into an array. */
+struct pids_cgroup {
+    struct cgroup_subsys_state css;
+    atomic64_t limit;
+    atomic64_t events_limit;
+    atomic64_t events_local[2];
+};
+
+struct percpu_counter {
+    __s64 count;
+};
+
+struct mm_struct {
+    struct percpu_counter rss_stat[4];
+};
+
+/* Before Linux 6.2. */
+struct mm_rss_stat {
+    atomic_long_t count[4];
+};
+
+struct mm_struct___atomic {
+    struct mm_rss_stat rss_stat;
+};
+
 struct ns_common {
     unsigned int inum;
 };
@@ -76,6 +105,8 @@ struct signal_struct {
 struct task_struct {
     int pid, tgid;
     int exit_code;
+    unsigned int flags;
+    struct mm_struct *mm;
     char comm[16];
     __u64 start_time;
     struct task_struct *real_parent, *group_leader;
@@ -87,12 +118,19 @@ struct task_struct {
 
 enum cgroup_subsys_id {
     memory_cgrp_id,
+    pids_cgrp_id,
 };
 
 enum memcg_memory_event {
     MEMCG_OOM,
     MEMCG_OOM_KILL,
 };
+
+/* Indexes of rss_stat and events_local. */
+#define MM_FILEPAGES 0
+#define MM_ANONPAGES 1
+#define MM_SHMEMPAGES 3
+#define PIDCG_FORKFAIL 1
 
 /* Macros, which BTF does not hold. */
 #define SIGNAL_GROUP_EXIT 0x4
@@ -101,7 +139,12 @@ enum memcg_memory_event {
 #define SI_USER 0
 #define SI_QUEUE (-1)
 #define SI_TKILL (-6)
+#define PF_FORKNOEXEC 0x40
+#define SIGILL 4
+#define SIGTRAP 5
+#define SIGABRT 6
 #define SIGKILL 9
+#define SIGSEGV 11
 
 /* How every siginfo begins. */
 typedef struct SignalInfo {

@@ -8,6 +8,8 @@
 #include "agent/kernel/sighted-cgroup.h"
 
 #define ENDS_MAX 4
+/* The kernel keeps "no limit" as one more than this. */
+#define PIDS_MAX (4 * MIB)
 /* The runtime shows an exit within milliseconds, unless it is down. */
 #define KEEP_DEAD_USEC (10 * USEC_PER_MINUTE)
 /* A signal that can be caught, and has not ended the process by then, was not what ended it. */
@@ -33,6 +35,7 @@ typedef struct Testimony {
     usec_t updated_usec, signalled_usec;
     usec_t stopped_usec; /* the runtime's last signal to the container's init */
     Signal signal;       /* the last one, or a process's first SIGKILL */
+    Signal notice;       /* the runtime's last one that can be caught */
     /* One, where the container has a PID namespace of its own. Else those of the oldest processes. */
     ProcessEnd *ends;
     size_t n_ends;
@@ -85,7 +88,7 @@ static Testimony *testimony_ensure(Witness *witness, const char *id, usec_t now)
 }
 
 /* containerd's shim has the signal sent by a child. CRI-O sends it without its shim. */
-static bool is_from_runtime(const SightedSignal *signal) {
+bool signal_is_from_runtime(const SightedSignal *signal) {
     static const char *const names[] = {"runc", "crun", "crio", "containerd"};
 
     return signal->from_parent || string_index(names, ELEMENTSOF(names), signal->sender_comm) >= 0;
@@ -96,8 +99,10 @@ static void note_signal(Testimony *testimony, const Sighting *sighting) {
     Signal *last = &testimony->signal;
 
     testimony->signalled_usec = testimony->updated_usec;
-    if (sighting->is_init && is_from_runtime(&sighting->signal))
+    if (sighting->is_init && signal_is_from_runtime(&sighting->signal))
         testimony->stopped_usec = testimony->updated_usec;
+    if (sighting->signal.number != SIGKILL && signal_is_from_runtime(&sighting->signal))
+        testimony->notice = (Signal){testimony->updated_usec, sighting->pid, sighting->signal};
     if (last->sighted.number != SIGKILL || last->pid != sighting->pid)
         *last = (Signal){testimony->updated_usec, sighting->pid, sighting->signal};
 }
@@ -117,14 +122,20 @@ static void find_killer(const Testimony *testimony, const Sighting *sighting, De
     bool was_signalled = last->pid == sighting->pid;
     bool in_time = death->signal == SIGKILL || last->usec + SIGNAL_TAKES_USEC > death->usec;
     bool died_of_it = was_signalled && last->sighted.number == death->signal && in_time;
-    usec_t stopped_usec = was_signalled && is_from_runtime(&last->sighted) ? last->usec : testimony->stopped_usec;
+    usec_t stopped_usec =
+        was_signalled && signal_is_from_runtime(&last->sighted) ? last->usec : testimony->stopped_usec;
 
-    if (died_of_it && !is_from_runtime(&last->sighted))
+    if (died_of_it && !signal_is_from_runtime(&last->sighted))
         name_sender(death, &last->sighted);
     else if (!died_of_it && death->signal == SIGKILL && sighting->exit.is_oom_victim)
         death->killer = KILLER_OOM;
     else if (died_of_it || (stopped_usec != 0 && stopped_usec + STOP_TAKES_USEC > death->usec))
         death->killer = KILLER_RUNTIME;
+
+    const Signal *notice = &testimony->notice;
+    death->had_notice =
+        death->killer == KILLER_RUNTIME && notice->pid == sighting->pid && notice->usec + STOP_TAKES_USEC > death->usec;
+    death->had_sigterm = death->had_notice && notice->sighted.number == SIGTERM;
 }
 
 static int compare_births(const void *left, const void *right) {
@@ -139,14 +150,17 @@ static void note_exit(Testimony *testimony, const Sighting *sighting, const Sigh
         .usec = testimony->updated_usec,
         .was_init = sighting->is_init,
         .code = WIFSIGNALED(status) ? EXIT_CODE_OF_SIGNAL(WTERMSIG(status)) : WEXITSTATUS(status),
-        .signal = WIFSIGNALED(status) ? (uint64_t)WTERMSIG(status) : 0,
+        .signal = sighting->exit.fatal_signal,
         .memory = sighted_cgroup_memory(cgroup),
+        .n_refused_forks = sighting->exit.n_refused_forks,
+        .pids_limit = sighting->exit.pids_limit <= PIDS_MAX ? sighting->exit.pids_limit : 0,
     };
 
     FOREACH(end, testimony->ends, testimony->n_ends)
         if (end->pid == sighting->pid)
             return;
 
+    memcpy(death.child, sighting->exit.child, sizeof death.child - 1);
     find_killer(testimony, sighting, &death);
     *APPEND(testimony->ends, testimony->n_ends) =
         (ProcessEnd){sighting->pid, sighting->exit.start_nsec / NSEC_PER_USEC, death};
@@ -171,29 +185,27 @@ const char *witness_note(Witness *witness, const Sighting *sighting) {
     return testimony->id;
 }
 
-/* The main process is older than the container's start, and no exec is. But only the init of a PID namespace is certain
- * to be the main one, so any other must agree with the runtime's record. */
-static const Death *find_main_death(const Testimony *testimony, const Instance *instance) {
-    const Death *found = NULL;
-
+/* The main process is older than the container's start, and no exec is. It is also older than its children, which under
+ * hostPID become the runtime's when it ends. Only where the container has a PID namespace of its own is an init certain
+ * to be the main process, so any other must agree with the runtime's record. */
+static const Death *find_main_death(const Testimony *testimony, const Instance *instance, PidNamespace namespace) {
     FOREACH(end, testimony->ends, testimony->n_ends) {
         const Death *death = &end->death;
         bool is_old_enough = clock_from_monotonic(end->born_usec) <= instance->started_usec;
         bool agrees = instance->state == INSTANCE_EXITED && death->code == instance->exit_code;
 
-        if (death->was_init && (agrees || (is_old_enough && instance->state == INSTANCE_RUNNING)))
+        if (death->was_init && namespace == PID_NAMESPACE_CONTAINER &&
+            (agrees || (is_old_enough && instance->state == INSTANCE_RUNNING)))
             return death;
-        if (!agrees || !is_old_enough || clock_from_monotonic(death->usec) > instance->exited_usec)
-            continue;
-        if (!found || death->usec > found->usec)
-            found = death;
+        if (!death->was_init && agrees && is_old_enough && clock_from_monotonic(death->usec) <= instance->exited_usec)
+            return death;
     }
-    return found;
+    return NULL;
 }
 
-void witness_annotate(const Witness *witness, Instance *instance) {
+void witness_annotate(const Witness *witness, Instance *instance, PidNamespace namespace) {
     const Testimony *testimony = map_get(&witness->by_id, instance->id);
-    const Death *death = testimony ? find_main_death(testimony, instance) : NULL;
+    const Death *death = testimony ? find_main_death(testimony, instance, namespace) : NULL;
     usec_t since = clock_from_monotonic(witness->since_usec);
 
     instance->signalled_usec = instance->created_usec < since ? since : 0;

@@ -17,8 +17,10 @@ typedef struct Witness {
     size_t n_testimonies;
 } Witness;
 
+bool signal_is_from_runtime(const SightedSignal *signal);
+
 void witness_done(Witness *witness);
 /* Takes an exit or a signal. Returns the container's ID, valid until the next call, or NULL if it is in none. */
 const char *witness_note(Witness *witness, const Sighting *sighting);
 /* Sets the instance's death and signalled_usec. */
-void witness_annotate(const Witness *witness, Instance *instance);
+void witness_annotate(const Witness *witness, Instance *instance, PidNamespace namespace);

@@ -191,6 +191,11 @@ static int decode_containers(const cJSON *spec, bool init, Pod *pod, Error *erro
         container->size_hash = decode_size_hash(spec, json);
         container->pull_policy = decode_pull_policy(json);
         container->has_post_start = json_get(json, "lifecycle.postStart");
+        container->has_startup_probe = json_get(json, "startupProbe");
+        container->has_liveness_probe = json_get(json, "livenessProbe");
+        container->has_readiness_probe = json_get(json, "readinessProbe");
+        container->has_pods_memory_limit =
+            json_get(spec, "resources.limits.memory") && !json_get(json, "resources.limits.memory");
         pod->start_budget_usec = usec_add(pod->start_budget_usec, decode_start_budget(json));
         pod->reads_generation |= any_names_generation(json_get(json, "env"), "valueFrom.fieldRef.fieldPath");
         decode_exit_rules(json, container);
@@ -278,6 +283,9 @@ int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
     decode_placement(spec, pod);
     pod->requests = pod_decode_requests(spec);
     pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
+    pod->pid_namespace = json_true(spec, "hostPID")                 ? PID_NAMESPACE_NODE
+                         : json_true(spec, "shareProcessNamespace") ? PID_NAMESPACE_POD
+                                                                    : PID_NAMESPACE_CONTAINER;
     pod->subdomain = xstrdup(json_string(spec, "subdomain"));
     pod->fs_group = json_int(spec, "securityContext.fsGroup", -1);
     pod_decode_doubts(spec, pod);

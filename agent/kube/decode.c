@@ -6,6 +6,7 @@
 #include "agent/kube/decode-spec.h"
 #include "basic/text.h"
 #include "policy/config/policy.h"
+#include "policy/model/vitals.h"
 
 /* Of our own annotations. A value is cut just past the limit, so that the policy refuses it by name. */
 #define ANNOTATIONS_MAX 64
@@ -18,6 +19,7 @@
 #define FINALIZERS_TEXT_MAX 512
 #define END_REASON_MAX 64
 #define END_MESSAGE_MAX 512
+#define TERMINATION_MESSAGE_MAX (4 * KIB) /* the kubelet's own limit */
 /* The kubelet dates its first conditions and startTime at about the same moment, in whole seconds. */
 #define FIRST_STATUS_USEC USEC_PER_SEC
 
@@ -182,16 +184,37 @@ static bool has_own_text(const cJSON *terminated) {
            string_index(not_its_own, ELEMENTSOF(not_its_own), json_string(terminated, "reason")) < 0;
 }
 
-/* CRI-O's message where the OCI runtime has refused the container. The same reason also comes with the time-outs of a
- * runtime that is overloaded, which are no fault of the pod. */
+static char *text_without_quotes(const char *text) {
+    char *rest = xstrdup(text), *out = rest;
+    bool is_quoted = false;
+
+    for (; *text; text++) {
+        is_quoted ^= *text == '"';
+        if (!is_quoted)
+            *out++ = *text;
+    }
+    *out = '\0';
+    return rest;
+}
+
+/* The same reasons also come with the troubles of a runtime or an API server that is overloaded or away, which are no
+ * fault of the pod. */
 static char *decode_create_error(const cJSON *waiting) {
-    const char *message = json_string(waiting, "message");
+    static const char *const not_its_fault[] = {
+        "deadline exceeded", "context canceled", "reserve",     "timed out",     "timeout",
+        "connection",        "Unavailable",      "unavailable", "error reading", "system load",
+    };
+    const char *reason = json_string(waiting, "reason"), *message = json_string(waiting, "message");
 
-    if (!streq(json_string(waiting, "reason"), "CreateContainerError") ||
-        !startswith(message, "container create failed"))
+    if (isempty(message) || (!streq(reason, "CreateContainerError") && !streq(reason, "CreateContainerConfigError")))
         return NULL;
+    /* A name in quotes can hold any of those words. */
+    _cleanup_free_ char *words = text_without_quotes(message);
+    FOREACH(sign, not_its_fault + 0, ELEMENTSOF(not_its_fault))
+        if (strstr(words, *sign))
+            return NULL;
 
-    _cleanup_free_ char *start = xstrndup(message, END_MESSAGE_MAX);
+    _cleanup_free_ char *start = xstrndup(message, QUOTE_MAX);
     return xstrdup(text_strip(start));
 }
 
@@ -202,6 +225,10 @@ static void decode_container_statuses(const cJSON *statuses, Pod *pod) {
                 continue;
 
             const char *ended = container_id(status, "state.terminated.containerID");
+            const cJSON *end = json_get(status, ended ? "state.terminated" : "lastState.terminated");
+            free(container->termination_message);
+            container->termination_message =
+                has_own_text(end) ? xstrndup(json_string(end, "message"), TERMINATION_MESSAGE_MAX) : NULL;
             string_set(&container->id, container_id(status, "containerID"));
             string_set(&container->exited_id, ended ? ended : container_id(status, "lastState.terminated.containerID"));
             string_set(&container->waiting_reason, json_string(status, "state.waiting.reason"));
@@ -238,6 +265,7 @@ static void decode_condition(const cJSON *json, usec_t start_wall_usec, Pod *pod
     if (ours) {
         ours->status = holds ? TRUTH_TRUE : TRUTH_FALSE;
         string_set(&ours->reason, reason);
+        ours->message_hash = string_hash(json_string(json, "message"));
     } else if (streq(type, "ContainersReady")) {
         usec_t changed = decode_time(json, "lastTransitionTime");
 

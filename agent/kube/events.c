@@ -189,15 +189,13 @@ void events_add(Events *events, const EventSubject *subject, const char *reason,
     timer_advance(&events->timer, 0);
 }
 
-void events_quote_log(Events *events, const char *pod_uid, const char *lines) {
+void events_quote_log(Events *events, const char *pod_uid, const char *quote) {
     Series *series = events->last_added;
     char **message = &series->message;
 
     string_set(&series->quoted_uid, pod_uid);
     series->quote_offset = strlen(*message);
-    string_extend(message, "\n", "Last lines of the log:");
-    for (const char *end = NULL; (end = strchr(lines, '\n')); lines = end + 1)
-        string_extend(message, "\n", "> %.*s", (int)(end - lines), lines);
+    string_extend(message, "", "%s", quote);
 }
 
 void events_forget_quotes(Events *events, const char *pod_uid) {

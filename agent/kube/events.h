@@ -19,8 +19,8 @@ DEFINE_CLEANUP(Events *, events_free)
 /* Events with the same subject, reason and variant (which may be NULL) become one with a count. */
 void events_add(Events *events, const EventSubject *subject, const char *reason, const char *variant, bool warning,
                 const char *message);
-/* Adds a container's last lines, each ended by a newline, to the message of the Event that was just added. */
-void events_quote_log(Events *events, const char *pod_uid, const char *lines);
+/* Adds what a container has written, which is escaped already, to the message of the Event that was just added. */
+void events_quote_log(Events *events, const char *pod_uid, const char *quote);
 /* No line of this pod's that has not left yet will be sent. */
 void events_forget_quotes(Events *events, const char *pod_uid);
 /* For commands: runs the loop until all are sent, or the span has passed. */

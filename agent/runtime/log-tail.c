@@ -1,6 +1,7 @@
 #include "agent/runtime/log-tail.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "agent/base/file.h"
@@ -8,6 +9,13 @@
 #include "basic/text.h"
 
 #define HEADER_FIELDS 3
+/* In "2026-12-31T21:50:24.123456789Z". */
+#define TIME_OF_DAY_OFFSET 11
+#define TIME_TEXT_MAX 40
+/* Lines that follow each other within this many seconds are one burst, as those of a crash dump are. */
+#define BURST_GAP_SEC 0.5
+/* A burst that begins with none of the known words is taken for a dump from this length on. */
+#define PLAIN_DUMP_LINES_MIN 100
 
 /* A line that the runtime has split, so far. */
 typedef struct PartialLine {
@@ -49,35 +57,82 @@ static void parse_record(const char *record, const char *end, PartialLine partia
         partial_finish(line, lines);
 }
 
-void log_parse(const char *text, size_t size, Strv *lines) {
+/* The second of its day, or -1. */
+static double record_time(const char *record, size_t length) {
+    char text[TIME_TEXT_MAX] = "", *rest = text + TIME_OF_DAY_OFFSET - 1;
+    double seconds = 0;
+
+    memcpy(text, record, MIN(length, sizeof text - 1));
+    for (const char *separator = "T::"; *separator; separator++) {
+        if (*rest != *separator)
+            return -1;
+        seconds = seconds * 60 + strtod(rest + 1, &rest);
+    }
+    return seconds;
+}
+
+size_t log_parse(const char *text, size_t size, Strv *lines) {
     PartialLine partials[2] = {0}; /* of stdout and stderr */
+    size_t burst = lines->n;
+    double last = -1;
 
     for (size_t at = 0; at < size;) {
         const char *newline = memchr(text + at, '\n', size - at);
         size_t length = newline ? (size_t)(newline - text) - at : size - at;
+        double time = record_time(text + at, length);
 
+        if (time - last > BURST_GAP_SEC)
+            burst = lines->n;
+        last = time;
         parse_record(text + at, text + at + length, partials, lines);
         at += length + 1;
     }
     FOREACH(line, partials, ELEMENTSOF(partials))
         if (line->length > 0)
             partial_finish(line, lines);
+    return burst;
 }
 
-void log_trim(Strv *lines, size_t max_lines, size_t max_bytes) {
-    size_t first = lines->n;
+size_t log_find_dump(const Strv *lines, size_t burst) {
+    /* Of Go, the JVM, Python, Rust, C++ and the sanitizers. */
+    static const char *const openings[] = {
+        "panic: *",
+        "fatal error: *",
+        "SIG[A-Z]*: *",
+        "Exception in thread *",
+        "# A fatal error has been detected*",
+        "Traceback (most recent call last)*",
+        "Fatal Python error: *",
+        "thread * panicked at *",
+        "terminate called *",
+        "==*==ERROR: *",
+    };
 
-    for (size_t size = 0; first > 0 && lines->n - first < max_lines; first--) {
-        size += strlen(lines->items[first - 1]) + 1;
-        if (size > max_bytes)
+    for (size_t i = lines->n; i-- > burst;)
+        FOREACH(opening, openings + 0, ELEMENTSOF(openings))
+            if (fnmatch(*opening, lines->items[i], 0) == 0)
+                return i;
+    return lines->n - burst >= PLAIN_DUMP_LINES_MIN ? burst : LOG_NO_DUMP;
+}
+
+Strv log_excerpt(const LogTail *log, LogShare head, LogShare end) {
+    const Strv *all = &log->lines;
+    size_t first = all->n, next = log->dump;
+    Strv lines = {0};
+
+    for (size_t size = 0; first > 0 && all->n - first < end.n_lines; first--)
+        if ((size += strlen(all->items[first - 1]) + 1) > end.size)
             break;
+    for (size_t size = 0; next < first && lines.n < head.n_lines; next++) {
+        if ((size += strlen(all->items[next]) + 1) > head.size)
+            break;
+        strv_push(&lines, all->items[next]);
     }
-    if (first == 0)
-        return;
-    FOREACH(line, lines->items, first)
-        free(*line);
-    lines->n -= first;
-    memmove(lines->items, lines->items + first, lines->n * sizeof *lines->items);
+    if (lines.n > 0 && next < first)
+        *APPEND(lines.items, lines.n) = xasprintf("[%zu lines left out]", first - next);
+    for (; first < all->n; first++)
+        strv_push(&lines, all->items[first]);
+    return lines;
 }
 
 /* Reads whole records backwards from buffer + *start, and moves *start to the first. Returns 1 if that was all. */
@@ -115,7 +170,7 @@ static char *find_rotated(int directory, const char *name) {
     return xstrdup(newest);
 }
 
-static int read_tail(const char *directory, const char *name, Strv *lines) {
+static int read_tail(const char *directory, const char *name, LogTail *log) {
     _cleanup_close_ int fd = logs_open_directory(directory);
     _cleanup_free_ char *buffer = xcalloc(LOG_READ_MAX, 1);
     size_t start = LOG_READ_MAX;
@@ -126,24 +181,27 @@ static int read_tail(const char *directory, const char *name, Strv *lines) {
 
     _cleanup_free_ char *rotated = fd >= 0 && r != 0 ? find_rotated(fd, name) : NULL;
     if (rotated)
-        (void)read_end(fd, rotated, buffer, &start);
-    log_parse(buffer + start, LOG_READ_MAX - start, lines);
+        r = read_end(fd, rotated, buffer, &start);
+
+    log->dump = log_find_dump(&log->lines, log_parse(buffer + start, LOG_READ_MAX - start, &log->lines));
+    /* The burst began before what was read. */
+    if (log->dump == 0 && r == 0)
+        log->dump = LOG_NO_DUMP;
     return 0;
 }
 
-int log_read_tail(const PodRef *pod, const Instance *instance, size_t max_lines, Strv *ret, Error *error) {
+int log_read_tail(const PodRef *pod, const Instance *instance, LogTail *ret, Error *error) {
     _cleanup_free_ char *directory = logs_directory(pod, instance);
-    Strv lines = {0};
+    LogTail log = {0};
 
     if (!directory)
         return error_set(error, -EINVAL, "%s is not where the kubelet keeps this container's log", instance->log_path);
 
-    int r = read_tail(directory, strrchr(instance->log_path, '/') + 1, &lines);
+    int r = read_tail(directory, strrchr(instance->log_path, '/') + 1, &log);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %s", instance->log_path,
                          r == -ELOOP || r == -ENOTDIR || r == -EMLINK ? "it is behind a link, or is no plain file"
                                                                       : strerror(-r));
-    log_trim(&lines, max_lines, SIZE_MAX);
-    *ret = lines;
+    *ret = log;
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/base/loop.h"
 #include "policy/model/names.h"
+#include "policy/model/vitals.h"
 
 #define INSTANCES_MAX 1024
 
@@ -66,6 +67,7 @@ static Instance *stage(RuntimePod *pod, const Instance *from) {
     instance->sandbox_id = xstrdup(from->sandbox_id);
     instance->name = xstrdup(from->name);
     instance->exit_reason = xstrdup(from->exit_reason);
+    instance->start_error = xstrdup(from->start_error);
     instance->log_path = xstrdup(from->log_path);
     return instance;
 }
@@ -111,6 +113,19 @@ Instance *pod_next_unsettled(const RuntimePod *pod) {
     return NULL;
 }
 
+/* Each layer of the runtime puts its own words in front, so the cause is at the end. */
+static char *shorten_start_error(const char *message) {
+    static const char *const wrappers[] = {"unable to start container process: ", "error during container init: "};
+
+    FOREACH(wrapper, wrappers + 0, ELEMENTSOF(wrappers))
+        if (strstr(message, *wrapper))
+            message = strstr(message, *wrapper) + strlen(*wrapper);
+
+    size_t length = strlen(message) - (endswith(message, ": unknown") ? strlen(": unknown") : 0);
+    size_t skipped = length - MIN(length, QUOTE_MAX);
+    return xasprintf("%s%.*s", skipped > 0 ? "..." : "", (int)(length - skipped), message + skipped);
+}
+
 bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
     if (!status) {
         instance_done(instance);
@@ -137,6 +152,7 @@ bool pod_settle(RuntimePod *pod, Instance *instance, const CriStatus *status) {
     instance->exited_usec = status->finished_usec != 0 ? clock_from_wall(status->finished_usec) : clock_now();
     instance->run_usec = instance->ran ? usec_sub(status->finished_usec, status->started_usec) : 0;
     instance->exit_reason = xstrndup(status->reason, 64);
+    instance->start_error = instance->ran ? NULL : shorten_start_error(status->message);
     return true;
 }
 

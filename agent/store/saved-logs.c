@@ -99,7 +99,7 @@ static size_t make_room(DIR *directory, LogBounds bounds, const char *prefix, ui
     return n_left;
 }
 
-static char *encode_log(const PodRef *pod, const Instance *instance, const char *summary, const Strv *lines) {
+static char *encode_log(const PodRef *pod, const Instance *instance, const SavedText *saved) {
     _cleanup_json_ cJSON *json = cJSON_CreateObject();
 
     json_add_string(json, "namespace", pod->namespace);
@@ -109,14 +109,16 @@ static char *encode_log(const PodRef *pod, const Instance *instance, const char 
     json_add_string(json, "id", instance->id);
     json_add_int(json, "attempt", (int64_t)instance->attempt);
     json_add_int(json, "saved_usec", (int64_t)clock_wall());
-    json_add_string(json, "summary", summary);
-    json_add_strv(json, "lines", lines);
+    json_add_string(json, "summary", saved->summary);
+    if (saved->termination_message->n > 0)
+        json_add_strv(json, "termination_message", saved->termination_message);
+    json_add_strv(json, "lines", saved->lines);
     return record_encode(json);
 }
 
 int saved_logs_add(const char *directory, LogBounds bounds, const PodRef *pod, const Instance *instance,
-                   const char *summary, const Strv *lines, Error *error) {
-    _cleanup_free_ char *text = encode_log(pod, instance, summary, lines), *prefix = prefix_of_pod(pod);
+                   const SavedText *saved, Error *error) {
+    _cleanup_free_ char *text = encode_log(pod, instance, saved), *prefix = prefix_of_pod(pod);
     _cleanup_free_ char *path = xasprintf("%s/%s%013" PRIx64, directory, prefix, string_hash(instance->id));
     uint64_t size = in_whole_blocks(strlen(text));
     struct statvfs disk;

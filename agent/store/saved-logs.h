@@ -16,13 +16,18 @@ typedef struct LogBounds {
     usec_t max_age_usec;
 } LogBounds;
 
-/* summary says how the run ended. Older logs give way. */
+typedef struct SavedText {
+    const char *summary; /* how the run ended */
+    const Strv *termination_message, *lines;
+} SavedText;
+
+/* Older logs give way. */
 int saved_logs_add(const char *directory, LogBounds bounds, const PodRef *pod, const Instance *instance,
-                   const char *summary, const Strv *lines, Error *error);
+                   const SavedText *saved, Error *error);
 /* Removes what is beyond the bounds. Returns the number that are left. */
 size_t saved_logs_prune(const char *directory, LogBounds bounds);
 /* Removes those of this pod, but not of others that had its name. */
 void saved_logs_forget(const char *directory, const PodRef *pod);
 /* The paths of the logs of all pods that had this name, oldest first. Each file holds uid, container, attempt,
- * saved_usec (by the wall clock), summary and lines. */
+ * saved_usec (by the wall clock), summary, lines and, where there was one, termination_message. */
 int saved_logs_find(const char *directory, const char *namespace, const char *name, Strv *ret, Error *error);

@@ -46,13 +46,14 @@ static void charge_accepted(const PodRef *pod, const Eviction *eviction, DeleteL
 static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, Rate limit, usec_t now,
                    Outcome *outcome) {
     Eviction *eviction = &history->eviction;
-    _cleanup_free_ char *why = cause_explain(eviction->cause, eviction->detail);
     const char *what = eviction->denied
                            ? "A webhook denied the eviction, and the pod was then deleted by someone else. "
                              "That counts as a deletion, which was wanted"
                            : "Deleted the pod";
-    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s because %s.", what, why);
+    _cleanup_free_ char *report = cause_report(what, eviction->cause, eviction->detail);
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s.", report);
 
+    notice_add_finding(notice, history_finding(history, eviction->cause));
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);
     notice_set_exit(notice, history_culprit(history, eviction->cause));
     if (cause_has(eviction->cause, CAUSE_IS_CHARGED))

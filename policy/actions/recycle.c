@@ -199,7 +199,8 @@ static void answer_cleaned(Pass *pass) {
         release_answer(pass, token, RELEASE_CLEANED);
     else if (pass_is_recorded(pass))
         release_want_condition(pass, RELEASE_CLEANED);
-    if (patch->recycled.status == TRUTH_TRUE && pass->pod->healthy.status == TRUTH_FALSE)
+    /* Even when it is True, its message may tell of the last tenant. */
+    if (patch->recycled.status == TRUTH_TRUE && pass->pod->healthy.status != TRUTH_ABSENT)
         condition_want(&patch->healthy, &pass->pod->healthy, TRUTH_TRUE, "NoFailures",
                        "No container has failed since the pod was recycled.");
 }

@@ -22,7 +22,7 @@ static void want_for_pending_release(Pass *pass, const Decision *decision) {
     else if (candidate_is_blocked(candidate)) {
         const BlockInfo *block = &blocks[candidate->result.block];
         _cleanup_free_ char *message = xasprintf("Not %s (%s). %s", deletion ? "deleted" : "recycled",
-                                                 string_or(candidate->detail, "OnRelease=Restart"), block->remedy);
+                                                 string_or(candidate->detail, "OnRelease=Restart"), block->meaning);
         want_false(pass, block->name, message);
     } else if (candidate && !deletion)
         want_recycling(pass);

@@ -104,15 +104,15 @@ static void report_result(Pass *pass, bool replaced) {
         string_extend(&names, ", ", "%s", target->name);
 
     _cleanup_free_ char *facts = history_describe_cause(pass->history, pass->policy, restart->cause);
-    _cleanup_free_ char *why = cause_explain(restart->cause, restart->detail ? restart->detail : facts);
     _cleanup_free_ char *wait = replaced ? NULL : pod_describe_wait(pass);
-    Notice *notice =
-        replaced ? outcome_notice(pass->outcome, EVENT_RESTARTED, "Restarted %s in place because %s.",
-                                  string_or(names, "nothing"), why)
-                 : outcome_notice(
-                       pass->outcome, EVENT_ACTION_FAILED,
-                       "The kubelet has not started %s again %s after its stop: %s. It was to be restarted because %s.",
-                       names, FORMAT_SPAN(KUBELET_PATIENCE_USEC), wait, why);
+    _cleanup_free_ char *what =
+        replaced ? xasprintf("Restarted %s in place", string_or(names, "nothing"))
+                 : xasprintf("The kubelet has not started %s again %s after its stop: %s. It was to be restarted",
+                             names, FORMAT_SPAN(KUBELET_PATIENCE_USEC), wait);
+    _cleanup_free_ char *report = cause_report(what, restart->cause, restart->detail ? restart->detail : facts);
+    Notice *notice = outcome_notice(pass->outcome, replaced ? EVENT_RESTARTED : EVENT_ACTION_FAILED, "%s.", report);
+
+    notice_add_finding(notice, history_finding(pass->history, restart->cause));
     notice_set_action(notice, ACTION_RESTART, restart->cause, restart->origin);
     if (restart->n_targets == 1) {
         notice->container = xstrdup(restart->targets[0].name);

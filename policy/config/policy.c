@@ -145,7 +145,8 @@ const Setting policy_settings[N_POLICY_KEYS] = {
     [KEY_ACCEPT_DOUBTS] = {KEY("AcceptDoubts", setting_list, accept_doubts, ""), .characters = LETTERS DIGITS "-_./*",
                            .expected = "a doubt such as SYS_ADMIN, resourceClaims or nvidia.com/gpu"},
     [KEY_KEEP_LOG_LINES] = {KEY("KeepLogLines", setting_count, keep_log_lines, "200"), .max = KEEP_LOG_LINES_MAX},
-    [KEY_EVENT_LOG_LINES] = {KEY("EventLogLines", setting_count, event_log_lines, "0"), .max = EVENT_LOG_LINES_MAX},
+    [KEY_EVENT_LOG_LINES] = {KEY("EventLogLines", setting_count, event_log_lines, "0"),
+                             OR_ANNOTATION("event-log-lines"), .max = EVENT_LOG_LINES_MAX},
     [KEY_RESTART_AT_MEMORY] = {KEY("RestartAtMemory", setting_percent, restart_at_memory, "off"),
                                OR_ANNOTATION("restart-at-memory"), .mildest = "off", .max = 99},
     [KEY_START_DEADLINE_FROM] = {KEY("StartDeadlineFrom", setting_word, start_deadline_from, ""),
@@ -256,6 +257,8 @@ static bool could_relax(const Policy *policy, PolicyKey key) {
     const Setting *setting = &policy_settings[key];
     _cleanup_free_ char *value = setting_format(setting, policy);
 
+    if (key == KEY_EVENT_LOG_LINES)
+        return false;
     return !streq(value, setting->mildest) || (key == KEY_START_DEADLINE && policy->start_deadline_factor != 0);
 }
 

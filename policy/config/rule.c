@@ -83,6 +83,7 @@ const Setting rule_settings[N_RULE_KEYS] = {
                         .expected = "an exit code from 0 to 255, or a range such as 64-78"},
     [KEY_SIGNALS] = {KEY("Signals", setting_signals, signals)},
     [KEY_OOM_SCOPE] = {KEY("OOMScope", setting_flags, oom_scopes), CHOICES("container", "pod", "node")},
+    [KEY_DIAGNOSIS] = {KEY("Diagnosis", setting_flags, diagnoses), .choices = diagnosis_names + 1},
     [KEY_ACTION] = {KEY("Action", setting_choice, action), .fallback = "Kubelet",
                     CHOICES("Kubelet", "RestartPod", "Delete", "Ignore", "RestartNow", "Recycle", "RestartGroup",
                             "DeleteGroup", "Release")},
@@ -98,6 +99,11 @@ bool rule_action_is_for_group(RuleAction action) {
     return action == RULE_RESTART_GROUP || action == RULE_DELETE_GROUP;
 }
 
+/* For an enum whose 0 is "not known", which no word names. */
+static bool flags_hold(uint32_t flags, unsigned value) {
+    return flags == 0 || (value != 0 && flags & 1U << (value - 1));
+}
+
 bool rule_covers(const Rule *rule, const RuleSubject *subject) {
     if (rule->containers.n > 0 && (!subject->container || !strv_selects_glob(&rule->containers, subject->container)))
         return false;
@@ -106,9 +112,9 @@ bool rule_covers(const Rule *rule, const RuleSubject *subject) {
         return false;
     if (rule->signals != 0 && !(rule->signals & signal_bit(subject->signal)))
         return false;
-    if (rule->oom_scopes == 0)
+    if (rule->oom_scopes == 0 && rule->diagnoses == 0)
         return !subject->survived;
-    return subject->oom_scope != OOM_SCOPE_UNKNOWN && rule->oom_scopes & 1U << (subject->oom_scope - 1);
+    return flags_hold(rule->oom_scopes, subject->oom_scope) && flags_hold(rule->diagnoses, subject->diagnosis);
 }
 
 char *rule_format(const Rule *rule) {

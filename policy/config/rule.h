@@ -3,6 +3,7 @@
 
 #include "policy/config/setting.h"
 #include "policy/model/death.h"
+#include "policy/model/diagnosis.h"
 
 #define EXIT_CODE_MAX 255
 #define EXIT_CODE_UNKNOWN (-1)
@@ -29,6 +30,7 @@ typedef enum RuleKey {
     KEY_EXIT_CODES,
     KEY_SIGNALS,
     KEY_OOM_SCOPE,
+    KEY_DIAGNOSIS,
     KEY_ACTION,
     N_RULE_KEYS,
 } RuleKey;
@@ -39,6 +41,7 @@ typedef struct Rule {
     Strv exit_codes;     /* numbers and ranges, known to be valid */
     uint64_t signals;    /* bit n - 1 for signal n */
     uint32_t oom_scopes; /* bit n - 1 for OomScope n */
+    uint32_t diagnoses;  /* likewise for DiagnosisKind */
     RuleAction action;
 } Rule;
 
@@ -49,6 +52,7 @@ typedef struct RuleSubject {
     int64_t code;
     uint64_t signal; /* 0 for none */
     OomScope oom_scope;
+    DiagnosisKind diagnosis;
 } RuleSubject;
 
 extern const Setting rule_settings[N_RULE_KEYS];

@@ -47,10 +47,14 @@ typedef enum BlockFlags {
 typedef struct BlockInfo {
     const char *name;
     BlockFlags flags;
-    const char *remedy; /* what stands in the way, and what the operator can do about it */
+    const char *meaning;      /* what stands in the way, and what the pod's developer can do about it */
+    const char *for_operator; /* what takes access to the node or to its configuration; or NULL */
 } BlockInfo;
 
 extern const BlockInfo blocks[N_BLOCKS];
+
+/* Both texts. The caller frees it. */
+char *block_describe(Block block);
 
 /* Whether it has all of these flags. */
 static inline bool block_has(Block block, BlockFlags flags) {

@@ -4,6 +4,7 @@
 #include "basic/base.h"
 
 #define SIGNAL_MAX 64
+#define PROCESS_NAME_SIZE 16
 #define EXIT_CODE_OF_SIGNAL(signal) (128 + (signal))
 
 typedef enum Killer {
@@ -41,9 +42,13 @@ typedef struct Death {
     bool was_init; /* of a PID namespace, so no other container could signal it */
     int32_t code;
     uint64_t signal;
+    char child[PROCESS_NAME_SIZE]; /* the process that died of the signal, if the main one has only passed that on */
     Killer killer;
-    char sender[40]; /* the name and PID of KILLER_INIT or KILLER_PROCESS */
+    bool had_notice;  /* KILLER_RUNTIME has sent it a signal that can be caught */
+    bool had_sigterm; /* and that was the usual one of a stop */
+    char sender[40];  /* the name and PID of KILLER_INIT or KILLER_PROCESS */
     MemoryUse memory;
+    uint64_t n_refused_forks, pids_limit;
 } Death;
 
 typedef struct SignalName {

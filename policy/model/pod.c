@@ -34,6 +34,7 @@ static void container_done(Container *container) {
     free(container->exited_id);
     free(container->waiting_reason);
     free(container->create_error);
+    free(container->termination_message);
 }
 
 void pod_free(Pod *pod) {
@@ -120,6 +121,14 @@ static const ExitRule *container_find_rule(const Container *container, int32_t e
     return NULL;
 }
 
+bool container_can_be_failed(const Container *container) {
+    return container->has_liveness_probe || container->has_startup_probe || container->has_post_start;
+}
+
+bool container_has_active_hook(const Container *container) {
+    return container->pre_stop.kind != HOOK_NONE && container->pre_stop.kind != HOOK_SLEEP;
+}
+
 bool container_restarts_after(const Container *container, int32_t exit_code) {
     return container->restart_policy == RESTART_ALWAYS ||
            (container->restart_policy == RESTART_ON_FAILURE && exit_code != 0) ||
@@ -148,6 +157,7 @@ void instance_done(Instance *instance) {
     free(instance->sandbox_id);
     free(instance->name);
     free(instance->exit_reason);
+    free(instance->start_error);
     free(instance->log_path);
 }
 

@@ -77,12 +77,15 @@ typedef struct Container {
     PullPolicy pull_policy;
     Hook pre_stop;
     bool has_post_start;
+    bool has_startup_probe, has_liveness_probe, has_readiness_probe;
+    bool has_pods_memory_limit; /* it sets none of its own, and the kubelet gives it that of the whole pod */
 
     /* From the pod's status, which trails the runtime. */
     char *id;
     char *exited_id; /* the last instance that is shown to have ended */
     char *waiting_reason;
-    char *create_error; /* the OCI runtime's words, where it could not create the next run */
+    char *create_error;        /* the kubelet's or the runtime's words, where the next run could not be created */
+    char *termination_message; /* of exited_id */
     uint64_t restart_count;
     bool running, started, ready;
     bool shows_own_text; /* a termination message that the container wrote, or the end of its log */
@@ -114,6 +117,7 @@ typedef struct Condition {
     Truth status;
     char *reason;
     bool is_gate; /* a readiness gate asks for it */
+    uint64_t message_hash;
 } Condition;
 
 /* Enough to name a pod, and to tell its owner, after it is gone. */
@@ -148,6 +152,12 @@ typedef struct Readiness {
     usec_t age_usec;   /* at most this long after the kubelet took the pod on; 0 where that is not known */
 } Readiness;
 
+typedef enum PidNamespace {
+    PID_NAMESPACE_CONTAINER,
+    PID_NAMESPACE_POD,
+    PID_NAMESPACE_NODE,
+} PidNamespace;
+
 typedef struct Pod {
     PodRef ref;
     uint64_t version, generation;
@@ -164,6 +174,7 @@ typedef struct Pod {
     bool has_generated_name;
     bool reads_generation; /* through the downward API */
     Resize resize;
+    PidNamespace pid_namespace;
 
     Container *containers;
     size_t n_containers;
@@ -221,6 +232,7 @@ typedef struct Instance {
     int32_t exit_code;
     usec_t exited_usec, run_usec;
     char *exit_reason;
+    char *start_error; /* the runtime's words, if it has not run */
 
     /* From the kernel, which knows sooner than the runtime. */
     Death death;
@@ -251,6 +263,10 @@ bool pod_is_bound_to_node(const Pod *pod);
 /* The number at the end of the name of a StatefulSet's pod; -1 for any other pod. */
 int64_t pod_ordinal(const Pod *pod);
 
+/* Whether the kubelet may stop it for failing a probe or its postStart hook. */
+bool container_can_be_failed(const Container *container);
+/* Its preStop hook can make it exit before any signal is sent. */
+bool container_has_active_hook(const Container *container);
 bool container_restarts_after(const Container *container, int32_t exit_code);
 /* Whether that exit, or any exit, makes the kubelet restart all of the pod's containers. */
 bool container_restarts_all_after(const Container *container, int32_t exit_code);

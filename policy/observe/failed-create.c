@@ -1,6 +1,6 @@
-/* containerd keeps a record of a container that could not be started, such as one whose command is missing. CRI-O finds
- * the same fault while it creates the container, and keeps none. Only the pod's status shows it, and that does not
- * change when the kubelet tries again. So all attempts at one run are one failure. */
+/* The runtime keeps a record of a container that could not be started, such as one whose command is missing, but none
+ * of one that could not even be created. Only the pod's status shows that, and it does not change when the kubelet
+ * tries again. So all attempts at one run are one failure. */
 #include "policy/observe/failed-create.h"
 
 #include "policy/pass/progress.h"
@@ -17,24 +17,46 @@ static bool status_is_about_next_run(const Container *container, const LastRun *
     return !run->id || (run->exited && (streq(container->id, run->id) || streq(container->exited_id, run->id)));
 }
 
+/* No container is created before all volumes are mounted, and the status says nothing of those. */
+static const char *find_error(const Pass *pass, const Container *container) {
+    const PodVitals *vitals = pass->facts->vitals;
+
+    if (vitals && vitals->mount_error && container == pass->pod->containers)
+        return vitals->mount_error;
+    return container->create_error;
+}
+
+/* What was missing has come, and nothing has run that a restart or a new pod could mend. */
+static void settle_overcome(Pass *pass) {
+    FOREACH(exit, pass->history->exits.items, pass->history->exits.n) {
+        const ContainerHistory *past = exit->create_error ? history_container(pass->history, exit->container) : NULL;
+
+        if (past && past->run.id && past->run.attempt >= exit->attempt)
+            exit->settled = true;
+    }
+}
+
 void failed_creates_observe(Pass *pass) {
     Exits *exits = &pass->history->exits;
 
     FOREACH(container, pass->pod->containers, pass->pod->n_containers) {
         const LastRun *run = container_last_run(pass, container);
+        const char *error = find_error(pass, container);
         uint64_t attempt = run->id ? run->attempt + 1 : 0;
 
-        if (!container->create_error || !status_is_about_next_run(container, run) ||
-            is_recorded(exits, container->name, attempt) || pod_is_ending(pass))
+        if (!error || !status_is_about_next_run(container, run) || is_recorded(exits, container->name, attempt) ||
+            pod_is_ending(pass))
             continue;
         *exits_append(exits, pass->policy) = (Exit){
             .container = xstrdup(container->name),
-            .create_error = xstrdup(container->create_error),
+            .create_error = xstrdup(error),
             .attempt = attempt,
             .code = EXIT_CODE_UNKNOWN,
             .usec = pass->now,
             .latest_usec = pass->now,
             .seen_usec = pass->now,
+            .diagnosis = {DIAGNOSIS_START_ERROR, xasprintf("could not be created: %s", error)},
         };
     }
+    settle_overcome(pass);
 }

@@ -1,6 +1,7 @@
 /* Whether a pod is healthy, its two deadlines, and the condition that says so. */
 #include "policy/observe/health.h"
 
+#include "basic/text.h"
 #include "basic/timespan.h"
 #include "policy/observe/oom.h"
 #include "policy/pass/progress.h"
@@ -9,6 +10,7 @@
 #define SIBLING_DEADLINE_MIN_USEC (30 * USEC_PER_SEC)
 /* A sibling's becoming healthy does not wake this pod. */
 #define SIBLING_RECHECK_USEC (10 * USEC_PER_SEC)
+#define RECOVERED "The containers are running and ready again."
 
 static void settle_trouble(Pass *pass, usec_t before_usec) {
     exits_settle(&pass->history->exits, before_usec);
@@ -287,6 +289,32 @@ void health_observe(Pass *pass) {
     observe_deadline(pass);
 }
 
+/* The last failure or OOM kill, whichever came later. */
+static Finding last_finding(const History *history) {
+    const Exit *failure = history_culprit(history, CAUSE_FAILURE);
+
+    return history_finding(
+        history, failure && failure->latest_usec >= history_last_oom(history)->oom.usec ? CAUSE_FAILURE : CAUSE_OOM);
+}
+
+/* Unlike the other conditions, this one is also written when only its message has changed. */
+static void want_with_diagnosis(Pass *pass, Truth status, const char *reason, const char *plain, const char *lead) {
+    Finding finding = last_finding(pass->history);
+    _cleanup_free_ char *message = xstrdup(finding.diagnosis.text ? lead : plain);
+    Condition current = pass->pod->healthy;
+
+    if (finding.diagnosis.text) {
+        string_extend(&message, " ", "%s %s.", finding.container, finding.diagnosis.text);
+        message_add_remedy(&message, finding.diagnosis.kind, finding.oom_scope);
+        string_extend(&message, " ", "Node: %s.", pass->facts->node.name);
+    }
+
+    _cleanup_free_ char *as_written = text_escape(message, CONDITION_MESSAGE_MAX);
+    if (current.message_hash != 0 && current.message_hash != string_hash(as_written))
+        current.reason = NULL;
+    condition_want(&pass->outcome->patch.healthy, &current, status, reason, message);
+}
+
 void health_want_condition(Pass *pass) {
     const Health *health = &pass->history->health;
     const Condition *current = &pass->pod->healthy;
@@ -295,9 +323,13 @@ void health_want_condition(Pass *pass) {
 
     if (cause != CAUSE_NONE) {
         _cleanup_free_ char *message = xasprintf("Not healthy since %s.", causes[cause].phrase);
-        condition_want(patch, current, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : causes[cause].name, message);
+        _cleanup_free_ char *lead = health->overdue != CAUSE_NONE
+                                        ? xasprintf("%s At its last failure, container", message)
+                                        : xstrdup("Container");
+
+        want_with_diagnosis(pass, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : causes[cause].name, message, lead);
     } else if (health->healthy && is_shown_unhealthy(pass->pod))
-        condition_want(patch, current, TRUTH_TRUE, "Recovered", "The containers are running and ready again.");
+        want_with_diagnosis(pass, TRUTH_TRUE, "Recovered", RECOVERED, RECOVERED " At the last failure, container");
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(patch, current, TRUTH_TRUE, "NoFailures", "No container has failed.");
 }

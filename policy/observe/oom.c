@@ -8,12 +8,14 @@ void history_note_oom(History *history, const char *name, const char *id, uint64
     if (!oom->is_new) {
         string_set(&oom->judged_id, oom->id);
         oom->judged_scope = oom->shortage.scope;
+        oom->judged_diagnosis = oom->diagnosis.kind;
         oom->new_since_usec = now;
     }
     string_set(&oom->id, id);
     oom->usec = now;
     oom->shortage = shortage;
-    oom->is_new = true;
+    diagnosis_done(&oom->diagnosis);
+    oom->is_new = oom->awaits_diagnosis = true;
     oom->notification = NOTIFICATION_NONE;
     history->ooms.n += count;
 }
@@ -72,6 +74,8 @@ void ooms_settle(History *history, usec_t before_usec) {
 void ooms_forgive(History *history) {
     uncount_ooms(history);
     history->ooms.n = 0;
-    FOREACH(past, history->containers, history->n_containers)
-        past->oom.is_new = false;
+    FOREACH(past, history->containers, history->n_containers) {
+        past->oom.is_new = past->oom.awaits_diagnosis = false;
+        diagnosis_done(&past->oom.diagnosis);
+    }
 }

@@ -153,6 +153,7 @@ static void exit_set_death(Exit *exit, const Death *death) {
     exit->witnessed = death->usec != 0;
     exit->died_usec = death->usec;
     exit->signal = death->signal;
+    string_set(&exit->child, string_or(death->child, NULL));
     exit->killer = death->killer;
     exit->memory = death->memory;
     string_set(&exit->sender, string_or(death->sender, NULL));
@@ -200,6 +201,8 @@ static void note_exit(Pass *pass, const Container *container, ContainerHistory *
     exit->usec = exit->latest_usec = run->exited_usec;
     exit->ran = instance->ran;
     exit->run_usec = instance->run_usec;
+    exit->shown = run->shown;
+    exit->awaits_diagnosis = true;
     exit->spontaneous = death_is_spontaneous(pass, instance);
     exit_set_death(exit, &instance->death);
     exit_set_oom(exit, &past->oom);
@@ -273,7 +276,19 @@ static bool is_successor(const Pass *pass, const Instance *instance, const LastR
     return instance->attempt > run->attempt || instance->created_at > run->created_at;
 }
 
+/* A container that has failed its probe and answers SIGTERM with code 0 looks finished, until the kubelet retries it.
+ */
+static void note_retry(Pass *pass, const Container *container, const LastRun *run, const Instance *successor) {
+    Exit *exit = exits_find(&pass->history->exits, run->id);
+
+    if (exit && exit->stop == STOP_COMPLETED && exit->code == 0 && container->kind == CONTAINER_MAIN &&
+        container_can_be_failed(container) && !container_restarts_after(container, 0) &&
+        !another_can_restart_all(pass->pod, NULL) && streq(run->sandbox_id, successor->sandbox_id))
+        exit->stop = STOP_NONE;
+}
+
 static void begin_run(Pass *pass, const Container *container, LastRun *run, const Instance *instance) {
+    note_retry(pass, container, run, instance);
     note_vanished_run(pass, container, run);
     note_skipped_attempts(pass, container, run, instance);
 
@@ -282,6 +297,7 @@ static void begin_run(Pass *pass, const Container *container, LastRun *run, cons
     run->created_at = instance->created_at;
     run->seen_usec = pass->now;
     run->exited = false;
+    run->shown = (Shown){0};
     if (run->expected.stop == STOP_REBOOT && !instance->before_boot)
         run->expected = (ExpectedStop){0};
 }
@@ -297,6 +313,11 @@ static void observe_live_run(Pass *pass, const Container *container, ContainerHi
     }
 }
 
+static void note_status(const Container *container, LastRun *run) {
+    if (streq(container->id, run->id) && container->running)
+        run->shown = (Shown){true, run->shown.started || container->started, run->shown.ready || container->ready};
+}
+
 static void observe_container(Pass *pass, const Container *container) {
     ContainerHistory *past = history_container(pass->history, container->name);
     LastRun *run = &past->run;
@@ -308,6 +329,7 @@ static void observe_container(Pass *pass, const Container *container) {
             begin_run(pass, container, run, instance);
         if (!streq(instance->id, run->id))
             continue;
+        note_status(container, run);
         if (run->exited) {
             correct_exit(pass, run, instance);
             continue;

@@ -11,7 +11,7 @@
 
 static bool pod_has_active_hook(const Pod *pod) {
     FOREACH(container, pod->containers, pod->n_containers)
-        if (container->pre_stop.kind != HOOK_NONE && container->pre_stop.kind != HOOK_SLEEP)
+        if (container_has_active_hook(container))
             return true;
     return false;
 }
@@ -34,7 +34,7 @@ bool death_is_spontaneous(const Pass *pass, const Instance *instance) {
     if (death->killer == KILLER_OOM || (death->killer == KILLER_PROCESS && death->was_init))
         return true;
     /* The kernel sends that when the sandbox of a shared PID namespace ends. */
-    if (death->signal == SIGKILL)
+    if (death->signal == SIGKILL && !*death->child)
         return false;
     return !pod_has_active_hook(pass->pod) && !pod_may_be_stopping(pass, death->usec);
 }

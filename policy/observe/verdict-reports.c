@@ -7,6 +7,7 @@ static void notice_set_run(const Pass *pass, Notice *notice, const Exit *exit) {
     const Instance *instance = runtime_view_find(pass->runtime, exit->id);
 
     notice_set_exit(notice, exit);
+    notice_add_finding(notice, (Finding){exit->container, exit_diagnosis(exit), exit->oom_scope});
     notice->log_path = instance ? xstrdup(instance->log_path) : NULL;
 }
 
@@ -34,8 +35,6 @@ static void report_failure(Pass *pass, const Exit *exit, uint64_t number) {
     }
     notice->reason = exit->oom ? "OOMKilled" : "Crashed";
     notice_set_run(pass, notice, exit);
-    if (exit->oom_scope != OOM_SCOPE_UNKNOWN)
-        string_extend(&notice->message, " ", "%s", oom_scope_advice[exit->oom_scope]);
 }
 
 static void report_ignored(Pass *pass, const Exit *exit) {
@@ -79,12 +78,12 @@ static char *describe_stop(const Pod *pod, Stop stop) {
 static void report_stop(Pass *pass, const Exit *exit) {
     const Pod *pod = pass->pod;
     _cleanup_free_ char *why = describe_stop(pod, exit->stop);
-    _cleanup_free_ char *what = exit->stop == STOP_PEER_LOST ? describe_failure(exit) : NULL;
+    _cleanup_free_ char *what = exit->stop >= STOP_PEER_LOST
+                                    ? describe_failure(exit)
+                                    : xasprintf("Container %s was stopped because %s", exit->container, why);
 
-    if (what)
+    if (exit->stop == STOP_PEER_LOST)
         string_extend(&what, ", ", "after its group had lost another member");
-    else
-        what = xasprintf("Container %s was stopped because %s", exit->container, why);
 
     Notice *notice =
         outcome_notice(pass->outcome, EVENT_CONTAINER_STOPPED, "%s. %s", what,

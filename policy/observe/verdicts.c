@@ -51,6 +51,16 @@ static void hear_on_sandbox(Pass *pass, Exit *exit) {
         exit->stop = STOP_COMPLETED;
 }
 
+/* A group has lost its member whoever has stopped it. And a rule can ask for such stops by name. */
+static bool is_excused_by_stopper(const Pass *pass, const Exit *exit) {
+    if (exit->diagnosis.kind != DIAGNOSIS_STOPPED_BY_OTHER)
+        return false;
+
+    RuleMatch match = rule_lookup_exit(pass->policy, exit);
+    return !(pass->policy->group && rule_action_is_for_group(match.action)) &&
+           !(match.rule && match.rule->diagnoses != 0);
+}
+
 /* The kubelet has gone on after this exit. Its sandbox may have been stopped later, with the pod, unless containers
  * have outlived it. */
 static void confirm(Pass *pass, const Container *container, Exit *exit) {
@@ -62,6 +72,8 @@ static void confirm(Pass *pass, const Container *container, Exit *exit) {
         raise_certainty(pass, sandbox, CERTAINTY_CONFIRMED);
     if (sandbox && !ended_with_pod)
         exit->stop = STOP_SANDBOX;
+    else if (is_excused_by_stopper(pass, exit))
+        exit->stop = STOP_BY_OTHER;
     else
         raise_certainty(pass, exit, CERTAINTY_CONFIRMED);
 }
@@ -96,7 +108,7 @@ static void await_status(Pass *pass, const Container *container, Exit *exit) {
     bool unreadable = blind || (late && pass->facts->confirmed_usec < exit->seen_usec + STATUS_USUAL_USEC);
     bool restarted = (blind || late) && has_successor(pass, container, exit);
 
-    if (pass->pod->ending || exit->dead_sandbox)
+    if (pass->pod->ending || exit->dead_sandbox || is_excused_by_stopper(pass, exit))
         return;
     pass_wake_at(pass, overdue);
     if (exit_is_its_own(exit) || restarted || (unreadable && !looks_like_a_stop(exit)))
@@ -162,7 +174,7 @@ void verdicts_observe(Pass *pass) {
     FOREACH(exit, exits->items, exits->n) {
         const Container *container = pod_container(pass->pod, exit->container);
 
-        if (!exit_is_open(exit) || !container)
+        if (!exit_is_open(exit) || !container || exit->awaits_diagnosis)
             continue;
         if (ended)
             hear_in_ended_pod(pass, container, exit);

@@ -1,6 +1,7 @@
 /* What a decision about one pod goes by, besides its history. All of it is borrowed. */
 #pragma once
 
+#include "policy/model/vitals.h"
 #include "policy/shared/shared.h"
 #include "policy/state/census.h"
 
@@ -30,6 +31,7 @@ typedef struct NodeFacts {
 typedef struct Facts {
     const Pod *pod;
     const RuntimeView *runtime;
+    const PodVitals *vitals; /* or NULL */
     const Policy *policy;
     const SharedCopy *group; /* of the record that the policy names, or NULL */
     NodeFacts node;

@@ -1,7 +1,6 @@
 #include "policy/pass/outcome.h"
 
 #include "basic/timespan.h"
-#include "policy/state/describe.h"
 
 const char *const step_names[N_STEP_KINDS] = {
     [STEP_CONFIRM] = "confirm",
@@ -74,10 +73,24 @@ void notice_set_action(Notice *notice, Action action, Cause cause, const char *o
     string_set(&notice->origin, origin);
 }
 
+static char *format_with(const Notice *notice, const char *more) {
+    char *text = xstrdup(notice->message);
+
+    if (more)
+        string_extend(&text, " ", "%s", more);
+    if (notice->action != ACTION_NONE && notice->origin)
+        string_extend(&text, " ", "[%s: %s]", action_names[notice->action], notice->origin);
+    return text;
+}
+
 char *notice_format(const Notice *notice) {
-    if (notice->action == ACTION_NONE || !notice->origin)
-        return xstrdup(notice->message);
-    return xasprintf("%s [%s: %s]", notice->message, action_names[notice->action], notice->origin);
+    return format_with(notice, notice->for_operator);
+}
+
+char *notice_format_event(const Notice *notice, const char *node) {
+    _cleanup_free_ char *where = xasprintf("Node: %s.", node);
+
+    return format_with(notice, where);
 }
 
 const char *notice_event_reason(const Notice *notice) {
@@ -99,6 +112,11 @@ void notice_set_exit(Notice *notice, const Exit *exit) {
     notice->signal = exit->signal;
     notice->oom_scope = exit->oom_scope;
     notice->memory = exit->memory;
+}
+
+void notice_add_finding(Notice *notice, Finding finding) {
+    notice->diagnosis = finding.diagnosis.kind;
+    message_add_remedy(&notice->message, finding.diagnosis.kind, finding.oom_scope);
 }
 
 void notice_set_rule(Notice *notice, const RuleMatch *match, const Exit *exit) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/model/event.h"
+#include "policy/state/describe.h"
 #include "policy/state/rule-lookup.h"
 
 typedef struct Notice {
@@ -10,6 +11,8 @@ typedef struct Notice {
     const char *reason; /* static, or borrowed from the pod */
     Cause cause;
     char *origin, *container, *container_id, *log_path, *message;
+    const char *for_operator; /* static: the end of the message, which Events leave out; or NULL */
+    DiagnosisKind diagnosis;
     bool dry_run;
     bool shadow; /* a dry run of the sections with Shadow=yes */
 
@@ -60,6 +63,8 @@ typedef enum StepResult {
     STEP_ONLY_HERE, /* for STEP_CHECK_START: yes, but a volume binds the pod to this node */
 } StepResult;
 
+#define CONDITION_MESSAGE_MAX KIB
+
 typedef struct ConditionPatch {
     Truth status; /* TRUTH_ABSENT leaves the condition alone */
     const char *reason;
@@ -106,6 +111,8 @@ extern const char *const step_names[N_STEP_KINDS];
 
 /* The message, with the action and its rule at the end. The caller frees it. */
 char *notice_format(const Notice *notice);
+/* The same for the pod's developer, who reads it far from the node. */
+char *notice_format_event(const Notice *notice, const char *node);
 /* The reason of its Kubernetes Event. */
 const char *notice_event_reason(const Notice *notice);
 void outcome_done(Outcome *outcome);
@@ -120,6 +127,8 @@ Notice *outcome_notice(Outcome *outcome, Event event, const char *format, ...) _
 void notice_set_action(Notice *notice, Action action, Cause cause, const char *origin);
 /* exit may be NULL. */
 void notice_set_exit(Notice *notice, const Exit *exit);
+/* Sets the diagnosis, and adds its remedy to the message. */
+void notice_add_finding(Notice *notice, Finding finding);
 /* Names the rule or key that covers the exit. */
 void notice_set_rule(Notice *notice, const RuleMatch *match, const Exit *exit);
 /* Adds the sentence "WHAT in SPAN.", if that time is still to come. */

@@ -15,6 +15,7 @@ const char *exit_killed_by(const Exit *exit) {
 }
 
 static char *describe_end(const Exit *exit) {
+    DiagnosisKind kind = exit_diagnosis(exit).kind;
     char *text = exit->signal != 0
                      ? xasprintf("died of %s (exit code %" PRIi64 ")", signal_name(exit->signal).text, exit->code)
                      : xasprintf("exited with code %" PRIi64, exit->code);
@@ -23,8 +24,10 @@ static char *describe_end(const Exit *exit) {
         string_extend(&text, " ", "in an OOM kill");
     else if (exit->oom)
         string_extend(&text, " ", "after an OOM kill");
-    else if (exit->killer == KILLER_RUNTIME)
+    else if (exit->killer == KILLER_RUNTIME && kind == DIAGNOSIS_NONE)
         string_extend(&text, " ", "when the runtime stopped it");
+    else if (exit->killer == KILLER_RUNTIME && kind != DIAGNOSIS_STOPPED_BY_OTHER)
+        string_extend(&text, " ", "when the kubelet stopped it");
     else if (exit->sender)
         string_extend(&text, ", ", "sent by %s", exit->sender);
     return text;
@@ -42,16 +45,30 @@ char *exit_describe_end(const Exit *exit) {
 }
 
 char *exit_describe(const Exit *exit) {
-    char *text = exit_describe_end(exit);
+    Diagnosis diagnosis = exit_diagnosis(exit);
 
     if (exit->create_error || exit->code == EXIT_CODE_UNKNOWN || !exit->ran)
-        return text;
+        return diagnosis.text ? xstrdup(diagnosis.text) : exit_describe_end(exit);
 
-    _cleanup_free_ char *memory = memory_use_describe(exit->memory);
+    _cleanup_free_ char *end = describe_end(exit);
+    _cleanup_free_ char *memory = exit->oom && !diagnosis.text ? memory_use_describe(exit->memory) : NULL;
+    char *text = xstrdup(diagnosis.text);
+
+    string_extend(&text, ". It ", "%s", end);
+    if (exit->child)
+        string_extend(&text, ", ", "in its child process %s", exit->child);
     string_extend(&text, ", ", "%s into its run", FORMAT_SPAN(span_round(exit->run_usec)));
     if (memory)
         string_extend(&text, ", ", "with %s", memory);
     return text;
+}
+
+/* A diagnosis' own remedy speaks of the container's limit. */
+void message_add_remedy(char **message, DiagnosisKind diagnosis, OomScope scope) {
+    if (diagnosis != DIAGNOSIS_NONE && (scope != OOM_SCOPE_NODE || diagnosis == DIAGNOSIS_MEMORY_VOLUME))
+        string_extend(message, " ", "%s", diagnosis_remedies[diagnosis]);
+    if (scope != OOM_SCOPE_UNKNOWN && (scope != OOM_SCOPE_CONTAINER || diagnosis == DIAGNOSIS_NONE))
+        string_extend(message, " ", "%s", oom_scope_advice[scope]);
 }
 
 char *exits_describe_count(const Exits *exits, const Exit *last, Rate limit) {
@@ -88,13 +105,24 @@ const Exit *history_culprit(const History *history, Cause cause) {
     return cause_has(cause, CAUSE_NAMES_EXIT) ? last : NULL;
 }
 
+Finding history_finding(const History *history, Cause cause) {
+    const Exit *culprit = history_culprit(history, cause);
+    const ContainerHistory *past = history_last_oom(history);
+
+    if (culprit)
+        return (Finding){culprit->container, culprit->diagnosis, culprit->oom_scope};
+    return cause == CAUSE_OOM ? (Finding){past->name, past->oom.diagnosis, past->oom.shortage.scope} : (Finding){0};
+}
+
 static char *describe_survived_oom(const History *history) {
     const ContainerHistory *past = history_last_oom(history);
 
     if (!past->name)
         return NULL;
+    if (past->oom.diagnosis.text)
+        return xasprintf("container %s %s", past->name, past->oom.diagnosis.text);
 
-    char *text = xasprintf("in container %s", past->name);
+    char *text = xasprintf("container %s ran out of memory", past->name);
     _cleanup_free_ char *memory = memory_use_describe(past->oom.shortage.memory);
 
     if (memory)
@@ -110,20 +138,31 @@ char *history_describe_cause(const History *history, const Policy *policy, Cause
     if (!culprit)
         return cause == CAUSE_OOM ? describe_survived_oom(history) : NULL;
 
-    char *text = exits_describe_count(&history->exits, culprit, policy->failure_limit);
+    _cleanup_free_ char *count = exits_describe_count(&history->exits, culprit, policy->failure_limit);
     _cleanup_free_ char *how = exit_describe(culprit);
+    char *text =
+        culprit->container ? xasprintf("container %s %s", culprit->container, how) : xstrdup("the sandbox died");
 
-    if (!text)
-        text = xasprintf("failure %" PRIu64 " of this pod", exits_count_failures(&history->exits));
-    if (culprit->container)
-        string_extend(&text, ": ", "container %s %s", culprit->container, how);
-    else
-        string_extend(&text, ": ", "the sandbox died");
     if (culprit->oom_scope != OOM_SCOPE_UNKNOWN)
         string_extend(&text, ", ", "at the %s's limit", oom_scope_names[culprit->oom_scope]);
+    if (count)
+        string_extend(&text, " ", "(%s)", count);
+    else
+        string_extend(&text, " ", "(failure %" PRIu64 " of this pod)", exits_count_failures(&history->exits));
     return text;
 }
 
 char *cause_explain(Cause cause, const char *facts) {
     return facts ? xasprintf("%s (%s)", causes[cause].phrase, facts) : xstrdup(causes[cause].phrase);
+}
+
+char *cause_report(const char *what, Cause cause, const char *facts) {
+    bool leads = !isempty(facts) &&
+                 (cause_has(cause, CAUSE_NAMES_EXIT) || cause_has(cause, CAUSE_IS_DEADLINE) || cause == CAUSE_OOM);
+    _cleanup_free_ char *why = cause_explain(cause, leads ? NULL : facts);
+
+    if (!leads)
+        return xasprintf("%s because %s", what, why);
+    return xasprintf("%c%s. %s because %s", *facts >= 'a' && *facts <= 'z' ? *facts - 'a' + 'A' : *facts, facts + 1,
+                     what, why);
 }

@@ -12,7 +12,7 @@ const char *const stop_names[N_STOPS] = {
     [STOP_RELEASED] = "Released",   [STOP_IGNORED] = "Ignored",
     [STOP_POD_ENDED] = "PodEnded",  [STOP_IMAGE_CHANGED] = "ImageChanged",
     [STOP_RESIZED] = "Resized",     [STOP_RESTART_ALL] = "RestartAllContainers",
-    [STOP_PEER_LOST] = "PeerLost",
+    [STOP_PEER_LOST] = "PeerLost",  [STOP_BY_OTHER] = "StoppedByOther",
 };
 
 const char *const certainty_names[N_CERTAINTIES] = {
@@ -39,6 +39,12 @@ Verdict exit_verdict(const Exit *exit) {
     if (exit->stop != STOP_NONE)
         return exit->stop >= STOP_POD_ENDED ? VERDICT_STOPPED : VERDICT_INTENDED;
     return exit->certainty == CERTAINTY_AWAITED ? VERDICT_PENDING : VERDICT_FAILURE;
+}
+
+Diagnosis exit_diagnosis(const Exit *exit) {
+    bool holds = exit->stop == STOP_NONE || exit->stop == STOP_IGNORED || exit->stop == STOP_BY_OTHER;
+
+    return holds ? exit->diagnosis : (Diagnosis){0};
 }
 
 bool exit_is_open(const Exit *exit) {
@@ -75,6 +81,8 @@ static void exit_done(Exit *exit) {
     free(exit->dead_sandbox);
     free(exit->create_error);
     free(exit->sender);
+    free(exit->child);
+    diagnosis_done(&exit->diagnosis);
 }
 
 void exits_done(Exits *exits) {

@@ -4,6 +4,7 @@
 
 #include "policy/config/policy.h"
 #include "policy/model/cause.h"
+#include "policy/model/diagnosis.h"
 
 #define EXITS_MAX (FAILURE_LIMIT_MAX + 28)
 
@@ -24,7 +25,9 @@ typedef enum Stop {
     STOP_IMAGE_CHANGED,
     STOP_RESIZED,
     STOP_RESTART_ALL,
-    STOP_PEER_LOST, /* not the kubelet's, but reported like them: it has followed another member of its group */
+    /* Not the kubelet's, but reported like them. */
+    STOP_PEER_LOST, /* it has followed another member of its group */
+    STOP_BY_OTHER,  /* through the runtime */
     N_STOPS,
 } Stop;
 
@@ -54,6 +57,11 @@ typedef enum GroupNotification {
     N_NOTIFICATIONS,
 } GroupNotification;
 
+/* What the pod's status has shown of a run, at any time. */
+typedef struct Shown {
+    bool running, started, ready;
+} Shown;
+
 /* The end of one run of a container, or of a sandbox. */
 typedef struct Exit {
     char *container;    /* NULL for a sandbox, and "" where it is not known */
@@ -62,14 +70,16 @@ typedef struct Exit {
     char *create_error; /* why the run could not even be created */
     uint64_t attempt;
     int64_t code;
-    bool ran; /* it had started; for a sandbox, containers outlived it */
-    bool oom; /* the kernel killed in this run just before */
+    bool ran;    /* it had started; for a sandbox, containers outlived it */
+    bool oom;    /* the kernel killed in this run just before */
+    Shown shown; /* volatile */
 
     /* From the kernel; zero where it has not told. */
     bool witnessed;
     bool spontaneous; /* the kubelet cannot have caused it */
     usec_t died_usec; /* volatile; the runtime's date is some milliseconds later */
     uint64_t signal;
+    char *child; /* that died of the signal, if it was not the main process */
     Killer killer;
     char *sender;
     OomScope oom_scope;
@@ -78,6 +88,9 @@ typedef struct Exit {
     usec_t usec, latest_usec; /* it ended between these two times */
     usec_t run_usec;          /* how long it ran, if the code is known */
     usec_t seen_usec, counted_usec;
+
+    Diagnosis diagnosis;   /* it holds only while no Stop of another cause explains the exit */
+    bool awaits_diagnosis; /* and so does its verdict */
 
     Stop stop;
     ExitCertainty certainty;
@@ -117,6 +130,8 @@ extern const char *const verdict_names[N_VERDICTS];
 extern const char *const notification_names[N_NOTIFICATIONS];
 
 Verdict exit_verdict(const Exit *exit);
+/* The same as exit->diagnosis where that holds, and else none. */
+Diagnosis exit_diagnosis(const Exit *exit);
 /* Whether news from the kubelet can still change the verdict. */
 bool exit_is_open(const Exit *exit);
 /* A failure of at least this certainty since the pod was last healthy. */

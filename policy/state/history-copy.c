@@ -31,6 +31,7 @@ static void duplicate_observations(History *copy) {
         duplicate(&container->run.sandbox_id);
         duplicate(&container->oom.id);
         duplicate(&container->oom.judged_id);
+        duplicate(&container->oom.diagnosis.text);
         duplicate(&container->pending.id);
         duplicate(&container->start_check.obstacle);
     }
@@ -41,6 +42,8 @@ static void duplicate_observations(History *copy) {
         duplicate(&exit->dead_sandbox);
         duplicate(&exit->create_error);
         duplicate(&exit->sender);
+        duplicate(&exit->child);
+        duplicate(&exit->diagnosis.text);
     }
     duplicate(&copy->sandbox.id);
     copy->admission.labels = labels_copy(&copy->admission.labels);

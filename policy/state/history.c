@@ -74,6 +74,7 @@ void history_done(History *history) {
         free(container->run.sandbox_id);
         free(container->oom.id);
         free(container->oom.judged_id);
+        diagnosis_done(&container->oom.diagnosis);
         free(container->pending.id);
         free(container->start_check.obstacle);
     }

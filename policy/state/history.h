@@ -19,6 +19,7 @@ typedef struct LastRun {
     uint64_t attempt, created_at;
     usec_t seen_usec;
     bool only_created; /* it has not been seen to start */
+    Shown shown;
     bool exited;
     int64_t exit_code;
     usec_t exited_usec;
@@ -39,6 +40,8 @@ typedef struct LastOom {
     char *id; /* of the run */
     usec_t usec;
     Shortage shortage;
+    Diagnosis diagnosis;
+    bool awaits_diagnosis; /* volatile */
     bool is_new;           /* no policy has looked at it yet */
     usec_t new_since_usec; /* volatile */
     usec_t counted_usec;   /* the first since the pod was last healthy, or 0 */
@@ -47,6 +50,7 @@ typedef struct LastOom {
     /* Volatile: the kill before this one, which still counts while this one is new. */
     char *judged_id;
     OomScope judged_scope;
+    DiagnosisKind judged_diagnosis;
 } LastOom;
 
 /* Why a run is to be restarted. pending-restarts.c */

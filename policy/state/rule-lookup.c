@@ -50,6 +50,7 @@ static RuleSubject exit_subject(const Exit *exit) {
         .code = exit->code,
         .signal = exit_signal(exit),
         .oom_scope = exit->oom_scope,
+        .diagnosis = exit->diagnosis.kind,
     };
 }
 
@@ -73,9 +74,13 @@ static const Exit *exit_of_oom(const History *history, const char *id) {
 }
 
 static RuleMatch lookup_kill(const Policy *policy, const History *history, const char *container, const char *id,
-                             OomScope scope) {
+                             OomScope scope, DiagnosisKind diagnosis) {
     const Exit *exit = exit_of_oom(history, id);
-    RuleSubject survived = {.container = container, .survived = true, .code = EXIT_CODE_UNKNOWN, .oom_scope = scope};
+    RuleSubject survived = {.container = container,
+                            .survived = true,
+                            .code = EXIT_CODE_UNKNOWN,
+                            .oom_scope = scope,
+                            .diagnosis = diagnosis};
     RuleSubject subject = exit ? exit_subject(exit) : survived;
     RuleMatch match = lookup(policy, &subject, on_oom_match(policy));
 
@@ -84,11 +89,11 @@ static RuleMatch lookup_kill(const Policy *policy, const History *history, const
 }
 
 RuleMatch rule_lookup_oom(const Policy *policy, const History *history, const ContainerHistory *past) {
-    return lookup_kill(policy, history, past->name, past->oom.id, past->oom.shortage.scope);
+    return lookup_kill(policy, history, past->name, past->oom.id, past->oom.shortage.scope, past->oom.diagnosis.kind);
 }
 
 RuleMatch rule_lookup_survived_oom(const Policy *policy, const History *history, const ContainerHistory *past) {
-    return lookup_kill(policy, history, past->name, NULL, past->oom.shortage.scope);
+    return lookup_kill(policy, history, past->name, NULL, past->oom.shortage.scope, past->oom.diagnosis.kind);
 }
 
 RuleMatch rule_lookup_judged_oom(const Policy *policy, const History *history, const ContainerHistory *past) {
@@ -96,7 +101,8 @@ RuleMatch rule_lookup_judged_oom(const Policy *policy, const History *history, c
         return rule_lookup_oom(policy, history, past);
     if (!past->oom.judged_id)
         return (RuleMatch){.action = RULE_KUBELET, .origin = policy->origins[KEY_ON_OOM]};
-    return lookup_kill(policy, history, past->name, past->oom.judged_id, past->oom.judged_scope);
+    return lookup_kill(policy, history, past->name, past->oom.judged_id, past->oom.judged_scope,
+                       past->oom.judged_diagnosis);
 }
 
 /* Nothing is lost by counting a kill at once, unless that leads to an action or the exit would be ignored. */
@@ -106,6 +112,7 @@ bool rule_for_oom_may_change(const Policy *policy, const History *history, const
         .code = EXIT_CODE_OF_SIGNAL(SIGKILL),
         .signal = SIGKILL,
         .oom_scope = past->oom.shortage.scope,
+        .diagnosis = past->oom.diagnosis.kind,
     };
     RuleMatch if_survived = rule_lookup_oom(policy, history, past);
     RuleMatch if_killed = lookup(policy, &killed, on_oom_match(policy));

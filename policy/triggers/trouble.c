@@ -88,10 +88,10 @@ static void propose_for_deadline(const Pass *pass, Decision *decision) {
     if (health->overdue != deadline.cause || due == USEC_INFINITY)
         return;
 
-    _cleanup_free_ char *facts = history_describe_cause(pass->history, policy, health->overdue);
-    char *detail = pod_describe_wait(pass);
-    if (facts)
-        string_extend(&detail, "; ", "%s", facts);
+    _cleanup_free_ char *wait = pod_describe_wait(pass);
+    char *detail = history_describe_cause(pass->history, policy, health->overdue);
+
+    string_extend(&detail, "; ", "%s", wait);
     decision_add(decision, (Candidate){
                                .method = METHOD_EVICT,
                                .cause = health->overdue,

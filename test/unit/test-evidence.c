@@ -69,8 +69,7 @@ START_TEST(action_waits_for_the_kubelet_and_then_tells_the_facts) {
     decide();
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
     ck_assert_str_eq(scene.history.eviction.detail,
-                     "1 failure, limit 1/10min: container app died of SIGSEGV (exit code "
-                     "139), 3s into its run, with a memory peak of 3 MiB (limit 32 MiB)");
+                     "container app died of SIGSEGV (exit code 139), 3s into its run (1 failure, limit 1/10min)");
 }
 
 static void crash(void) {

@@ -66,7 +66,7 @@ START_TEST(noop_answer_that_the_ledger_missed_stays_on_the_pod) {
     look();
     annotate(ANNOTATION_RELEASE, "1");
     annotate(ANNOTATION_RELEASED, "1");
-    scene.pod->recycled = (Condition){TRUTH_FALSE, xstrdup("NotCleaned"), false};
+    scene.pod->recycled = (Condition){TRUTH_FALSE, xstrdup("NotCleaned"), .is_gate = false};
     look();
     ck_assert(!scene.outcome.patch.remove_released);
     decide();
@@ -277,7 +277,7 @@ START_TEST(doubt_that_comes_during_the_recycle_is_never_answered) {
 START_TEST(answer_that_someone_else_wrote_is_removed_and_proves_nothing) {
     configure("AllowAnnotations=yes");
     start("app");
-    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Fresh"), true};
+    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Fresh"), .is_gate = true};
     look();
     annotate(ANNOTATION_RELEASED, "1");
     look();
@@ -331,7 +331,7 @@ START_TEST(answer_that_landed_before_a_crash_stands_without_its_annotation) {
 START_TEST(pod_that_was_answered_before_the_ledger_knew_it_is_not_wiped) {
     annotate(ANNOTATION_RELEASE, "1");
     annotate(ANNOTATION_RELEASED, "1");
-    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Cleaned"), true};
+    scene.pod->recycled = (Condition){TRUTH_TRUE, xstrdup("Cleaned"), .is_gate = true};
     release("OnRelease=Restart");
     assert_left_alone();
 }

@@ -22,7 +22,11 @@ static PodRef pod = {
 static Error error;
 
 static int read_tail(size_t max_lines, Strv *lines) {
-    return log_read_tail(&pod, &(Instance){.name = (char *)"app", .log_path = (char *)LOG}, max_lines, lines, &error);
+    _cleanup_(log_tail_done) LogTail log = {0};
+
+    int r = log_read_tail(&pod, &(Instance){.name = (char *)"app", .log_path = (char *)LOG}, &log, &error);
+    *lines = log_excerpt(&log, (LogShare){2, SIZE_MAX}, (LogShare){max_lines, SIZE_MAX});
+    return r;
 }
 
 static void assert_tail(size_t max_lines, const char *expected) {
@@ -44,6 +48,29 @@ static const char *const tails[][2] = {
 START_TEST(lines_are_joined_and_escaped) {
     scratch_write(LOG, tails[_i][0]);
     assert_tail(3, tails[_i][1]);
+}
+
+#define LATER "2026-01-01T00:00:07.25Z stderr F "
+
+static const struct {
+    const char *start;
+    unsigned n_more;
+    const char *kept;
+} dumps[] = {
+    {OUT "F served\n" OUT "F panic: oh\n" OUT "F a\n", 5, "3|4"},
+    {OUT "F served\n" LATER "served\n" LATER "panic: oh\n" LATER "a\n", 5, "panic: oh|a|[3 lines left out]|3|4"},
+    {OUT "F served\n" LATER "panic: oh\n", 3, "panic: oh|0|1|2"},
+    {OUT "F served\n" LATER "out of cheese\n", 600, "out of cheese|0|[597 lines left out]|598|599"},
+    {OUT "F served\n" LATER "out of cheese\n", 50, "48|49"},
+};
+
+START_TEST(head_of_a_dump_is_kept) {
+    _cleanup_free_ char *text = xstrdup(dumps[_i].start);
+
+    for (unsigned line = 0; line < dumps[_i].n_more; line++)
+        string_extend(&text, "", LATER "%u\n", line);
+    scratch_write(LOG, text);
+    assert_tail(2, dumps[_i].kept);
 }
 
 START_TEST(tail_reaches_into_the_rotated_file) {
@@ -86,7 +113,7 @@ static int save(const char *uid, unsigned run, uint64_t max_use) {
 
     pod.uid = (char *)uid;
     return saved_logs_add(SAVED, (LogBounds){max_use, USEC_PER_DAY}, &pod, &(Instance){.name = (char *)"app", .id = id},
-                          "exited", &(Strv){.items = &line, .n = 1}, &error);
+                          &(SavedText){"exited", &(Strv){0}, &(Strv){.items = &line, .n = 1}}, &error);
 }
 
 static size_t count_saved(void) {
@@ -156,6 +183,7 @@ int main(void) {
     TCase *tests = scratch_case();
 
     tcase_add_loop_test(tests, lines_are_joined_and_escaped, 0, ELEMENTSOF(tails));
+    tcase_add_loop_test(tests, head_of_a_dump_is_kept, 0, ELEMENTSOF(dumps));
     tcase_add_test(tests, tail_reaches_into_the_rotated_file);
     tcase_add_test(tests, huge_line_is_cut);
     tcase_add_loop_test(tests, nothing_but_a_plain_file_is_read, 0, 4);

@@ -1,6 +1,7 @@
 /* What is concluded from the exits and signals that the probes see. */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/base/loop.h"
@@ -45,6 +46,8 @@ static void see_exit(uint32_t pid, bool is_init, SightedExit exit) {
     Sighting sighting = sighting_of(SIGHTING_EXIT, pid, is_init);
 
     sighting.exit = exit;
+    if (WIFSIGNALED((int)exit.status))
+        sighting.exit.fatal_signal = (uint32_t)WTERMSIG((int)exit.status);
     ck_assert_pstr_eq(witness_note(&witness, &sighting), ID);
 }
 
@@ -58,7 +61,7 @@ static Death death_of(InstanceState state, int32_t exit_code) {
         .exited_usec = clock_from_monotonic(now) + USEC_PER_SEC,
     };
 
-    witness_annotate(&witness, &instance);
+    witness_annotate(&witness, &instance, PID_NAMESPACE_CONTAINER);
     return instance.death;
 }
 
@@ -151,7 +154,7 @@ START_TEST(forgotten_signal_is_known_to_be_missing) {
     }
     ck_assert_uint_eq(witness.n_testimonies, WITNESS_CONTAINERS_MAX);
     ck_assert_uint_eq(witness.since_usec, now);
-    witness_annotate(&witness, &instance);
+    witness_annotate(&witness, &instance, PID_NAMESPACE_CONTAINER);
     ck_assert_uint_ne(instance.signalled_usec, 0);
 }
 

@@ -45,7 +45,7 @@ def test_a_developer_can_read_why_the_pod_was_replaced(node):
 
     told = wait_for(lambda: re.findall(r".* Deleted .*", node.kubectl(
         "--as=developer", "events", "--for", "deployment/web").stdout), "the Deployment's Event", interval=1)[0]
-    for fact in quiet.name, "failure 1 of this pod", "container app died of SIGSEGV", "(limit 32 MiB)", RULE:
+    for fact in "failure 1 of this pod", f"{quiet.name}: Container app died of SIGSEGV", "Node: node1", RULE:
         assert fact in told
     assert "Deleted" not in node.kubectl("describe", "deployment/web").stdout, "the manual says so"
     on_revision, = wait_for(lambda: node.events("Deleted", uid="0-1-2"), "the Revision's Event")
@@ -74,7 +74,7 @@ def test_explain_tells_of_a_statefulsets_earlier_pods(node):
     second = wait_for(lambda: [each for each in members.pods() if each != first], "the successor")[0].wait_running()
 
     text = node.podmend.cli("explain", f"{node.namespace}/{second.name}").stdout
-    assert "container app exited with code 3" in text and first.uid in text
+    assert "Container app exited with code 3" in text and first.uid in text
     assert saved(second).stdout.splitlines()[1:] == ["first"]
 
 
