@@ -86,13 +86,14 @@ static bool has_fatal_probe(const Container *container) {
 
 static void follow_live_run(Examiner *examiner, const Container *container, const Instance *instance) {
     ExaminedRun *run = ensure_run(examiner, instance->id);
+    usec_t age = usec_sub(clock_now(), instance->created_usec);
 
     if (run->is_located)
         return;
     locate(examiner, run);
     if (run->path)
         run->sampled =
-            sampler_add(examiner->entry->manager->sampler, run->path, has_fatal_probe(container), &run->vitals);
+            sampler_add(examiner->entry->manager->sampler, run->path, age, has_fatal_probe(container), &run->vitals);
 }
 
 /* Where the kernel has seen it end by itself, or by a sender of its own, the logs have nothing to add. */

@@ -8,6 +8,8 @@
 
 #define INTERVAL_MIN_USEC USEC_PER_SEC
 #define INTERVAL_MAX_USEC USEC_PER_MINUTE
+/* While nothing grows, the time between two samples is this share of the time since it did. */
+#define AGE_DIVISOR 5
 #define SHARED_TICK_USEC (10 * USEC_PER_SEC)
 /* Of the limit or, without one, of the highest value so far. */
 #define NEW_HIGH_DIVISOR 32
@@ -36,7 +38,7 @@ struct SampledRun {
 };
 
 struct Sampler {
-    bool is_v2, is_off;
+    bool is_v2;
     Timer timer;
     LIST_HEAD(, SampledRun) runs;
 };
@@ -59,11 +61,13 @@ static void sample_memory(const Sampler *sampler, SampledRun *run, usec_t now) {
     if (run->held != 0)
         memory_history_add(&run->vitals->memory, clock_from_monotonic(now), run->held);
 
-    if (run->held > run->highest + MAX(scale / NEW_HIGH_DIVISOR, MIB)) {
-        run->highest = run->held;
+    bool is_new_high = run->held > run->highest + MAX(scale / NEW_HIGH_DIVISOR, MIB);
+    if (is_new_high && run->vitals->memory.n > 1)
         run->interval_usec = MAX(run->interval_usec / 4, INTERVAL_MIN_USEC);
-    } else
-        run->interval_usec = MIN(run->interval_usec + run->interval_usec / 8, INTERVAL_MAX_USEC);
+    else
+        run->interval_usec = MIN(run->interval_usec + run->interval_usec / AGE_DIVISOR, INTERVAL_MAX_USEC);
+    if (is_new_high)
+        run->highest = run->held;
 }
 
 static Throttling read_throttling(const SampledRun *run, usec_t now) {
@@ -154,17 +158,16 @@ static void find_pids_events(SampledRun *run) {
         run->pids_path = TAKE_PTR(own);
 }
 
-SampledRun *sampler_add(Sampler *sampler, const char *path, bool has_probe, RunVitals *vitals) {
-    if (sampler->is_off)
-        return NULL;
-
+SampledRun *sampler_add(Sampler *sampler, const char *path, usec_t age_usec, bool has_probe, RunVitals *vitals) {
     SampledRun *run = NEW(SampledRun);
     _cleanup_free_ char *pod_path = cgroup_parent(path), *cpu_path = cgroup_path_for("cpu", path);
     MemoryUsage limits = {0};
 
     memory_usage_read_limits(&limits, path, pod_path, sampler->is_v2);
     vitals->memory_limit = limits.limit != 0 ? limits.limit : limits.pod_limit;
-    *run = (SampledRun){.vitals = vitals, .interval_usec = INTERVAL_MIN_USEC, .path = xstrdup(path)};
+    *run = (SampledRun){.vitals = vitals,
+                        .interval_usec = MIN(MAX(age_usec / AGE_DIVISOR, INTERVAL_MIN_USEC), INTERVAL_MAX_USEC),
+                        .path = xstrdup(path)};
     if (has_probe && read_millicores(cpu_path) != 0)
         run->cpu_path = TAKE_PTR(cpu_path);
     find_pids_events(run);
@@ -207,7 +210,6 @@ Sampler *sampler_new(void) {
     Sampler *sampler = NEW(Sampler);
 
     sampler->is_v2 = cgroup_is_v2();
-    sampler->is_off = streq(getenv("PODMEND_SAMPLING"), "off");
     timer_init(&sampler->timer, on_timer, sampler);
     return sampler;
 }

@@ -33,19 +33,17 @@ static __always_inline struct cgroup_subsys_state *memory_css(struct task_struct
     return task_css(task, bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
 }
 
-/* Without what each CPU has yet to add, so the sum can be a little off, and even negative. */
+/* Without those of files. What each CPU has yet to add is missing, so the sum can even be negative. */
 static __always_inline __u64 task_resident_pages(struct task_struct *task) {
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
     struct mm_struct___atomic *old = (void *)mm;
     __s64 pages = 0;
 
     if (bpf_core_field_exists(old->rss_stat.count))
-        pages = BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
-                BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+        pages = BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
                 BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
     else if (bpf_core_field_exists(mm->rss_stat[0].count))
-        pages = BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) + BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
-                BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
+        pages = BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) + BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
     return pages > 0 ? pages : 0;
 }
 

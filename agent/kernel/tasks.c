@@ -3,12 +3,9 @@
 #include <stdio.h>
 
 #include "agent/base/cgroup.h"
-#include "agent/kernel/sighted-cgroup.h"
 
 #define THREADS_READ_MAX 512
 #define ID_TEXT_MAX ((size_t)8)
-/* In /proc/ID/stat, counted from the state. */
-#define FIELDS_BEFORE_RESIDENT 21
 
 size_t tasks_list(const char *path, const char *attribute, uint32_t *ids, size_t max) {
     _cleanup_free_ char *text = xcalloc(max * ID_TEXT_MAX + 1, 1);
@@ -27,21 +24,24 @@ static void read_proc(uint32_t id, const char *file, char *buffer, size_t size) 
     (void)cgroup_read(path, file, buffer, size);
 }
 
-/* A name can hold any character, so it ends at the last bracket. */
+static const char *find_field(const char *text, const char *start) {
+    const char *found = strstr(text, start);
+
+    return found ? found + strlen(start) : "";
+}
+
+/* The kernel escapes a newline in the name. */
 TaskStatus task_read_status(uint32_t id) {
-    TaskStatus status = {0};
-    char text[KIB];
+    char text[4 * KIB];
 
-    read_proc(id, "stat", text, sizeof text);
+    read_proc(id, "status", text, sizeof text);
 
-    const char *name = strchr(text, '('), *end = strrchr(text, ')'), *field = startswith(end, ") ");
-    if (!name || !field)
-        return status;
-    memcpy(status.name, name + 1, MIN((size_t)(end - name - 1), sizeof status.name - 1));
-    status.state = *field;
-    for (unsigned n = 0; field && n < FIELDS_BEFORE_RESIDENT; n++)
-        field = strchr(field + 1, ' ');
-    status.resident = field ? pages_to_bytes(strtoull(field, NULL, 10)) : 0;
+    const char *name = find_field(text, "Name:\t");
+    uint64_t kib =
+        strtoull(find_field(text, "\nRssAnon:"), NULL, 10) + strtoull(find_field(text, "\nRssShmem:"), NULL, 10);
+    TaskStatus status = {.state = *find_field(text, "\nState:\t"), .resident = kib * KIB};
+
+    memcpy(status.name, name, MIN(strcspn(name, "\n"), sizeof status.name - 1));
     return status;
 }
 

@@ -9,7 +9,7 @@
 typedef struct TaskStatus {
     char name[PROCESS_NAME_SIZE];
     char state;
-    uint64_t resident; /* bytes */
+    uint64_t resident; /* bytes, without those of files */
 } TaskStatus;
 
 typedef struct BlockedThreads {

@@ -127,7 +127,6 @@ enum memcg_memory_event {
 };
 
 /* Indexes of rss_stat and events_local. */
-#define MM_FILEPAGES 0
 #define MM_ANONPAGES 1
 #define MM_SHMEMPAGES 3
 #define PIDCG_FORKFAIL 1

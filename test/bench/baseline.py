@@ -38,19 +38,20 @@ def take_turn(node: Node, program: Path) -> tuple[float, ...]:
     common.start(node, common.size.pods)
     at_rest, (resident, anonymous) = idle.idle_cpu(node), common.memory(node)
     pods = common.unharmed(node)[:(common.size.samples + 1) // 2]
-    per_exit = common.cpu_per_event(node, pods, lambda pod: exits.kill(node, pod))
+    latencies: list[float] = []
+    per_exit = common.cpu_per_event(node, pods, lambda pod: latencies.append(exits.kill(node, pod)[0]))
     node.podmend.stop()
     node.remove("/var/lib/podmend")
     common.replace(node, pods)
-    return per_exit, at_rest, resident / 1024, anonymous / 1024
+    return statistics.median(latencies), per_exit, at_rest, resident / 1024, anonymous / 1024
 
 
 def measure(node: Node) -> list[Row]:
     node.podmend.stop()  # its first use installs the current program
     # In this order, a machine that gets steadily faster or slower favours neither.
     first, *theirs, last = [take_turn(node, program) for program in (common.BUILD, folder, folder, common.BUILD)]
-    rows = [("CPU per exit", "ms"), ("Idle CPU", "ms a minute"), ("Resident memory", "MiB"),
-            ("Anonymous memory", "MiB")]
+    rows = [("Crash to journal entry", "ms"), ("CPU per exit", "ms"), ("Idle CPU", "ms a minute"),
+            ("Resident memory", "MiB"), ("Anonymous memory", "MiB")]
 
     def show(turns: tuple[float, ...], unit: str) -> str:
         return "{:.2f} ({:.2f}, {:.2f}) {}".format(statistics.mean(turns), *turns, unit)

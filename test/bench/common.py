@@ -19,6 +19,9 @@ Row = tuple[str, str, str, str]
 
 BUILD = REPOSITORY / os.environ.get("PODMEND_BUILD", PORTABLE_PROGRAM.parent)
 CROWD = "/apis/apps/v1/namespaces/default/deployments/crowd"
+# With these, and the node's podPidsLimit, podmend samples all that it can. The probe never runs.
+SAMPLED = {"resources": {"limits": {"memory": "32Mi", "cpu": "1"}, "requests": {"cpu": "1m"}},
+           "livenessProbe": {"exec": {"command": ["true"]}, "initialDelaySeconds": 86400, "periodSeconds": 3600}}
 
 
 @dataclass
@@ -40,7 +43,7 @@ def fill(node: Node, count: int) -> None:
     if node.api.find(CROWD):
         node.api.patch(CROWD, {"spec": {"replicas": count}})
     else:
-        node.api.post(CROWD.rpartition("/")[0], puppet("crowd", count, memory="32Mi"))
+        node.api.post(CROWD.rpartition("/")[0], puppet("crowd", count, app=SAMPLED))
     wait_for(lambda: len(crowd(node)) == count, f"{count} pods to be ready", 900, interval=1)
 
 

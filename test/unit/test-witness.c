@@ -142,6 +142,25 @@ START_TEST(in_a_shared_namespace_an_exec_is_not_the_container) {
     ck_assert_int_eq(death.killer, KILLER_NONE);
 }
 
+/* An old child is killed after the main process has exited, and a helper has a PID namespace of its own. */
+START_TEST(under_host_pid_only_the_main_process_counts) {
+    Instance instance = {
+        .id = (char *)ID, .state = INSTANCE_RUNNING, .started_usec = clock_from_monotonic(USEC_PER_SEC)};
+
+    see_exit(MAIN_PID + 1, true, (SightedExit){.start_nsec = 2000, .status = SIGKILL});
+    witness_annotate(&witness, &instance, PID_NAMESPACE_NODE);
+    ck_assert_uint_eq(instance.death.usec, 0);
+
+    see_exit(MAIN_PID, false, (SightedExit){.start_nsec = 1000, .status = EXITED_WITH(137)});
+    now += USEC_PER_MSEC;
+    see_exit(MAIN_PID + 2, false, (SightedExit){.start_nsec = 3000, .status = SIGKILL});
+    instance.state = INSTANCE_EXITED;
+    instance.exit_code = 137;
+    instance.exited_usec = clock_from_monotonic(now) + USEC_PER_SEC;
+    witness_annotate(&witness, &instance, PID_NAMESPACE_NODE);
+    ck_assert(instance.death.usec != 0 && instance.death.signal == 0);
+}
+
 START_TEST(forgotten_signal_is_known_to_be_missing) {
     Instance instance = {.id = (char *)ID};
 
@@ -167,6 +186,7 @@ int main(void) {
     tcase_add_loop_test(tests, runtime_is_not_blamed_long_after_its_signal, 0, 2);
     tcase_add_loop_test(tests, death_that_the_runtime_contradicts_is_left_out, 0, 2);
     tcase_add_test(tests, in_a_shared_namespace_an_exec_is_not_the_container);
+    tcase_add_test(tests, under_host_pid_only_the_main_process_counts);
     tcase_add_test(tests, forgotten_signal_is_known_to_be_missing);
     return scratch_run("witness", tests);
 }

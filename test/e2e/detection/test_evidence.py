@@ -9,8 +9,8 @@ from faults.usage import STATE, state_files
 from harness import IDLE, deployment, pod, statefulset, wait_for
 from harness.deaths import install_threads, threads
 from harness.pool import POOL_POLICY, pooled, release, wait_outcome
-from harness.recovery import (NEVER_READY, evictions, first_pod, launch, policy, runs, said, start, tell, until_told,
-                              wait_evicted, wait_restarts, wait_said, wait_seen_ready, wait_state)
+from harness.recovery import (NEVER_READY, evictions, first_pod, launch, let_view, policy, runs, said, start, tell,
+                              until_told, wait_evicted, wait_restarts, wait_said, wait_seen_ready, wait_state)
 
 DELETE = "[Agent]\nDeleteLimit=off\n[Policy]\nAllowAnnotations=yes\nRecovery=Delete\n"
 RULE = "[delete: /etc/podmend/podmend.conf.d/test.conf:5]"
@@ -23,14 +23,6 @@ def saved(target, *options):
 
 def saved_files(node):
     return [name for name in state_files(node) if name.startswith("logs/")]
-
-
-def let_view(node, user):
-    """The rules that the built-in role `view` is aggregated from."""
-    node.create({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": user},
-                 "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole",
-                             "name": "system:aggregate-to-view"},
-                 "subjects": [{"kind": "User", "name": user}]})
 
 
 def test_a_developer_can_read_why_the_pod_was_replaced(node):

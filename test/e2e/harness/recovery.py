@@ -112,6 +112,14 @@ def kill(node: Node) -> None:
     node.podmend.kill().wait_journal(before + 1, PODMEND_EVENT="Started")
 
 
+def let_view(node: Node, user: str) -> None:
+    """The rules that the built-in role `view` is aggregated from."""
+    node.create({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": user},
+                 "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole",
+                             "name": "system:aggregate-to-view"},
+                 "subjects": [{"kind": "User", "name": user}]})
+
+
 def first_pod(workload: Workload) -> Pod:
     """Its first pod, even one that podmend has deleted before this test could look."""
     def created() -> list[Json]:
