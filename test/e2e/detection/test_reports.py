@@ -72,7 +72,7 @@ def test_another_tools_stop_is_no_reason_to_delete(node):
 def test_the_signal_is_that_of_the_process_which_died(node):
     start(node, DELETE + "Recovery=Kubelet\n[Rule]\nSignals=SEGV ABRT\nAction=Delete")
     install_staged(node)
-    commands = {"abort": "exec /shared/staged abort", "tini": "exec /shared/tini /shared/staged segv",
+    commands = {"abort": "exec /shared/staged abort", "init": "exec /shared/tini /shared/staged segv",
                 "shell": "exec /shared/tini -- sh -c '/shared/staged segv; code=$?; yes | head -1; exit $code'",
                 "code": "/shared/staged segv; exit 134"}
     pods = {name: first_pod(launch(node, deployment(name, runs(f"ulimit -c 0; {command}", IDLE, log=name),
@@ -82,9 +82,9 @@ def test_the_signal_is_that_of_the_process_which_died(node):
 
     assert {name: (entry["EXIT_CODE"], entry.get("EXIT_SIGNAL"), "in its child process staged" in entry["MESSAGE"])
             for name, entry in entries.items()} == {
-        "abort": ("139", "SIGABRT", False), "tini": ("139", "SIGSEGV", True), "shell": ("139", "SIGSEGV", True),
+        "abort": ("139", "SIGABRT", False), "init": ("139", "SIGSEGV", True), "shell": ("139", "SIGSEGV", True),
         "code": ("134", None, False)}
-    for name in "abort", "tini", "shell":
+    for name in "abort", "init", "shell":
         wait_evicted(pods[name])
     wait_restarts(pods["code"], 1)
     assert pods["code"].alive()
