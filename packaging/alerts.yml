@@ -4,10 +4,12 @@ groups:
     rules:
       - alert: PodmendDown
         # A daemon that has failed says so, and one that was stopped takes its file along. One that could do neither
-        # leaves a file that no longer changes. A node that has never run it is not missed.
+        # leaves a file that no longer changes. A node that has never run it is not missed. An exporter's other labels,
+        # such as its pod, can change at any time.
         expr: >
           podmend_up == 0
-          or ((last_over_time(podmend_paused[1d]) unless podmend_paused) and on (job, instance) up == 1)
+          or (max by (cluster, job, instance) (last_over_time(podmend_paused[1d]))
+              unless on (cluster, job, instance) (podmend_up or podmend_paused) and on (job, instance) up == 1)
           or (changes(podmend_heartbeat_timestamp_seconds[5m]) == 0 and podmend_heartbeat_timestamp_seconds)
         for: 10m
         labels: {severity: warning}
@@ -129,3 +131,43 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "OwnerDeleteLimit= holds back deletions on {{ $value }} node(s). Run podmend status on one."
+
+  # One alert for a workload, whichever nodes it is on. Where the exporter's own namespace has taken that label, the
+  # workload's is in exported_namespace.
+  - name: podmend-workloads
+    rules:
+      - alert: PodmendWorkloadFailing
+        expr: >
+          sum by (cluster, namespace, kind, workload) (label_replace(
+            podmend_workload_unhealthy_pods, "namespace", "$1", "exported_namespace", "(.+)")) > 0
+          or sum by (cluster, namespace, kind, workload) (label_replace(
+            podmend_workload_recent_failures, "namespace", "$1", "exported_namespace", "(.+)")) >= 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Pods of {{ $labels.namespace }}/{{ $labels.workload }} keep failing. Run
+            kubectl podmend why -n {{ $labels.namespace }} {{ $labels.kind }}/{{ $labels.workload }}
+
+      - alert: PodmendWorkloadRepairedOften
+        expr: >
+          sum by (cluster, namespace, kind, workload) (label_replace(
+            podmend_workload_recent_deletions + podmend_workload_recent_restarts
+              + podmend_workload_recent_group_incidents,
+            "namespace", "$1", "exported_namespace", "(.+)")) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            podmend has restarted or replaced pods of {{ $labels.namespace }}/{{ $labels.workload }} {{ $value }} times
+            in half an hour. Run kubectl podmend why -n {{ $labels.namespace }} {{ $labels.kind }}/{{ $labels.workload }}
+
+      - alert: PodmendPodsFailOnNode
+        expr: >
+          sum by (cluster, instance, namespace, kind, workload) (label_replace(
+            podmend_workload_recent_deletions > 0 and on (job, instance) podmend_pods_fail_here == 1,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Pods of {{ $labels.namespace }}/{{ $labels.workload }} and others fail on {{ $labels.instance }}, and are well
+            elsewhere. Drain that node.

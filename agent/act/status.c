@@ -28,6 +28,8 @@ void status_cancel(StatusWriter **slot) {
 }
 
 static void add_condition(cJSON *body, const char *type, const ConditionPatch *patch, const Condition *current) {
+    static const char *const names[] = {[TRUTH_FALSE] = "False", [TRUTH_TRUE] = "True", [TRUTH_UNKNOWN] = "Unknown"};
+
     if (patch->status == TRUTH_ABSENT)
         return;
 
@@ -36,7 +38,7 @@ static void add_condition(cJSON *body, const char *type, const ConditionPatch *p
     _cleanup_free_ char *message = text_escape(patch->message, CONDITION_MESSAGE_MAX);
 
     json_add_string(condition, "type", type);
-    json_add_string(condition, "status", patch->status == TRUTH_TRUE ? "True" : "False");
+    json_add_string(condition, "status", names[patch->status]);
     json_add_string(condition, "reason", patch->reason);
     json_add_string(condition, "message", message);
     if (patch->status != current->status)

@@ -11,6 +11,7 @@
 #include "agent/cli/client.h"
 #include "agent/cli/verbs.h"
 #include "agent/daemon/control.h"
+#include "agent/daemon/farewell.h"
 #include "agent/daemon/node-condition.h"
 #include "agent/store/last-config.h"
 
@@ -72,8 +73,10 @@ static int run_manager(Daemon *daemon) {
             return client_fail(&error, EXIT_FAILURE);
         }
     }
-    if (daemon->stop)
+    if (daemon->stop) {
+        farewell_say(manager);
         node_condition_withdraw(manager->node_condition);
+    }
     (void)loop_run_until(&daemon->stop, DRAIN_USEC);
     return manager->must_restart && !daemon->stop ? EX_TEMPFAIL : EXIT_SUCCESS;
 }

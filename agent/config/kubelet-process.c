@@ -67,6 +67,20 @@ pid_t kubelet_process_at(const char *root) {
     return socket_server_pid(socket);
 }
 
+/* k3s hides its arguments once it runs, and can take --data-dir from a file too. But it runs from
+ * DATA_DIR/data/HASH/bin/. */
+static char *find_k3s_kubeconfig(pid_t pid, const Strv *arguments) {
+    _cleanup_free_ char *link = xasprintf("/proc/%d/exe", pid), *program = link_read(link);
+    const char *directory = kubelet_flag(arguments, "data-dir");
+
+    for (char *data = program; !directory && data && (data = strstr(data, "/data/")); data++)
+        if (startswith(data + strlen("/data/") + strcspn(data + strlen("/data/"), "/"), "/bin/k3s")) {
+            *data = '\0';
+            directory = program;
+        }
+    return directory && *directory == '/' ? xasprintf("%s/agent/kubelet.kubeconfig", directory) : NULL;
+}
+
 static bool examine(pid_t pid, KubeletFacts *facts) {
     _cleanup_free_ char *name = process_read(pid, "comm", NULL);
     const Layout *built_in = layout_of_program(name);
@@ -87,6 +101,8 @@ static bool examine(pid_t pid, KubeletFacts *facts) {
         .root = xstrdup(root),
     };
     (void)sd_pid_get_unit(pid, &facts->unit);
+    if (startswith(name, "k3s"))
+        facts->kubeconfig = find_k3s_kubeconfig(pid, &arguments);
     kubelet_facts_read(facts, &arguments);
     return true;
 }

@@ -144,6 +144,20 @@ static void read_process(Unit *unit) {
         unit->pid = 0;
 }
 
+bool unit_is_restarting(void) {
+    _cleanup_(query_done) Query query = {.deadline_usec = clock_monotonic() + BUS_TIMEOUT_USEC};
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    _cleanup_free_ char *type = NULL;
+    const char *job = NULL;
+
+    return query_connect(&query) >= 0 &&
+           sd_bus_get_property(query_bus(&query), SYSTEMD, "/org/freedesktop/systemd1/unit/self", UNIT, "Job", NULL,
+                               &reply, "(uo)") >= 0 &&
+           sd_bus_message_read(reply, "(uo)", NULL, &job) >= 0 &&
+           sd_bus_get_property_string(query_bus(&query), SYSTEMD, job, SYSTEMD ".Job", "JobType", NULL, &type) >= 0 &&
+           streq(type, "restart");
+}
+
 int unit_read(const char *name, Unit *unit, Error *error) {
     _cleanup_(query_done) Query query = {.deadline_usec = clock_monotonic() + BUS_TIMEOUT_USEC};
     _cleanup_free_ char *state = NULL;

@@ -16,6 +16,8 @@ typedef struct Unit {
 
 /* Fills a zeroed struct, which the caller frees whatever the result. -ENOENT where there is no such unit. */
 int unit_read(const char *name, Unit *unit, Error *error);
+/* Whether systemd is stopping the unit of this process only to start it again. False where it cannot be asked. */
+bool unit_is_restarting(void);
 void unit_done(Unit *unit);
 /* ExecStart= as one line, with the variables that its next start would have. The caller frees it. */
 char *unit_expand_command(const Unit *unit);

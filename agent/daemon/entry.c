@@ -106,7 +106,8 @@ static void on_status_written(void *userdata, const cJSON *pod, const char *refu
 static bool can_be_judged(const Entry *entry) {
     const Manager *manager = entry->manager;
 
-    return entry->driver.pod && manager->node && runtime_check_has_passed(manager->runtime_check);
+    return entry->driver.pod && manager->node && !manager->is_leaving &&
+           runtime_check_has_passed(manager->runtime_check);
 }
 
 static void on_reconciled(void *userdata, Outcome *outcome) {

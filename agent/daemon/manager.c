@@ -270,6 +270,7 @@ Config *manager_finish(Manager *manager) {
     node_condition_free(manager->node_condition);
     sharing_free(manager->sharing);
     metrics_free(manager->metrics);
+    workloads_done(&manager->workloads);
     publisher_free(manager->publisher);
     events_free(manager->events);
     api_free(manager->api);

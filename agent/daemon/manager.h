@@ -3,6 +3,7 @@
 
 #include "agent/base/map.h"
 #include "agent/daemon/entry.h"
+#include "agent/daemon/workloads.h"
 #include "agent/kube/events.h"
 #include "agent/kube/node.h"
 #include "agent/store/pause.h"
@@ -69,6 +70,8 @@ struct Manager {
     Kernel *kernel;
     Gauges *gauges;
     Sampler *sampler;
+    Workloads workloads;
+    bool is_leaving;
     size_t n_log_searches; /* under way */
     PendingKills *pending_kills;
     Store *store;

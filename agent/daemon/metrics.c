@@ -22,6 +22,7 @@ struct Metrics {
     char *path, *text; /* as last handed to a writer; NULL while there is no file */
     char *old_path;    /* a file to remove, since MetricsFile= has changed */
     bool failing;
+    bool awaits_directory; /* it was missing at the last try */
 };
 
 static int write_in_child(void *argument) {
@@ -40,19 +41,35 @@ static int write_in_child(void *argument) {
     return EXIT_FAILURE;
 }
 
+/* systemd lets the daemon write only to those of the unit's ReadWritePaths= that existed at its start. */
+static void restart_for_new_directory(Metrics *metrics) {
+    _cleanup_free_ char *directory = xstrndup(metrics->path, (size_t)(strrchr(metrics->path, '/') - metrics->path) + 1);
+    int r = access(directory, W_OK) < 0 ? -errno : 0;
+
+    if (r == -EROFS && metrics->awaits_directory && manager_can_restart(&(Error){0}) >= 0) {
+        journal_event(EVENT_DEGRADED, SOURCE_NAME,
+                      "%s has appeared. podmend restarts so that systemd lets it write there, and keeps its state.",
+                      directory);
+        metrics->manager->must_restart = true;
+    }
+    metrics->awaits_directory = r == -ENOENT;
+}
+
 static void on_written(void *userdata, int status, const char *output) {
     Metrics *metrics = userdata;
     bool failed = status != 0;
 
     if (failed && !metrics->failing)
         journal_event(EVENT_DEGRADED, SOURCE_NAME,
-                      "The metrics are not written: %s. The directory of MetricsFile= must exist when podmend starts, "
+                      "The metrics are not written: %s. The directory of MetricsFile= must exist, "
                       "and be in the ReadWritePaths= of podmend.service.",
                       status < 0 ? strerror(-status) : string_or(output, "the writer failed"));
     else if (!failed && metrics->failing && metrics->path)
         journal_event(EVENT_RESTORED, SOURCE_NAME, "The metrics are written again.");
 
     metrics->failing = failed;
+    if (failed && metrics->path)
+        restart_for_new_directory(metrics);
     if (failed)
         timer_advance(&metrics->timer, REFRESH_USEC);
 }

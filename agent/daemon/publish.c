@@ -15,6 +15,7 @@
 #define PACE_BURST 5
 #define RETRY_FIRST_USEC (10 * USEC_PER_SEC)
 #define RETRY_MAX_USEC (10 * USEC_PER_MINUTE)
+#define WITHDRAW_USEC (2 * USEC_PER_SEC)
 #define SOURCE_NAME "status"
 
 struct Publisher {
@@ -28,6 +29,8 @@ struct Publisher {
 };
 
 static const char *state_name(const Manager *manager) {
+    if (manager->is_leaving)
+        return "stopped";
     if (manager->config->only_reports)
         return "report-only";
     if (!manager->paused)
@@ -99,19 +102,18 @@ static void on_patched(void *userdata, const ApiReply *reply) {
         note_success(publisher);
 }
 
+static ApiRequest patch_request(const cJSON *patch) {
+    return (ApiRequest){.method = "PATCH", .path = STATUS_PATCH_PATH, .body = patch, .content_type = API_MERGE_PATCH};
+}
+
 static void send_patch(Publisher *publisher, const char *status) {
     _cleanup_json_ cJSON *patch = node_patch_status(status);
+    ApiRequest request = patch_request(patch);
 
     string_set(&publisher->sent, status);
-    api_start(publisher->manager->api, &publisher->call,
-              &(ApiRequest){
-                  .method = "PATCH",
-                  .path = STATUS_PATCH_PATH,
-                  .body = patch,
-                  .content_type = API_MERGE_PATCH,
-                  .done = on_patched,
-                  .userdata = publisher,
-              });
+    request.done = on_patched;
+    request.userdata = publisher;
+    api_start(publisher->manager->api, &publisher->call, &request);
 }
 
 static void write_when_due(Publisher *publisher, const char *status) {
@@ -134,7 +136,7 @@ static void on_timer(void *userdata) {
     Publisher *publisher = userdata;
     const Manager *manager = publisher->manager;
 
-    if (publisher->call)
+    if (publisher->call || manager->is_leaving)
         return;
     /* With a wrong NodeName=, the annotation is that of another machine's daemon. */
     if (!manager->sources[SOURCE_NODE].up || node_host(manager->node) == NODE_HOST_OTHER) {
@@ -152,6 +154,24 @@ static void on_timer(void *userdata) {
         timer_set(&publisher->timer, recovery_usec);
     } else
         write_when_due(publisher, status);
+}
+
+void publisher_withdraw(Publisher *publisher) {
+    const Manager *manager = publisher->manager;
+
+    if (!manager->node || (!manager->node->status_annotation && !publisher->call) ||
+        node_host(manager->node) == NODE_HOST_OTHER)
+        return;
+
+    _cleanup_free_ char *status = manager->config->publish_status ? status_format(manager) : NULL;
+    _cleanup_json_ cJSON *patch = node_patch_status(status);
+    ApiRequest request = patch_request(patch);
+    Error error;
+
+    api_cancel(&publisher->call);
+    request.timeout_usec = WITHDRAW_USEC;
+    if (api_call(manager->api, &request, NULL, &error) / 100 != 2)
+        note_failure(publisher, error.message, 0);
 }
 
 void publisher_touch(Publisher *publisher) {

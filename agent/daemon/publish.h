@@ -8,3 +8,5 @@ Publisher *publisher_new(Manager *manager);
 void publisher_free(Publisher *publisher);
 /* The status or the Node may have changed. A request follows only if they differ. */
 void publisher_touch(Publisher *publisher);
+/* Runs the loop until the Node says that the daemon has stopped, for at most 2 s. */
+void publisher_withdraw(Publisher *publisher);

@@ -68,6 +68,7 @@ void report_notice(Entry *entry, const Notice *notice, const Strv *more) {
     metrics_touch(manager->metrics);
     if (notice->shadow)
         return;
+    workloads_count_notice(&manager->workloads, ref, notice, clock_now());
     if (notice->event == EVENT_DELETED)
         node_condition_touch(manager->node_condition);
 

@@ -263,7 +263,7 @@ static void decode_condition(const cJSON *json, usec_t start_wall_usec, Pod *pod
     Condition *ours = our_condition(pod, type);
 
     if (ours) {
-        ours->status = holds ? TRUTH_TRUE : TRUTH_FALSE;
+        ours->status = holds ? TRUTH_TRUE : streq(reason, REASON_NOT_WATCHED) ? TRUTH_UNKNOWN : TRUTH_FALSE;
         string_set(&ours->reason, reason);
         ours->message_hash = string_hash(json_string(json, "message"));
     } else if (streq(type, "ContainersReady")) {

@@ -17,6 +17,7 @@
 #define CONDITION_HEALTHY ANNOTATION_PREFIX "ContainerHealthy"
 #define CONDITION_RECYCLED ANNOTATION_PREFIX "Recycled"
 #define MESSAGE_OF_RECYCLE "Ended by a recycle." /* takes the place of a tenant's termination messages */
+#define REASON_NOT_WATCHED "NotWatched"          /* of a condition that a daemon has left when it was stopped */
 #define REASON_RESTARTING "Restarting" /* of a condition that keeps the pod out of its Services for a restart */
 
 /* Of other systems' annotations, no more is kept than KeepAnnotations= and StartDeadlineFrom= can ask about. */
@@ -111,6 +112,7 @@ typedef enum Truth {
     TRUTH_ABSENT,
     TRUTH_FALSE,
     TRUTH_TRUE,
+    TRUTH_UNKNOWN, /* only with REASON_NOT_WATCHED */
 } Truth;
 
 typedef struct Condition {

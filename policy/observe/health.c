@@ -27,6 +27,10 @@ static bool is_shown_unhealthy(const Pod *pod) {
     return pod->healthy.status == TRUTH_FALSE && !streq(pod->healthy.reason, REASON_RESTARTING);
 }
 
+static bool is_shown_unwatched(const Pod *pod) {
+    return streq(pod->healthy.reason, REASON_NOT_WATCHED);
+}
+
 static void become_healthy(Pass *pass) {
     Health *health = &pass->history->health;
     bool was_in_trouble = history_trouble(pass->history).cause != CAUSE_NONE || health->overdue != CAUSE_NONE;
@@ -328,8 +332,19 @@ void health_want_condition(Pass *pass) {
                                         : xstrdup("Container");
 
         want_with_diagnosis(pass, TRUTH_FALSE, cause == CAUSE_FAILURE ? "Crashed" : causes[cause].name, message, lead);
-    } else if (health->healthy && is_shown_unhealthy(pass->pod))
+    } else if (health->healthy && (is_shown_unhealthy(pass->pod) || is_shown_unwatched(pass->pod)))
         want_with_diagnosis(pass, TRUTH_TRUE, "Recovered", RECOVERED, RECOVERED " At the last failure, container");
     else if (current->is_gate && current->status == TRUTH_ABSENT)
         condition_want(patch, current, TRUTH_TRUE, "NoFailures", "No container has failed.");
+}
+
+/* A readiness gate has to be True, or the pod would stay out of its Services. */
+void health_want_unwatched(const Pod *pod, ConditionPatch *patch) {
+    const Condition *current = &pod->healthy;
+
+    if (pod->terminating || pod_phase_is_final(pod) ||
+        current->status == (current->is_gate ? TRUTH_TRUE : TRUTH_ABSENT))
+        return;
+    condition_want(patch, current, current->is_gate ? TRUTH_TRUE : TRUTH_UNKNOWN, REASON_NOT_WATCHED,
+                   "podmend was stopped on the pod's node.");
 }

@@ -22,3 +22,5 @@ bool health_seems_recovered(const Pass *pass);
 void health_forgive_downtime(Pass *pass);
 void health_forgive_deadlines(Pass *pass);
 void health_want_condition(Pass *pass);
+/* What the condition is to say once nothing keeps it up to date. */
+void health_want_unwatched(const Pod *pod, ConditionPatch *patch);

@@ -121,6 +121,7 @@ void notice_add_finding(Notice *notice, Finding finding) {
 
 void notice_set_rule(Notice *notice, const RuleMatch *match, const Exit *exit) {
     string_set(&notice->origin, match->origin);
+    notice->ends_tenancy = match->action == RULE_RELEASE;
     if (rule_guesses_signal(match, exit))
         string_extend(&notice->message, " ", "The kernel has not told the signal, so the rule goes by the exit code.");
 }

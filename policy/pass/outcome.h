@@ -13,6 +13,7 @@ typedef struct Notice {
     char *origin, *container, *container_id, *log_path, *message;
     const char *for_operator; /* static: the end of the message, which Events leave out; or NULL */
     DiagnosisKind diagnosis;
+    bool ends_tenancy; /* a rule takes this failure for a release */
     bool dry_run;
     bool shadow; /* a dry run of the sections with Shadow=yes */
 

@@ -10,6 +10,7 @@ from harness.monitoring import ALERTS, DASHBOARD, GROUPS, exported_labels, unkno
 
 RULES = {rule["alert"]: rule for rules in GROUPS.values() for rule in rules}
 DELETED = {"action": "delete", "reason": "ContainerFailed", "result": "done"}
+WEB = {"namespace": "shop", "kind": "Deployment", "workload": "web"}
 
 
 def braces(labels):
@@ -129,6 +130,41 @@ def test_the_thresholds_of_the_alerts_for_the_fleet(promtool, inputs, time, expe
              interval_for(time), [ALERTS])
 
 
+def workload(nodes, labels, **values):
+    return [each for name in ("unhealthy_pods", "recent_failures", "recent_restarts", "recent_deletions",
+                              "recent_group_incidents")
+            for each in series(f"workload_{name}", values.get(name, "0x30"), nodes, **labels)]
+
+
+@pytest.mark.parametrize("labels", [WEB, WEB | {"namespace": "monitoring", "exported_namespace": "shop"}])
+@pytest.mark.parametrize("values, broken_node, expected", [
+    pytest.param({"unhealthy_pods": "1x30"}, False, ["PodmendWorkloadFailing"], id="a bad release"),
+    pytest.param({"recent_failures": "5x30"}, False, ["PodmendWorkloadFailing"], id="crashes between recoveries"),
+    pytest.param({"recent_group_incidents": "2x30"}, False, ["PodmendWorkloadRepairedOften"], id="a group"),
+    pytest.param({"recent_deletions": "1x30"}, True, ["PodmendPodsFailOnNode"], id="a broken node"),
+    pytest.param({"unhealthy_pods": "1x3 0x30", "recent_failures": "2x30", "recent_deletions": "1x30"}, False, [],
+                 id="a crash that is mended"),
+])
+def test_an_alert_names_the_workload(promtool, labels, values, broken_node, expected):
+    query = 'count by (alertname, namespace, kind, workload) (ALERTS{alertstate="firing"})'
+    promtool({"input_series": workload(2, labels, **values) + series("pods_fail_here", f"{int(broken_node)}x30", 1),
+              "promql_expr_test": [query_test(query, "20m", [({"alertname": name, **WEB}, 1) for name in expected])]},
+             rule_files=[ALERTS])
+
+
+@pytest.mark.parametrize("has_stopped", [False, True])
+def test_a_new_pod_of_the_exporter_is_no_daemon_that_has_stopped(promtool, has_stopped):
+    def scraped(pod, values, has_metrics):
+        up = {"series": f'up{{instance="n0",pod="{pod}"}}', "values": values}
+        return [up, *(series("up", values, 1, pod=pod) + series("paused", values.replace("1x", "0x"), 1, pod=pod)
+                      if has_metrics else [])]
+
+    inputs = scraped("old", "1x5 stale", True) + scraped("new", "_x6 1x30", not has_stopped)
+    promtool({"input_series": inputs, "promql_expr_test": [query_test(
+        'count(ALERTS{alertname="PodmendDown", alertstate="firing"})', "30m", [({}, 1)] * has_stopped)]},
+        rule_files=[ALERTS])
+
+
 # n0 is well, n1 is in trouble, n2 has failed and n3 hangs.
 FLEET = [
     *series("up", "1x10", [0, 1, 3]), *series("up", "0x10", [2]),
@@ -146,6 +182,7 @@ FLEET = [
     *deletions(0, 2, reason="OOMKilled"), *deletions(60, 2, result="blocked"), *deletions(0, 2, result="failed"),
     *deletions(120, 2, action="restart"),
     *builds([0, 3]), *builds([1], config_hash="b"),
+    *series("workload_unhealthy_pods", "1x10", 2, **WEB), *series("workload_recent_failures", "4x10", 2, **WEB),
 ]
 N1 = {"instance": "n1"}
 BUILD = {"version": "0.3.0", "oom_source": "ebpf"}
@@ -169,6 +206,8 @@ PANELS = {
     "Sources that are down": [[(N1 | {"source": "pods"}, 1), (N1 | {"source": "node"}, 1)]],
     "Nodes with pods at risk": [[(N1, 4)]],
     "Label holds": [[(N1, 7)]],
+    "Workloads with unhealthy pods": [[(WEB, 2)]],
+    "Workloads that have failed in the last half hour": [[(WEB, 8)]],
 }
 
 

@@ -6,8 +6,9 @@ import re
 import pytest
 
 from faults.apiproxy import ApiProxy, Reply, too_many_requests
-from harness import REPOSITORY, holds_for, pod, wait_for
+from harness import IDLE, REPOSITORY, holds_for, pod, wait_for
 from harness.monitoring import alert_queries, dashboard_queries, exported_labels, unknown_names, unknown_values
+from harness.recovery import HEALTHY, launch, probed, runs, start, tell, until_told, wait_state
 
 ANNOTATION = "podmend.io/status"
 PUBLISH = "[Agent]\nPublishStatus=yes\n"
@@ -48,7 +49,9 @@ def test_the_line_from_the_manual_and_the_queries_find_what_the_daemon_shows(nod
     assert json.loads(status) == {"version": own["version"], "configHash": own["configHash"], "state": "active",
                                   "reloadOk": True, "sourcesDown": [], "podsAtRisk": 0}
 
-    wait_for(lambda: node.exists(METRICS), "the metrics")
+    node.create(pod("broken", "exit 1"))
+    broken = f'podmend_workload_unhealthy_pods{{namespace="{node.namespace}",kind="Pod",workload="broken"}} 1'
+    wait_for(lambda: node.exists(METRICS) and broken in node.read(METRICS), "the metrics to name the pod")
     exported = exported_labels(node.read(METRICS))
     for query in alert_queries() + dashboard_queries():
         assert not unknown_names(query, exported), query
@@ -57,6 +60,41 @@ def test_the_line_from_the_manual_and_the_queries_find_what_the_daemon_shows(nod
     podmend.configure("[Agent]\nPublishStatus=no").reload()
     wait_for(lambda: not published(node) and len(writes(node)) >= 2, "the annotation to be removed")
     assert [(write["code"], write["user"]["username"]) for write in writes(node)] == [(200, f"system:node:{name}")] * 2
+
+
+def test_a_daemon_that_is_stopped_leaves_nothing_false(node):
+    def shown():
+        return [(condition["status"], condition["reason"]) for each in pods if (condition := each.condition(HEALTHY))]
+
+    start(node, PUBLISH)
+    gate = {"readinessGates": [{"conditionType": HEALTHY}]}
+    script = runs("exit 1", f"{until_told('well')}; touch /tmp/well; {IDLE}")
+    pods = [launch(node, pod(name, script, app=probed("[ -e /tmp/well ]"), **options))
+            for name, options in [("plain", {}), ("gated", gate)]]
+    wait_published(node, state="active")
+    wait_for(lambda: shown() == [("False", "Crashed")] * 2, "both conditions to turn False")
+
+    before = len(node.audit(verb="patch"))
+    node.podmend.restart()
+    assert len(node.audit(verb="patch")) == before
+    wait_state("Crashed", *pods)
+    node.podmend.stop()
+    assert shown() == [("Unknown", "NotWatched"), ("True", "NotWatched")] and published(node)["state"] == "stopped"
+    tell(node, "well")
+    for each in pods:
+        each.wait_ready()
+
+    node.podmend.start()
+    wait_for(lambda: shown() == [("True", "Recovered")] * 2, "the next daemon to take over")
+
+
+@pytest.mark.full
+def test_a_directory_for_the_metrics_can_come_later(node):
+    node.remove("/var/lib/node_exporter")
+    start(node, f"[Agent]\nMetricsFile={METRICS}")
+    node.podmend.wait_journal(PODMEND_EVENT="Degraded", PODMEND_REASON="metrics")
+    node.run("mkdir", "/var/lib/node_exporter")
+    wait_for(lambda: node.exists(METRICS) and "\npodmend_up 1" in node.read(METRICS), "the metrics")
 
 
 @pytest.mark.full
@@ -95,9 +133,8 @@ def test_nothing_is_written_without_a_lasting_change(node):
     with ApiProxy(node) as proxy:
         podmend.configure(PUBLISH).restart()
         status = wait_published(node, state="active")
-        podmend.stop()
+        podmend.restart().wait_journal(3, PODMEND_EVENT="Started")
         assert published(node) == status
-        podmend.start().wait_journal(3, PODMEND_EVENT="Started")
         node.label({"another": "label"})
         podmend.reload()
         expect_no_more_writes(node, 1)

@@ -11,7 +11,7 @@ ALERTS = REPOSITORY / "packaging/alerts.yml"
 DASHBOARD = json.loads((REPOSITORY / "packaging/dashboard.json").read_text())
 GROUPS = {group["name"]: group["rules"] for group in yaml.safe_load(ALERTS.read_text())["groups"]}
 # Prometheus adds these.
-TARGET_LABELS = {"cluster", "job", "instance"}
+TARGET_LABELS = {"cluster", "job", "instance", "exported_namespace"}
 
 
 def alert_queries():
