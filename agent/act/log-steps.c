@@ -52,7 +52,14 @@ static void print_quote(const char *heading, const Strv *lines) {
         (void)dprintf(STDOUT_FILENO, "\n> %s", *line);
 }
 
-/* Whoever may read the pod can read its termination message, so the Event has that unasked. */
+/* AllowAnnotations=yes lets any pod be released, so that alone does not tell. */
+static bool is_pooled(const Subject *subject) {
+    return subject->history->tenancy_usec != 0 || subject->pod->recycled.is_gate ||
+           subject->policy->on_release == ON_RELEASE_RESTART;
+}
+
+/* Whoever may read the pod can read its termination message, so the Event has that unasked. But an Event would outlast
+ * a tenant. */
 static void print_for_event(const Subject *subject, const Instance *instance, LogTail *log) {
     _cleanup_(log_tail_done)
         LogTail message = {read_termination_message(subject->pod, instance, EVENT_LOG_LINE_MAX), 0};
@@ -70,7 +77,8 @@ static void print_for_event(const Subject *subject, const Instance *instance, Lo
     _cleanup_(strv_done) Strv said = log_excerpt(&message, half, half);
     _cleanup_(strv_done) Strv lines =
         log_excerpt(log, head, (LogShare){n_lines - head.n_lines, EVENT_LOG_MAX - head.size});
-    print_quote("Termination message:", &said);
+    if (n_lines > 0 || !is_pooled(subject))
+        print_quote("Termination message:", &said);
     print_quote("Last lines of the log:", &lines);
 }
 

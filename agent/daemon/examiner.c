@@ -9,7 +9,7 @@
 /* Later kills of a storm keep the figures of the first. */
 #define OOM_REPEAT_USEC USEC_PER_SEC
 /* A pod that is created with its Secret can be a moment ahead of it. */
-#define MOUNT_SEARCH_FIRST_USEC (10 * USEC_PER_SEC)
+#define MOUNT_SEARCH_FIRST_USEC (20 * USEC_PER_SEC)
 #define MOUNT_SEARCH_MAX_USEC (5 * USEC_PER_MINUTE)
 
 typedef struct SecondLook {
@@ -154,8 +154,13 @@ static void follow_volumes(Examiner *examiner) {
     if (examiner->vitals.mount_error || examiner->mount_search)
         return;
     if (now >= examiner->mount_search_usec) {
+        /* The kubelet's tries grow rarer at this pace, and an error from before the last one may be overcome. */
+        usec_t span = usec_doubled(MOUNT_SEARCH_FIRST_USEC / 2, usec_sub(examiner->n_mount_searches, 1) * 2,
+                                   MOUNT_SEARCH_MAX_USEC / 2);
+
         if (examiner->n_mount_searches > 0)
-            log_search_for_mount(&examiner->mount_search, entry, &examiner->vitals.mount_error, on_searched, examiner);
+            log_search_for_mount(&examiner->mount_search, entry, span, &examiner->vitals.mount_error, on_searched,
+                                 examiner);
         examiner->mount_search_usec =
             now + usec_doubled(MOUNT_SEARCH_FIRST_USEC, examiner->n_mount_searches++, MOUNT_SEARCH_MAX_USEC);
     }

@@ -113,11 +113,12 @@ void log_search_for_end(LogSearch **slot, const Entry *entry, const Container *c
                          .id = instance->id,
                          .since_usec = usec_sub(exited, span),
                          .exited_usec = exited,
+                         .is_stop_seen = instance->death.killer == KILLER_RUNTIME,
                          .has_probe = container_can_be_failed(container)});
 }
 
-/* The kubelet tries a mount again at least every two minutes. */
-void log_search_for_mount(LogSearch **slot, const Entry *entry, char **result, Callback done, void *userdata) {
+void log_search_for_mount(LogSearch **slot, const Entry *entry, usec_t span_usec, char **result, Callback done,
+                          void *userdata) {
     start((LogSearch){.slot = slot, .mount_error = result, .done = done, .userdata = userdata}, entry,
-          (NodeLogQuery){.since_usec = usec_sub(clock_wall(), 3 * USEC_PER_MINUTE), .exited_usec = clock_wall()});
+          (NodeLogQuery){.since_usec = usec_sub(clock_wall(), span_usec), .exited_usec = clock_wall()});
 }

@@ -203,6 +203,7 @@ static char *decode_create_error(const cJSON *waiting) {
     static const char *const not_its_fault[] = {
         "deadline exceeded", "context canceled", "reserve",     "timed out",     "timeout",
         "connection",        "Unavailable",      "unavailable", "error reading", "system load",
+        "not yet been read", "host IP unknown",  "sandbox",
     };
     const char *reason = json_string(waiting, "reason"), *message = json_string(waiting, "message");
 

@@ -82,9 +82,21 @@ static void read_probes(NodeLogReader *reader, const char *entry, usec_t usec) {
                startswith(entry, "\"Probe failed\"") && has_value(entry, "podUID", query->uid) &&
                has_value(entry, "containerName", query->container) &&
                has_value(entry, "probeType", is_startup ? "Startup" : "Liveness")) {
-        reader->end.failed_probe = reader->verdict;
-        reader->end.output = read_value(entry, "output");
+        /* A container that has ended fails its probes too. */
+        if (usec <= query->exited_usec) {
+            reader->end.failed_probe = reader->verdict;
+            reader->end.output = read_value(entry, "output");
+        }
+        reader->verdict = PROBE_KIND_NONE;
     }
+}
+
+/* The kubelet keeps a hook's output out of its Events, since it may hold secrets. So only the exit code is taken. */
+static void read_hook(LoggedEnd *end, const char *entry) {
+    const char *code = strstr(entry, "' exited with ");
+
+    end->hook_has_failed = true;
+    end->output = code ? xasprintf("exit code %ld", strtol(code + strlen("' exited with "), NULL, 10)) : NULL;
 }
 
 /* ... MountVolume.SetUp failed for volume "NAME" (UniqueName: ...) pod "POD" (UID: "UID") : secret "S" not found */
@@ -98,6 +110,10 @@ static void read_mount(NodeLogReader *reader, const char *entry) {
         reader->mount_error = text_escape(error, QUOTE_MAX);
 }
 
+static bool has_found(const NodeLogReader *reader) {
+    return reader->end.failed_probe != PROBE_KIND_NONE || reader->end.hook_has_failed;
+}
+
 static void read_entry(NodeLogReader *reader, const char *entry, usec_t usec) {
     const NodeLogQuery *query = reader->query;
     LoggedEnd *end = &reader->end;
@@ -106,16 +122,18 @@ static void read_entry(NodeLogReader *reader, const char *entry, usec_t usec) {
         reader->is_verbose = true;
         reader->has_later_entry |= usec > query->exited_usec;
     }
+    if (usec < query->since_usec)
+        return;
     if (!query->id)
         read_mount(reader, entry);
     else if (startswith(entry, "\"Killing container") && names_run(entry, query))
         end->by_kubelet = true;
-    else if (end->failed_probe != PROBE_KIND_NONE || end->hook_has_failed)
+    else if (has_found(reader))
         return;
-    else if (startswith(entry, "\"Failed to execute PostStartHook\"") && names_run(entry, query)) {
-        end->hook_has_failed = true;
-        end->output = read_value(entry, "err");
-    } else if (usec >= query->since_usec && usec <= query->exited_usec)
+    else if (usec <= query->exited_usec && startswith(entry, "\"Failed to execute PostStartHook\"") &&
+             names_run(entry, query))
+        read_hook(end, entry);
+    else if (usec <= query->exited_usec + VERDICT_TAKES_USEC)
         read_probes(reader, entry, usec);
 }
 
@@ -137,7 +155,10 @@ void node_log_read_runtime(NodeLogReader *reader, const char *line, usec_t usec)
     const NodeLogQuery *query = reader->query;
     _cleanup_free_ char *message = query->id && strstr(line, query->id) ? read_value(line, "msg") : NULL;
 
-    if (usec >= query->since_usec && message && strstr(message, "timeout") &&
+    /* A container that has crashed may be stopped afterwards, but journald may also have been slow. */
+    usec_t latest = query->exited_usec + (query->is_stop_seen ? VERDICT_TAKES_USEC : 0);
+
+    if (usec >= query->since_usec && usec <= latest && message && strstr(message, "timeout") &&
         (startswith(message, "StopContainer for ") || startswith(message, "Stopping container: ")))
         reader->end.was_asked_to_stop = true;
 }
@@ -168,7 +189,7 @@ static bool read_backwards(sd_journal *journal, NodeLogReader *reader) {
 
         _cleanup_free_ char *unit = read_field(journal, "_SYSTEMD_UNIT"), *line = read_field(journal, "MESSAGE");
         (is_runtime(unit) ? node_log_read_runtime : node_log_read_kubelet)(reader, line, usec);
-        if (reader->end.output || (usec < query->since_usec && (n >= ENTRIES_MIN || reader->is_verbose)))
+        if (has_found(reader) || (usec < query->since_usec && (n >= ENTRIES_MIN || reader->is_verbose)))
             break;
     }
     return usec != 0 && usec < query->since_usec;
@@ -198,7 +219,7 @@ void node_log_search(NodeLogReader *reader) {
         node_log_reader_done(reader);
         bool is_whole = open_journal(reader->query, &journal) >= 0 && read_backwards(journal, reader);
         reader->end.is_complete = is_whole && reader->has_later_entry;
-        if (!reader->query->has_probe || !reader->is_verbose || reader->has_later_entry || reader->end.output ||
+        if (!reader->query->has_probe || !reader->is_verbose || reader->has_later_entry || has_found(reader) ||
             clock_wall() >= deadline)
             return;
         (void)usleep((useconds_t)usec_doubled(50 * USEC_PER_MSEC, round, USEC_PER_SEC / 2));

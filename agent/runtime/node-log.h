@@ -13,6 +13,7 @@ typedef struct NodeLogQuery {
     const char *container, *id;
     usec_t since_usec, exited_usec;
     bool has_probe;
+    bool is_stop_seen; /* the kernel has shown that the runtime ended it */
 } NodeLogQuery;
 
 /* Follows a search from the newest entry to the oldest. It starts zeroed, but for the query. */

@@ -106,6 +106,7 @@ static const Field exit_fields[] = {
     FIELD("id", Exit, id),
     FIELD("dead_sandbox", Exit, dead_sandbox),
     FIELD("create_error", Exit, create_error),
+    FIELD("lacks_config", Exit, lacks_config),
     FIELD("attempt", Exit, attempt),
     FIELD("code", Exit, code),
     FIELD("ran", Exit, ran),

@@ -123,6 +123,11 @@ CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
     if (methods[candidate->method].effect == METHOD_RESTART)
         return check_targets_can_start(pass, candidate);
 
+    const Exit *culprit =
+        cause_has(candidate->cause, CAUSE_NAMES_EXIT) ? history_culprit(pass->history, candidate->cause) : NULL;
+    if (culprit && culprit->lacks_config)
+        return check_blocked(BLOCK_CANNOT_START, xstrdup("a new pod would be refused too"), 0);
+
     CheckResult result =
         candidate->method != METHOD_RECYCLE && check->only_here ? check_node_takes_it_back(pass) : check_passed();
     return result.status != CHECK_PASSED ? result : judge_start_check(pass, check);

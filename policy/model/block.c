@@ -33,8 +33,7 @@ const BlockInfo blocks[N_BLOCKS] = {
                              "No new pod would be made or could be placed, or the deletion could change a Job's "
                              "result. Remove the obstacle, or delete the pod.",
                              NULL},
-    [BLOCK_CANNOT_START] = {"CannotStart", BLOCK_IS_OUTAGE,
-                            "What runs now could not be started again. Restore what is missing.",
+    [BLOCK_CANNOT_START] = {"CannotStart", BLOCK_IS_OUTAGE, "It could not be started again. Restore what is missing.",
                             "If the new pod does not need it, set IgnoreBlocks=CannotStart."},
     [BLOCK_NODE_FULL] = {"NodeFull", 0,
                          "This node has no room for the new pod beside the old one, so a waiting pod could take its "

@@ -61,16 +61,18 @@ Diagnosis diagnose_stop(const Container *container, Shown shown, const Death *de
     const LoggedEnd *log = &vitals->log;
     ProbeKind probe = probe_in_force(container, shown);
     bool may_be_in_hook = container->has_post_start && !shown.running;
+    bool was_stopped = death->had_notice || log->was_asked_to_stop || log->by_kubelet;
 
-    if (log->hook_has_failed)
-        return (Diagnosis){DIAGNOSIS_START_ERROR,
-                           xasprintf("was stopped because its postStart hook failed: %s", string_or(log->output, "?"))};
-    if (log->failed_probe != PROBE_KIND_NONE)
+    if (log->hook_has_failed && was_stopped)
+        return (Diagnosis){DIAGNOSIS_START_ERROR, xasprintf("was stopped because its postStart hook failed (%s)",
+                                                            string_or(log->output, "the kubelet's log says how"))};
+    if (was_stopped &&
+        (log->failed_probe == PROBE_KIND_LIVENESS || (log->failed_probe == PROBE_KIND_STARTUP && !shown.started)))
         return diagnose_probe(log->failed_probe, vitals);
 
     /* A bare SIGKILL, as from `ctr task kill`, is no stop. The kubelet's stops begin with a signal that can be caught.
      */
-    if (!death->had_sigterm && !log->was_asked_to_stop)
+    if ((!death->had_sigterm && !log->was_asked_to_stop) || log->failed_probe != PROBE_KIND_NONE)
         return (Diagnosis){0};
     if (!log->by_kubelet && (log->is_complete || (probe == PROBE_KIND_NONE && !may_be_in_hook)))
         return (Diagnosis){DIAGNOSIS_STOPPED_BY_OTHER,

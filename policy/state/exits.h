@@ -68,6 +68,7 @@ typedef struct Exit {
     char *id;           /* NULL for a run that was never seen */
     char *dead_sandbox; /* the ID of its sandbox, if the run may have ended with that */
     char *create_error; /* why the run could not even be created */
+    bool lacks_config;  /* that was the kubelet's refusal, as for a missing Secret, which a new pod would meet too */
     uint64_t attempt;
     int64_t code;
     bool ran;    /* it had started; for a sandbox, containers outlived it */

@@ -77,6 +77,7 @@ typedef struct ContainerHistory {
     PendingRestart pending;
     MemoryWatch memory;
     StartCheck start_check;
+    usec_t create_error_usec; /* volatile: since when the status has shown one, or 0. failed-create.c */
 } ContainerHistory;
 
 /* The last sandbox that was seen ready, until it is seen dead. runs.c */

@@ -121,20 +121,46 @@ START_TEST(condition_follows_the_diagnosis_and_keeps_it) {
     ck_assert_ptr_nonnull(strstr(scene.outcome.patch.healthy.message, "container app probably failed its liveness"));
 }
 
-START_TEST(create_that_has_succeeded_since_leaves_nothing_to_mend) {
+static void refuse_create(const char *reason) {
+    string_set(&container_named("app")->create_error, reason);
+    string_set(&container_named("app")->waiting_reason, reason);
+}
+
+START_TEST(create_error_that_the_kubelet_overcomes_is_no_failure) {
+    refuse_create("CreateContainerError");
+    elapse(SECONDS(15));
+    refuse_create(NULL);
+    start("app");
+    elapse(SECONDS(60));
+    ck_assert_uint_eq(n_failures(), 0);
+}
+
+START_TEST(create_error_leads_to_a_new_pod_only_where_that_could_help) {
     configure("Recovery=Delete");
-    container_named("app")->create_error = xstrdup("secret \"key\" not found");
+    refuse_create(_i == 0 ? "CreateContainerConfigError" : "CreateContainerError");
     scene.facts.node.paused = true;
-    decide();
+    elapse(SECONDS(20));
     ck_assert_int_eq(diagnosis(), DIAGNOSIS_START_ERROR);
-    if (_i) {
-        string_set(&container_named("app")->create_error, NULL);
+    if (_i == 1) {
+        refuse_create(NULL);
         start("app");
     }
     scene.facts.node.paused = false;
     decide();
     ck_assert_uint_eq(n_failures(), 1);
-    ck_assert_int_eq(wanted(STEP_EVICT) == NULL, _i);
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i == 2);
+}
+
+/* A startup probe's early failures are normal, and a container that crashes takes its hook with it. */
+START_TEST(crash_is_not_put_down_to_what_the_kubelet_has_logged) {
+    Container *app = container_named("app");
+
+    app->has_startup_probe = app->has_post_start = true;
+    app->pre_stop.kind = HOOK_EXEC;
+    run.log = _i ? (LoggedEnd){.hook_has_failed = true} : (LoggedEnd){.failed_probe = PROBE_KIND_STARTUP};
+    run_and_die((Death){.signal = SIGSEGV}, 139);
+    ck_assert_int_eq(diagnosis(), DIAGNOSIS_NONE);
+    ck_assert_uint_eq(n_failures(), 1);
 }
 
 #define AT(where, mib) .scope = OOM_SCOPE_##where, .held = (mib)*MIB, .total = 100 * MIB
@@ -199,7 +225,9 @@ int main(void) {
     tcase_add_loop_test(tests, exit_with_0_has_failed_once_the_kubelet_retries_it, 0, 2);
     tcase_add_loop_test(tests, only_a_recent_refusal_of_a_fork_is_blamed, 0, 4);
     tcase_add_test(tests, condition_follows_the_diagnosis_and_keeps_it);
-    tcase_add_loop_test(tests, create_that_has_succeeded_since_leaves_nothing_to_mend, 0, 2);
+    tcase_add_test(tests, create_error_that_the_kubelet_overcomes_is_no_failure);
+    tcase_add_loop_test(tests, create_error_leads_to_a_new_pod_only_where_that_could_help, 0, 3);
+    tcase_add_loop_test(tests, crash_is_not_put_down_to_what_the_kubelet_has_logged, 0, 2);
     tcase_add_loop_test(tests, oom_kill_is_put_down_to_its_cause, 0, ELEMENTSOF(kills));
     tcase_add_loop_test(tests, rule_covers_a_kill_that_the_container_survives, 0, 2);
     tcase_add_test(tests, event_tells_a_developer_nothing_that_needs_the_node);

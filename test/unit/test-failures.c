@@ -193,7 +193,7 @@ START_TEST(start_that_the_kubelet_gives_up_is_none) {
 START_TEST(failed_create_counts_once_for_each_run) {
     configure("Recovery=Delete");
     container_named("app")->create_error = xstrdup("container create failed: no such file");
-    decide();
+    elapse(SECONDS(20));
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
     complete(STEP_EVICT, STEP_FAILED);
     restart_agent();
@@ -207,7 +207,7 @@ START_TEST(failed_create_counts_once_for_each_run) {
     ck_assert_uint_eq(scene.history.exits.n, 2);
 
     show_status();
-    look();
+    elapse(SECONDS(20));
     ck_assert_uint_eq(n_failures(), 3);
 }
 

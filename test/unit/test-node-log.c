@@ -28,6 +28,13 @@ static const struct {
     {{AT(32) FAILED("Startup", "app") "<", "\tno", "\t\033[2Jdb", " >", AT(32) UNHEALTHY("startup")},
      PROBE_KIND_STARTUP,
      "no \\x1b[2Jdb"},
+    {{AT(39) FAILED("Liveness", "app") "\"x\"", AT(41) UNHEALTHY("liveness")}, PROBE_KIND_LIVENESS, "x"},
+    {{AT(39) "\"Failed to execute PostStartHook\" err=\"command 'a' exited with 3: -pHUNTER2\" containerID=\"id\""},
+     PROBE_KIND_NONE,
+     "exit code 3"},
+    {{AT(41) "\"Failed to execute PostStartHook\" err=\"command 'a' exited with 137: \" containerID=\"id\""},
+     PROBE_KIND_NONE,
+     NULL},
     /* Below the threshold; another container; readiness; the run before; after the exit; a startup probe's first state.
      */
     {{AT(32) FAILED("Liveness", "app") "\"x\""}, PROBE_KIND_NONE, NULL},
@@ -67,6 +74,8 @@ static const struct {
 START_TEST(runtime_tells_of_a_stop) {
     _cleanup_(node_log_reader_done) NodeLogReader reader = {.query = &query};
 
+    node_log_read_runtime(&reader, runtime_lines[_i].line, query.exited_usec + USEC_PER_SEC);
+    ck_assert(!reader.end.was_asked_to_stop);
     node_log_read_runtime(&reader, runtime_lines[_i].line, query.exited_usec);
     ck_assert_int_eq(reader.end.was_asked_to_stop, runtime_lines[_i].is_stop);
 }

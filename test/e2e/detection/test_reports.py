@@ -44,7 +44,7 @@ def test_a_probes_kill_is_a_failure_whatever_the_exit_code(node, verbosity):
         assert ("app failed its liveness probe (no answer from \\x1b[2Jdb)" if verbosity
                 else "app probably failed its liveness probe.") in entry["MESSAGE"]
     entry = wait_said(hooked, "ContainerFailed")
-    assert entry["PODMEND_DIAGNOSIS"] == "StartError" and re.search("postStart hook failed: .* 3", entry["MESSAGE"])
+    assert entry["PODMEND_DIAGNOSIS"] == "StartError" and "postStart hook failed (exit code 3)" in entry["MESSAGE"]
     wait_for(lambda: finished.phase() == "Succeeded", "the kubelet to call the pod finished")
     wait_health(retried, "True", "Recovered")
     assert not said(finished, "ContainerFailed")
@@ -106,14 +106,10 @@ def test_a_container_that_cannot_be_created_has_failed(node):
         assert "failure 1 of this pod" in entry["MESSAGE"]
     wait_evicted(refused)
 
-    # Once the Secret has come and the pods run, there is nothing left to mend.
+    # A new pod would lack the Secret too. Once that has come, there is nothing left to mend.
     for each in late, volume:
         wait_blocked(each, "CannotStart")
-    node.podmend.cli("pause")
     node.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "late"}, "stringData": {"key": "value"}})
-    for each in late, volume:
-        each.wait_running()
-    node.podmend.cli("resume")
     for each in late, volume:
         assert "not found" in wait_health(each, "True", "Recovered")["message"] and each.alive()
 

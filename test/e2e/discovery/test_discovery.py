@@ -208,6 +208,24 @@ def test_only_root_outside_all_containers_can_be_the_kubelet(node):
         node.systemctl("stop", "kubepods-impostor.slice")
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("program, arguments", [("bin/k3s-agent", ["--data-dir", "/var/tmp/impostor/k3s"]),
+                                                ("k3s/data/5d1c/bin/k3s", [])], ids=["by-flag", "by-place"])
+def test_k3s_with_another_data_directory(node, program, arguments):
+    """A copy of Python stands in for k3s."""
+    node.service("kubelet").stop()
+    node.run("install", "-D", "/usr/bin/python3", f"/var/tmp/impostor/{program}")
+    node.run("mkdir", "/var/tmp/impostor/pod-resources")
+    node.run("systemd-run", "--collect", "--unit=impostor", "--setenv=PYTHONHOME=/usr", f"/var/tmp/impostor/{program}",
+             "-c", IMPOSTOR, "--root-dir=/var/tmp/impostor", *arguments)
+    try:
+        wait_for(lambda: node.exists("/var/tmp/impostor/pod-resources/kubelet.sock"), "the stand-in to listen")
+        assert "/var/tmp/impostor/k3s/agent/kubelet.kubeconfig" in doctor(node)["credentials"]["detail"]
+    finally:
+        node.systemctl("stop", "impostor")
+        node.remove("/var/tmp/impostor")
+
+
 def test_the_node_of_another_machine_is_refused(node):
     ids = {"bootID": "11111111-1111-1111-1111-111111111111", "machineID": "2" * 32}
     node.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node2"}, "status": {"nodeInfo": ids}})
