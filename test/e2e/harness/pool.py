@@ -99,5 +99,5 @@ def outcome(pod, token):
     return condition["reason"]
 
 
-def wait_outcome(pod, token, interval=0.1):
-    return wait_for(lambda: outcome(pod, token), f"the release of {pod} to end", interval=interval)
+def wait_outcome(pod, token, **pace):
+    return wait_for(lambda: outcome(pod, token), f"the release of {pod} to end", **pace)

@@ -15,6 +15,7 @@ from harness.recovery import request_restart, said, start, wait_restarts, wait_s
 LOUD = {"script": "cat /disk/words 2>/dev/null; exec sleep 9999",
         "app": {"terminationMessagePolicy": "FallbackToLogsOnError"}}
 LEAVE_WORDS = "echo secret | tee /disk/words >/proc/1/fd/1"
+PATIENCE = 600  # seconds: longer than podmend itself waits for a slow runtime
 
 
 def crash(target):
@@ -47,7 +48,7 @@ def serve_tenants(node, number, count):
         target.exec(LEAVE_WORDS + ("" if number % 2 else "; echo secret >/dev/termination-log"))
         random.choice([crash, crash, crash_and_wait_for_the_next_run, restart])(target)
         time.sleep(2 * random.random())
-        results.append(wait_outcome(target, release(target), interval=0.3))
+        results.append(wait_outcome(target, release(target), timeout=PATIENCE, interval=0.3))
         if results[-1] == "deleted":
             print(wait_said(target, "Deleted")["MESSAGE"])
             target = new_pod()
