@@ -45,7 +45,8 @@ def stage(node, deaths):
 IN_C = {
     "leak": (Death("MemoryLeak", f"take:{8 * MIB} grow:{FOREVER}:{2 * MIB}"),
              r"grew by 1[0-3]\d\S* MiB a minute .*largest processes: staged [56]\d\S* MiB"),
-    "spike": (Death("MemorySpike", f"take:{8 * MIB} grow:20 take:{99 * MIB}"), r"from (8|9)\S* MiB to 6\d\S* MiB within"),
+    "spike": (Death("MemorySpike", f"take:{8 * MIB} grow:20 take:{99 * MIB}"),
+              r"from (8|9)\S* MiB to 6\d\S* MiB within"),
     "small": (Death("MemoryTooSmall", f"take:{99 * MIB}"), r"needed more than 64 MiB within"),
     "volume": (Death("MemoryVolume", f"fill:{FOREVER}:{16 * MIB}", **MEMORY_VOLUME), r"of 64 MiB, .* volume scratch"),
     "probe": (Death("ProbeFailed", "serve await fail", app=PROBED, then=go),

@@ -160,8 +160,8 @@ def test_an_oom_kill_in_an_exec_is_only_reported(node, shared):
 @pytest.mark.full
 def test_under_host_pid_only_the_main_process_counts(node):
     """Both children are older than the container's start, or the runtime was quick."""
-    start(node, DELETE + "Recovery=Kubelet\n[Rule]\nSignals=KILL\nAction=Delete\n[Rule]\nSelector=app=witness\n"
-                "Action=Delete")
+    start(node, DELETE + "Recovery=Kubelet\n[Rule]\nSignals=KILL\nAction=Delete\n"
+          "[Rule]\nSelector=app=witness\nAction=Delete")
     scripts = {"parent": runs(f"sleep 9999 & {until_told('exit')}; exit 137", IDLE),
                "nested": f"unshare -p sh -c '({until_told('exit')}; exit 1) & exit'; {IDLE}"}
     privileged = {"securityContext": {"privileged": True}}

@@ -77,7 +77,8 @@ def go(target: Pod) -> None:
 def slow_down_disk(target: Pod) -> None:
     """Gives the container a file of 1 MiB, and 40 KiB a second to read it with."""
     node, folder = target.node, disk_path(target.node, target.name)
-    disk = node.sh('cd "$1"; head -c 1048576 /dev/urandom >file; sync file; cd -P /sys/dev/block/$(stat -c %Hd:%Ld "$1");'
+    disk = node.sh('cd "$1"; head -c 1048576 /dev/urandom >file; sync file; '
+                   'cd -P /sys/dev/block/$(stat -c %Hd:%Ld "$1");'
                    "[ ! -e partition ] || cd ..; cat dev", folder)
     if on_v2(node):
         node.systemctl("set-property", "--runtime", f"cri-containerd-{target.container_id()}.scope",
