@@ -14,7 +14,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE PODMEND_VERSION="${PROJECT_VERSION}")
+# packaging/build gives the release, so that a rebuild with newer libraries can be told from the one before.
+string(JOIN - full_version ${PROJECT_VERSION} ${PACKAGE_RELEASE})
+add_compile_definitions(_GNU_SOURCE PODMEND_VERSION="${full_version}")
 add_compile_options(
   -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef
   -Wvla -Wimplicit-fallthrough -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= $<$<BOOL:${WERROR}>:-Werror>)

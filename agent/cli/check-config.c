@@ -43,7 +43,7 @@ static int parse_options(int argc, char **argv, Options *options, Error *error) 
 }
 
 static void print_config(const Config *config) {
-    _cleanup_free_ char *text = config_format(config);
+    _cleanup_free_ char *text = config_format(config), *hash = config_hash(config);
 
     FOREACH(file, config->files.items, config->files.n) {
         _cleanup_free_ char *escaped = text_escape(*file, PATH_SHOWN_MAX);
@@ -51,7 +51,7 @@ static void print_config(const Config *config) {
     }
     if (config->files.n == 0)
         puts("# There are no configuration files, so podmend only reports.");
-    printf("\n%s", text);
+    printf("# Hash: %s\n\n%s", hash, text);
 }
 
 static void add_flaw(cJSON *array, const Flaw *flaw) {
@@ -81,6 +81,9 @@ static void print_json(const Config *config) {
         add_flaw(errors, flaw);
     FOREACH(flaw, config->warnings.items, config->warnings.n)
         add_flaw(warnings, flaw);
+
+    _cleanup_free_ char *hash = config->errors.n == 0 ? config_hash(config) : NULL;
+    json_add_string(json, "configHash", hash);
     client_print_json(json);
 }
 

@@ -15,10 +15,18 @@ linked_libraries=(
   'zlib zlib1g-dev Zlib'
 )
 
+# What the image has besides podmend's archive, in the same form. Its curl is the one that is built here.
+image_programs=(
+  'busybox busybox GPL-2.0-only'
+  'glibc libc6 LGPL-2.1-or-later'
+  'jq jq MIT'
+  'libonig libonig5 BSD-2-Clause'
+)
+
 sysroot_packages() { # ARCH
   # The node's own libraries, with what they need to run the unit tests under emulation.
   local packages=(libc6 libc6-dev linux-libc-dev libgcc-s1 libsystemd0 libsystemd-dev libcap2 libgcrypt20 libgpg-error0
-    liblz4-1 liblzma5 libzstd1 check libsubunit-dev)
+    liblz4-1 liblzma5 libzstd1 check libsubunit-dev busybox jq libjq1 libonig5)
   local package
   while read -r _ package _; do
     [[ $package == - ]] || packages+=("$package")
@@ -75,28 +83,28 @@ build_cjson() { # ARCH SYSROOT
 # Debian's own libcurl.a would bring in LDAP, Kerberos, SSH and more. This one has no certificate store compiled in,
 # since that differs from node to node. HAVE_POLL_FINE is what a cross build cannot find out.
 build_curl() { # ARCH SYSROOT
-  source_build "$@" curl -DBUILD_CURL_EXE=OFF -DBUILD_TESTING=OFF -DHTTP_ONLY=ON -DCURL_USE_OPENSSL=ON \
-    -DUSE_NGHTTP2=OFF -DENABLE_UNIX_SOCKETS=OFF -DENABLE_THREADED_RESOLVER=ON -DENABLE_IPV6=ON -DHAVE_POLL_FINE=1 \
-    -DCURL_CA_BUNDLE=none -DCURL_CA_PATH=none -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON \
+  source_build "$@" curl -DBUILD_CURL_EXE=ON -DENABLE_MANUAL=OFF -DBUILD_TESTING=OFF -DHTTP_ONLY=ON \
+    -DCURL_USE_OPENSSL=ON -DUSE_NGHTTP2=OFF -DENABLE_UNIX_SOCKETS=OFF -DENABLE_THREADED_RESOLVER=ON -DENABLE_IPV6=ON \
+    -DHAVE_POLL_FINE=1 -DCURL_CA_BUNDLE=none -DCURL_CA_PATH=none -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON \
     -DCURL_ZLIB=OFF -DUSE_LIBIDN2=OFF -DCURL_USE_LIBPSL=OFF -DCURL_USE_LIBSSH2=OFF \
     -DCURL_DISABLE_{ALTSVC,COOKIES,DOH,HSTS,NETRC,NTLM}=ON
 }
 
-# Writes SYSROOT/linked, with a line "SOURCE VERSION LICENCE" for each library, and SYSROOT/copyright/SOURCE.
-sysroot_describe() { # SYSROOT
+# Prints a line "SOURCE VERSION LICENCE" for each row, and copies its notice to NOTICES/SOURCE.
+sysroot_describe() { # SYSROOT NOTICES ROW...
   local source package licence version
-  mkdir "$1/copyright"
+  mkdir "$2"
   while read -r source package licence; do
     if [[ $package == - ]]; then
       version=$(dpkg-parsechangelog -l "$source/debian/changelog" -S Version)
-      cp "$source/debian/copyright" "$1/copyright/$source"
+      cp "$source/debian/copyright" "$2/$source"
     else
       # shellcheck disable=SC2016 # dpkg's own placeholder
       version=$(dpkg-deb --show --showformat '${source:Version}' "$package"_*.deb)
-      cp "$1/usr/share/doc/$package/copyright" "$1/copyright/$source"
+      cp "$1/usr/share/doc/$package/copyright" "$2/$source"
     fi
     echo "$source $version $licence"
-  done < <(printf '%s\n' "${linked_libraries[@]}") >"$1/linked"
+  done < <(printf '%s\n' "${@:3}")
 }
 
 # Makes $work/sysroot-ARCH, unless it is up to date.
@@ -114,6 +122,7 @@ sysroot_update() ( # ARCH
   sysroot_unpack "$1" "$sysroot"
   build_cjson "$1" "$sysroot"
   build_curl "$1" "$sysroot"
-  sysroot_describe "$sysroot"
+  sysroot_describe "$sysroot" "$sysroot/copyright" "${linked_libraries[@]}" >"$sysroot/linked"
+  sysroot_describe "$sysroot" "$sysroot/image-copyright" "${image_programs[@]}" >"$sysroot/image-programs"
   echo "$fingerprint" >"$sysroot/fingerprint"
 )

@@ -44,9 +44,10 @@ class Cluster:
     SHARED = {"api", "apply", "control_plane", "create", "create_namespace", "events", "kubectl", "namespace", "peers",
               "pod", "pods"}
 
-    def __init__(self, nodes):
-        self.nodes = nodes
-        self.workers = nodes[1:]
+    def __init__(self, first, stack):
+        self.nodes = [first]
+        self.workers = []
+        self._stack = stack
 
     def __getattr__(self, name):
         if name not in self.SHARED:
@@ -64,17 +65,26 @@ class Cluster:
     @contextlib.contextmanager
     def around(cls, first, size=3):
         """Adds workers to a node that runs. When they end, their Node objects and pods stay, for a Baseline."""
-        rigs = [WorkerRig(first.rig, f"node{number}") for number in range(2, size + 1)]
         with contextlib.ExitStack() as stack:
-            for rig in rigs:
-                stack.callback(rig.down)
-            with ThreadPoolExecutor() as threads:
-                list(threads.map(WorkerRig.up, rigs))
-            for rig in rigs:
-                worker = first.peers[rig.name] = Worker(first, rig)
-                stack.callback(first.peers.pop, rig.name)
-                stack.callback(worker.close)
-            yield cls(list(first.peers.values()))
+            cluster = cls(first, stack)
+            cluster.grow(size)
+            yield cluster
+
+    def grow(self, size):
+        """Has further workers join, and returns them."""
+        first = self.nodes[0]
+        rigs = [WorkerRig(first.rig, f"node{number}") for number in range(len(self.nodes) + 1, size + 1)]
+        for rig in rigs:
+            self._stack.callback(rig.down)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(WorkerRig.up, rigs))
+        for rig in rigs:
+            worker = first.peers[rig.name] = Worker(first, rig)
+            self._stack.callback(first.peers.pop, rig.name)
+            self._stack.callback(worker.close)
+            self.nodes.append(worker)
+            self.workers.append(worker)
+        return [first.peers[rig.name] for rig in rigs]
 
     def audit(self, **fields):
         """As Node.audit(), for all nodes. Each request has the name of its sender in `node`."""

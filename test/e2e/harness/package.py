@@ -22,6 +22,14 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def pack_cluster(archive: Path, folder: Path, release: int) -> Path:
+    folder.mkdir(exist_ok=True)
+    shutil.copy(archive, folder)
+    subprocess.run([REPOSITORY / "packaging/pack-cluster", folder], check=True,
+                   env={**os.environ, "PACKAGE_RELEASE": str(release)})
+    return folder
+
+
 class Packages:
     """Those of the working tree, for this machine. Each is built once for all who share the folder `store`."""
 
@@ -34,6 +42,17 @@ class Packages:
 
     def read(self, suffix: str, release: int = 1) -> bytes:
         """A higher release has the same content, and is an upgrade to a package manager."""
+        return self.path(suffix, release).read_bytes()
+
+    def for_cluster(self, release: int = 1) -> Path:
+        """A folder with the image, the chart, the plain manifests and the plugin."""
+        folder = self._store / f"cluster-{release}"
+        with locked(folder):
+            if not folder.exists():
+                pack_cluster(self.path(".tar.gz", release), Path(f"{folder}.new"), release).rename(folder)
+        return folder
+
+    def path(self, suffix: str, release: int = 1) -> Path:
         folder = self._store / f"release-{release}"
         with locked(folder):
             if not folder.exists():
@@ -41,7 +60,7 @@ class Packages:
                                env={**os.environ, "PACKAGE_RELEASE": str(release)})
                 os.rename(f"{folder}.new", folder)
         path, = folder.glob(f"*{suffix}")
-        return path.read_bytes()
+        return path
 
 
 def _build_once(revision: str, stored: Path, commands: list[list[str]], product: str) -> bytes:

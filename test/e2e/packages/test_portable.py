@@ -80,7 +80,7 @@ def libraries(node):
 
 def test_the_version_lists_what_is_linked_in(packages):
     first, _, *rest = succeed(PORTABLE_PROGRAM, "--version").splitlines()
-    assert re.fullmatch(r"podmend \d+\.\d+\.\d+", first)
+    assert re.fullmatch(r"podmend \d+\.\d+\.\d+-1", first)
     versions = dict(re.fullmatch(r"  (\S+) (\S+) \(\S+\)", line).groups() for line in rest)
     assert set(versions) == {"cjson", "curl", "elfutils", "libbpf", "libyaml", "nghttp2", "openssl", "protobuf-c",
                              "zlib"}

@@ -93,3 +93,5 @@ prometheus_programs() {
   [[ $(debian_suite) != bookworm ]] || promtool=prometheus
   cached prometheus unpack_packages "$(debian_suite)" prometheus-node-exporter "$promtool"
 }
+
+registry_program() { cached registry unpack_packages "$(debian_suite)" docker-registry; }

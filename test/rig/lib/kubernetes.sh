@@ -39,3 +39,21 @@ kubernetes_programs() { # prints their folder
     cached "kubernetes-$version" kubernetes_from_release "$version"
   fi
 }
+
+helm_from_conda() { # CLIENT VERSION
+  "$1" create -qy -p "$PWD/env" --override-channels -c conda-forge "kubernetes-helm=$2" >/dev/null
+  cp -lL env/bin/helm .
+  rm -rf env
+}
+
+helm_program() { # prints its folder
+  local version=${HELM_VERSION:-4} client
+  if [[ ${HELM_BIN:-} ]]; then
+    [[ -x $HELM_BIN/helm ]] || die "HELM_BIN=$HELM_BIN has no helm"
+    cached "helm-$(sha256sum <"$HELM_BIN/helm" | cut -c1-12)" cp -L "$(readlink -f "$HELM_BIN/helm")" helm
+    return
+  fi
+  [[ $version =~ ^[34](\.[0-9]+){0,2}$ ]] || die "HELM_VERSION looks like 4 or 3.19, not '$HELM_VERSION'"
+  client=$(command -v micromamba || command -v conda) || die "Helm needs micromamba or conda, or else HELM_BIN"
+  cached "helm-$version" helm_from_conda "$client" "$version"
+}

@@ -6,9 +6,11 @@ fetch() {
   case $1 in
     node) dir=$(node_layers) && kubernetes_programs ;;
     kubernetes) kubernetes_programs ;;
+    helm) helm_program ;;
     prometheus) dir=$(prometheus_programs) && echo "$dir/usr/bin" ;;
+    registry) dir=$(registry_program) && echo "$dir/usr/bin" ;;
     vm) vm_kernel ;;
-    *) die "fetch takes node, kubernetes, prometheus or vm" ;;
+    *) die "fetch takes node, kubernetes, helm, prometheus, registry or vm" ;;
   esac
 }
 

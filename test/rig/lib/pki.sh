@@ -19,7 +19,8 @@ write_pki() (
   cd "$RIG_DIR/pki" || exit
   openssl req -x509 "${new_key[@]}" -keyout ca.key -out ca.crt -subj /CN=kubernetes \
     -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,keyCertSign,digitalSignature
-  write_certificate apiserver /CN=kube-apiserver subjectAltName=IP:127.0.0.1,IP:10.0.2.2,IP:10.88.0.1,DNS:kubernetes
+  write_certificate apiserver /CN=kube-apiserver \
+    subjectAltName=IP:127.0.0.1,IP:10.0.2.2,IP:10.88.0.1,IP:10.96.0.1,DNS:kubernetes
   write_certificate admin /O=system:masters/CN=admin extendedKeyUsage=clientAuth
   write_node_certificate node1
   # The API server reads the tokens only as it starts.

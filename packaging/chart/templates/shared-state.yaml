@@ -1,0 +1,3 @@
+{{- if .Values.sharedState }}
+{{ .Files.Get "files/shared-state.yaml" }}
+{{- end }}
