@@ -55,7 +55,7 @@ install_program() {
   echo "Installed $("$program" --version | sed 1q) in $prefix."
 }
 
-# Ends the step with 1 if install changed nothing, so that it is tried again.
+# Ends the step with 1 unless the new version is to blame, so that it is tried again.
 restore_program() {
   new=$(sha256sum <"$archive/files/bin/podmend")
   rm -rf "$state/new"
@@ -63,6 +63,7 @@ restore_program() {
     rm -f "$state/prefix"
     die "Nothing was installed. The chart's value \"prefix\" chooses another place than $prefix."
   fi
+  ! grep -qsFf "$archive.sha256" "$state/stamp" || die "The installation could not be repaired."
   [ -e /run/podmend.start ] || [ "$new" = "$(sha256sum <"$program")" ] || die "The old version stays in force."
   if [ -d "$state/archive" ] && sh "$state/archive/install" --prefix "$prefix" >/dev/null; then
     echo "The old version and configuration are back in force." >&2

@@ -27,12 +27,12 @@ def test_an_installation_reports_serves_and_repairs_itself(chart, cluster):
     first, second, third = cluster.nodes
     third.run("mount", "-o", "remount,bind,ro", "/usr")
     # As saved on Windows.
-    chart.apply(presets=["10-recommended"], config="\ufeff[Agent] \r\n DeleteLimit = 7/1min\r\n").wait_rollout()
+    chart.apply(presets=["10-recommended"], config="\ufeff[Agent] \r\n ClusterDeleteLimit = 7/1min\r\n").wait_rollout()
     hashes, daemons = chart.hashes(), chart.daemons()
     assert len(set(hashes.values())) == 1
     for node in cluster.nodes:
         assert node.sh("systemctl is-enabled podmend") == "enabled"
-        assert "\nDeleteLimit=7/1min\n" in node.run(PROGRAM, "check-config").stdout
+        assert "\nClusterDeleteLimit=7/1min\n" in node.run(PROGRAM, "check-config").stdout
         checks = json.loads(node.run(PROGRAM, "doctor", "--json").stdout)["checks"]
         assert {check["name"]: check["result"] for check in checks}["shared-state"] == "ok"
 
@@ -111,7 +111,7 @@ def test_a_removal_names_the_node_that_is_cut_off(chart, cluster):
         wait_for(lambda: away.object.get()["spec"].get("taints"), "the node to count as unreachable")
         result = chart.helm("uninstall", "podmend", check=False)
         assert result.returncode != 0
-        assert re.findall(r"(?m)^  (node\d): ", result.stdout + result.stderr) == [away.name], result
+        assert re.findall(r"node\d", result.stderr) == [away.name], result.stderr
         assert not traces(first) and not traces(deselected) and away.service("podmend").active()
     wait_for(lambda: not traces(away), "the node to be cleaned once it is back", timeout=300, interval=1)
 

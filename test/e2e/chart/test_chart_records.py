@@ -1,5 +1,7 @@
 """What the admission policy of the shared state lets one node's credentials store."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness import ApiError, wait_for
@@ -53,12 +55,15 @@ def test_a_node_can_store_only_records_and_less_than_a_gibibyte(node):
     wait_for(lambda: not refusal(large, "PUT", path), "the named record to be allowed")
     assert refusal(record("group.ml.a", "x" * 384 * KIB))
 
-    quota = int(node.api.get("/api/v1/namespaces/podmend/resourcequotas/podmend")["spec"]["hard"]["configmaps"])
-    assert quota * (128 + 4) * KIB < KIB ** 3
+    quota = node.api.get("/api/v1/namespaces/podmend/resourcequotas/podmend")["spec"]["hard"]["configmaps"]
+    assert int(quota.replace("k", "000")) * (128 + 8) * KIB < KIB ** 3
 
     # Each of 5,000 nodes loses the race for one record, and the quota counts them all.
-    for _ in range(5000):
+    def lose(_):
         with pytest.raises(ApiError) as lost:
             as_node.post(RECORDS, record("group.ml.ab"))
-        assert lost.value.status == 409
+        return lost.value.status
+
+    with ThreadPoolExecutor(20) as threads:
+        assert set(threads.map(lose, range(5000))) == {409}
     as_node.post(RECORDS, record("cluster"))

@@ -1,5 +1,6 @@
 """The RPM and the archive, each on a node that has nothing else of podmend, and what the linters make of packages."""
 
+import json
 import subprocess
 
 import pytest
@@ -160,9 +161,9 @@ def test_all_six_packages_are_sound(packages, tmp_path):
     def query(rpm, option):
         return output("rpm", "--dbpath", tmp_path, "--query", option, "--package", rpm)
 
-    output(REPOSITORY / "test/setup", "package-lint")
+    output(REPOSITORY / "test/setup", "package-lint", "registry")
     output(REPOSITORY / "packaging/build")
-    assert output("sha256sum", "--check", "SHA256SUMS").count(": OK") == 6
+    assert output("sha256sum", "--check", "SHA256SUMS").count(": OK") == len(list(DIST.iterdir())) - 1 == 14
     debs, rpms = sorted(DIST.glob("*.deb")), sorted(DIST.glob("*.rpm"))
     output("lintian", "--fail-on", "error,warning", *debs)
     assert " 0 errors" in output("env", f"HOME={tmp_path}", "rpmlint", "--rpmlintrc",
@@ -174,6 +175,9 @@ def test_all_six_packages_are_sound(packages, tmp_path):
         notice = output("tar", "-xOf", archive, "--wildcards", "*/share/licenses/podmend/podmend")
         listings = [output("tar", "-tf", archive), output("dpkg-deb", "-c", deb), query(rpm, "--list")]
         assert len(linked) == 9
+        image, = DIST.glob("*-image.tar")
+        assert json.loads(output("skopeo", "--override-arch", arch, "inspect", f"oci-archive:{image}"))[
+            "Architecture"] == arch
         for name, version, licence in linked:
             assert f"{name} {version} ({licence})" in notice
             assert f"{name} (= {version})" in output("dpkg-deb", "-f", deb, "Built-Using")
