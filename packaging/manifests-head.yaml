@@ -1,8 +1,8 @@
-# podmend without Helm. Put your registry in each "image:", and your policy in the annotations podmend.io/presets and
-# podmend.io/config of the DaemonSet's template. Then apply this file.
+# podmend without Helm. Put your registry in each "image:", and your policy in the annotations chart.podmend.io/presets
+# and chart.podmend.io/config of the DaemonSet's template. Then apply this file.
 #
-# Deleting these objects leaves podmend on the nodes. To remove it, first set podmend.io/mode to "remove", apply the file,
-# and wait for the rollout.
+# Deleting these objects leaves podmend on the nodes. To remove it, first set chart.podmend.io/mode to "remove", apply
+# the file, and wait for the rollout.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -69,9 +69,10 @@ spec:
         && 'podmend.io/large-records' in namespaceObject.metadata.annotations
         && object.metadata.name in namespaceObject.metadata.annotations['podmend.io/large-records'].split(' ')
   validations:
+    # podmend doctor makes its record as a dry run.
     - message: a node may write only podmend's records, and this is not the name of one
       expression: >-
-        object.metadata.name.matches('^(cluster|(owner|turn|group)[.][a-z0-9-]{1,63}[.][0-9a-f]{1,16})$')
+        object.metadata.name.matches('^(cluster|doctor|(owner|turn|group)[.][a-z0-9-]{1,63}[.][0-9a-f]{1,16})$')
     - message: a record holds data.record and nothing else
       expression: >-
         has(object.data) && object.data.all(key, key == 'record') && !has(object.binaryData) && !has(object.immutable)

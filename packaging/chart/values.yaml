@@ -50,7 +50,7 @@ podLabels: {}
 podAnnotations: {}
 # The installer's. The daemon runs outside the pod.
 resources:
-  requests: {cpu: 5m, memory: 16Mi}
+  requests: {cpu: 10m, memory: 16Mi}
 # How many nodes get a change at once, and so how many a bad one reaches. A node that is down takes up one.
 maxUnavailable: 1
 

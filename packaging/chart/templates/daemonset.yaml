@@ -23,14 +23,14 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         kubectl.kubernetes.io/default-container: installer
-        podmend.io/mode: install
-        podmend.io/presets: {{ join " " .Values.presets | toJson }}
-        podmend.io/config: {{ .Values.config | trimPrefix "\ufeff" | toJson }}
-        podmend.io/settings: | {{- include "podmend.settings" . | nindent 10 }}
-        podmend.io/prefix: {{ .Values.prefix | quote }}
+        chart.podmend.io/mode: install
+        chart.podmend.io/presets: {{ join " " .Values.presets | toJson }}
+        chart.podmend.io/config: {{ .Values.config | trimPrefix "\ufeff" | toJson }}
+        chart.podmend.io/settings: | {{- include "podmend.settings" . | nindent 10 }}
+        chart.podmend.io/prefix: {{ .Values.prefix | quote }}
         {{- if .Values.paused }}
         # The ConfigMap pauses the nodes. This makes the rollout end only when all have followed it.
-        podmend.io/paused-by-chart: "true"
+        chart.podmend.io/paused-by-chart: "true"
         {{- end }}
     spec:
       hostPID: true
@@ -49,7 +49,7 @@ spec:
           {{- include "podmend.image" . | nindent 10 }}
           env:
             - name: PODMEND_MODE
-              valueFrom: {fieldRef: {fieldPath: "metadata.annotations['podmend.io/mode']"}}
+              valueFrom: {fieldRef: {fieldPath: "metadata.annotations['chart.podmend.io/mode']"}}
           securityContext:
             privileged: true
             readOnlyRootFilesystem: true
@@ -81,7 +81,7 @@ spec:
           downwardAPI:
             items:
               {{- range list "presets" "config" "settings" "prefix" }}
-              - {path: {{ . }}, fieldRef: {fieldPath: "metadata.annotations['podmend.io/{{ . }}']"}}
+              - {path: {{ . }}, fieldRef: {fieldPath: "metadata.annotations['chart.podmend.io/{{ . }}']"}}
               {{- end }}
         # The kubelet fills this before it starts the pod, so a node that joins is paused before it has a daemon.
         - name: pause

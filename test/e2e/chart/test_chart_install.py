@@ -33,6 +33,7 @@ def test_an_installation_reports_serves_and_repairs_itself(chart, cluster):
     for node in cluster.nodes:
         assert node.sh("systemctl is-enabled podmend") == "enabled"
         assert "\nClusterDeleteLimit=7/1min\n" in node.run(PROGRAM, "check-config").stdout
+        assert not any(journal(node, PODMEND_EVENT=event) for event in ("InvalidPolicy", "ConfigWarning"))
         checks = json.loads(node.run(PROGRAM, "doctor", "--json").stdout)["checks"]
         assert {check["name"]: check["result"] for check in checks}["shared-state"] == "ok"
 
@@ -133,11 +134,11 @@ def test_the_plain_manifests_install_and_remove_it(chart, cluster):
         first.run("kubectl", "apply", "-f", manifests)
         chart.wait_rollout()
 
-    edit_and_apply('podmend.io/presets: ""', 'podmend.io/presets: " recommended, 50-knative.conf"')
+    edit_and_apply('chart.podmend.io/presets: ""', 'chart.podmend.io/presets: " recommended, 50-knative.conf"')
     for node in cluster.nodes:
         assert node.sh(f"ls {DROP_INS}").split() == [
             "00-settings.chart.conf", "10-recommended.chart.conf", "50-knative.chart.conf"]
         assert status(node)["reloadOk"]
-    edit_and_apply("podmend.io/mode: install", "podmend.io/mode: remove")
+    edit_and_apply("chart.podmend.io/mode: install", "chart.podmend.io/mode: remove")
     first.run("kubectl", "delete", "-f", manifests)
     assert not any(map(traces, cluster.nodes))

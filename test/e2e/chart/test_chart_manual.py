@@ -67,7 +67,7 @@ def test_every_example(packages, node):
         follow("Without Helm")
         assert status(node)["configHash"] == reporting
         node.sh("""kubectl patch -n podmend-system daemonset podmend -p "$1" """,
-                '{"spec": {"template": {"metadata": {"annotations": {"podmend.io/mode": "remove"}}}}}')
+                '{"spec": {"template": {"metadata": {"annotations": {"chart.podmend.io/mode": "remove"}}}}}')
         chart.wait_rollout()
 
     follow("The archive")

@@ -51,6 +51,8 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
     assert "`touch /root/run` * %s" in view("why", "deploy/web").stdout and not chart.first.exists("/root/run")
     wait_for(lambda: re.search(rf"{other.name}  on node\d.*\n +Crashed", view("why", "sts/web-cache").stdout),
              "the pod's condition to be shown", interval=1)
+    in_bash = chart.first.run("bash", "--posix", "/root/only/kubectl-podmend", "why", gone.name, "-n", gone.namespace)
+    assert all(line in in_bash.stdout for line in deleted["message"].splitlines())
     assert view("why", "deployment/typo", check=False).returncode == 1
     assert "forbidden" in view("restart", successor.name, check=False).stderr
 
@@ -65,10 +67,12 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
         cluster.kubectl("delete", "events", "--all")
     assert operator("logs", gone.name, "--node", "node1", check=False).returncode == 1
 
-    expected = [[each.name, "ready", status(each)["version"], status(each)["configHash"], "active", "-"]
-                for each in cluster.nodes]
-    wait_for(lambda: [line.split() for line in chart.plugin("nodes").stdout.splitlines()[1:]] == expected,
-             "the nodes to be listed", interval=1)
+    def rows():
+        return [line.split() for line in chart.plugin("nodes").stdout.splitlines()[1:]]
+
+    wait_for(lambda: all(row[2] != "-" for row in rows()), "each node to publish its status", interval=1)
+    assert rows() == [[each.name, "ready", status(each)["version"], status(each)["configHash"], "active", "-"]
+                      for each in cluster.nodes]
 
 
 def test_a_developer_restarts_a_pod_in_place_and_sees_what_holds_that_up(chart, cluster):
