@@ -21,8 +21,8 @@ check_node() {
   { [ -d /run/systemd/system ] && command -v systemctl >/dev/null; } ||
     die "This node cannot take a systemd unit: it does not run systemd. $pass_by"
   ! has_package ||
-    die "This node has podmend from a package, which is left as it is: the chart's version, configuration and pause do" \
-      "not apply here. Remove the package, and the chart takes over. Or keep the node as it is: $pass_by"
+    die "This node has podmend from a package, which is left as it is. The chart's values do not apply here." \
+      "Remove the package, and the chart takes over. Or keep it, and leave the node out:" "$pass_by"
   [ -w "${unit%/*}" ] || die "This node cannot take a systemd unit: ${unit%/*} is read-only. $pass_by"
 }
 

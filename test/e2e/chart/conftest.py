@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from harness import Cluster
-from harness.chart import Bystanders, Chart
+from harness.chart import SYSTEM, Bystanders, Chart
 
 
 @pytest.fixture
@@ -34,3 +34,12 @@ def small_chart(packages, node):
     """The same on node1 alone, which others can join."""
     with Cluster.around(node, 1) as cluster, watched_chart(cluster, packages) as chart:
         yield chart
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if report.failed and call.when == "call" and (node := item.funcargs.get("node")):
+        logs = node.kubectl("logs", "-n", SYSTEM, "-l", "app.kubernetes.io/name=podmend", "--prefix", "--tail=30",
+                            check=False)
+        report.sections.append(("the chart's pods", logs.stdout + logs.stderr))

@@ -60,8 +60,8 @@ def test_an_upgrade_and_a_rollback_finish_the_action_in_flight(chart, cluster):
     changes = {"up": lambda: chart.apply(release=2, config=REQUESTS), "back": lambda: chart.helm("rollback", "podmend")}
 
     for name, change in changes.items():
-        victim = launch(cluster, pod(name, app=hook, nodeName=node.name, terminationGracePeriodSeconds=900)).wait_ready()
-        request_restart(victim)
+        victim = launch(cluster, pod(name, app=hook, nodeName=node.name, terminationGracePeriodSeconds=900))
+        request_restart(victim.wait_ready())
         wait_line(node, name, "hook")
         daemons = chart.daemons()
 

@@ -27,7 +27,8 @@ def test_an_installation_reports_serves_and_repairs_itself(chart, cluster):
     first, second, third = cluster.nodes
     third.run("mount", "-o", "remount,bind,ro", "/usr")
     # As saved on Windows.
-    chart.apply(presets=["10-recommended"], config="\ufeff[Agent] \r\n ClusterDeleteLimit = 7/1min\r\n").wait_rollout()
+    config = "\ufeff[Agent] \r\n ClusterDeleteLimit = 7/1min\r\n"
+    chart.apply(presets=["10-recommended"], config=config).wait_rollout()
     hashes, daemons = chart.hashes(), chart.daemons()
     assert len(set(hashes.values())) == 1
     for node in cluster.nodes:
@@ -41,7 +42,7 @@ def test_an_installation_reports_serves_and_repairs_itself(chart, cluster):
     entry, = wait_for(lambda: journal(third, PODMEND_EVENT="ContainerFailed", POD_UID=crasher.uid), "the failure")
     chart.wait_says(third, entry["MESSAGE"])
     wait_for(lambda: "\npodmend_container_failures_total 1\n" in scrape(chart, third), "the metric", interval=1)
-    assert re.search(r"(?im)^content-type: text/plain; version=0.0.4", scrape(chart, third))
+    assert re.search(r"(?im)^content-type: text/plain;version=0.0.4", scrape(chart, third))
 
     old = chart.installer(second)
     cluster.kubectl("delete", "pod", "-n", SYSTEM, old.name)

@@ -50,7 +50,7 @@ def test_every_example(packages, node):
         node.api.post("/api/v1/namespaces", {"metadata": {"name": "shop"}})
         node.namespace = "shop"
         chart.helm("upgrade", "podmend", *node.sh(f"echo {FOLDER}/*.tgz").split(), "--reuse-values", "--set",
-                   "config=[Policy]\nAllowAnnotations=restart\nRecovery=Delete")
+                   "config=[Policy]\nAllowAnnotations=restart\nRecovery=Delete\nDeleteOwners=StatefulSet")
         chart.wait_rollout()
         web = launch(node, statefulset("web", runs("echo last words; exit 1", IDLE)))
         wait_for(lambda: node.events("Deleted", kind="Pod"), "the pod to be replaced")

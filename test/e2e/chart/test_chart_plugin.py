@@ -6,7 +6,7 @@ import pytest
 
 from harness import IDLE, container, deployment, pod, statefulset, wait_for
 from harness.chart import status
-from harness.recovery import first_pod, launch, runs
+from harness.recovery import launch, runs, tell, until_told
 
 pytestmark = pytest.mark.full
 POLICY = "[Policy]\nAllowAnnotations=restart\nEventLogLines=5\n[Policy]\nSelector=replace\nRecovery=Delete\n"
@@ -29,18 +29,20 @@ def is_plain(text):
 def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster):
     chart.apply(config=POLICY).wait_rollout()
     view, node = as_user(chart, "view"), cluster.workers[1]
-    web = launch(cluster, deployment("web", runs(LAST_WORDS, IDLE, log="web"), labels={"replace": "yes"},
-                                     nodeName=node.name))
-    gone = first_pod(web)
+    script = runs(f"{until_told('fail')}; {LAST_WORDS}", IDLE, log="web")
+    web = launch(cluster, deployment("web", script, labels={"replace": "yes"}, nodeName=node.name))
+    gone, = web.wait_pods(ready=True)
+    tell(node, "fail")
     other, = cluster.create(statefulset("web-cache", "exit 3")).wait_pods()
     wait_for(gone.gone, "the pod to be replaced")
     successor, = web.wait_pods(ready=True)
     deleted, = wait_for(lambda: gone.events("Deleted"), "the Event")
-    wait_for(lambda: other.events("ActionBlocked") or other.events("ContainerFailed"), "the other workload's Event")
+    wait_for(lambda: other.events("ContainerFailed"), "the other workload's Event")
     cluster.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "forged"}, "reason": "Odd\x1b[1m",
                     "involvedObject": {"kind": "Pod", "namespace": cluster.namespace, "name": successor.name,
                                        "uid": successor.uid},
-                    "source": {"component": "podmend"}, "message": "a\tb\r\x1b]0;x\x07\x9b\u202e`touch /root/run` * %s"})
+                    "source": {"component": "podmend"},
+                    "message": "a\tb\r\x1b]0;x\x07\x9b\u202e`touch /root/run` * %s"})
 
     for target in "deployment/web", f"pod/{gone.name}":
         shown = view("why", target).stdout

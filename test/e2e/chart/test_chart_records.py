@@ -29,7 +29,6 @@ def test_a_node_can_store_only_records_and_less_than_a_gibibyte(node):
         return ""
 
     wait_for(lambda: "podmend-records" in refusal(record("junk")), "the policy to be in force")
-    managed = {"manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
     for body, words in [
         (record("owner.shop.xyz"), "name of one"),
         (record(text="x" * (128 * KIB + 1)), "at most 128 KiB"),
@@ -43,12 +42,14 @@ def test_a_node_can_store_only_records_and_less_than_a_gibibyte(node):
         (record(metadata={"finalizers": ["a.b/c"]}), "no annotations"),
     ]:
         assert words in refusal(body), body["metadata"]
-    for body in record(), record("turn.a-b.0"), record("group.ml.ab", "x" * 128 * KIB), record("cluster", "x" * 384 * KIB):
-        assert not refusal(body)
+    for name, size in ("owner.shop.1f", 1), ("turn.a-b.0", 1), ("doctor", 1), ("group.ml.ab", 128), ("cluster", 384):
+        assert not refusal(record(name, "x" * size * KIB))
 
     as_node.post(RECORDS, record("group.ml.ab"))
     path, large = f"{RECORDS}/group.ml.ab", record("group.ml.ab", "x" * 384 * KIB)
-    padded = record("group.ml.ab", metadata={"managedFields": [{**managed, "fieldsV1": {"f:data": {"f:" + "x" * KIB: {}}}}]})
+    padding = {"manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1",
+               "fieldsV1": {"f:data": {"f:" + "x" * KIB: {}}}}
+    padded = record("group.ml.ab", metadata={"managedFields": [padding]})
     assert "managedFields" in refusal(padded, "PUT", path)
     assert "at most 128 KiB" in refusal(large, "PUT", path)
     node.kubectl("annotate", "namespace", "podmend", "podmend.io/large-records=group.ml.0 group.ml.ab")
