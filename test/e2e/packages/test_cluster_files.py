@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -132,13 +133,19 @@ def test_the_plugin_refuses_bad_usage_before_it_runs_anything(shell):
 
 @pytest.mark.full
 def test_two_builds_in_different_directories_are_identical(tmp_path):
-    def build(name, umask, **environment):
+    def copy(name, umask):
         folder = tmp_path / name
-        folder.mkdir(parents=True)
-        subprocess.run(["cp", "-R", *(path for path in REPOSITORY.iterdir() if path.name != "build"), folder],
-                       check=True, umask=umask)
+        subprocess.run(["git", "clone", "-q", REPOSITORY, folder], check=True, umask=umask)
+        changes = subprocess.check_output(["git", "diff", "--binary", "HEAD"], cwd=REPOSITORY)
+        subprocess.run(["git", "apply", "--allow-empty"], input=changes, cwd=folder, check=True, umask=umask)
+        return folder
+
+    def build(folder, umask, **environment):
         subprocess.run([folder / "packaging/build", ARCH], check=True, umask=umask, env={**os.environ, **environment})
         return (folder / "build/dist/SHA256SUMS").read_text().splitlines()
 
-    first = build("one", 0o022)
-    assert len(first) == 9 and first == build("some/other-place", 0o077, TZ="Asia/Tokyo", LANG="C")
+    here, there = copy("one", 0o022), copy("some/other-place", 0o077)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(build, here, 0o022)
+        second = threads.submit(build, there, 0o077, TZ="Asia/Tokyo", LANG="C")
+    assert len(first.result()) == 9 and first.result() == second.result()
