@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Lists of parts, in SPDX 2.3.
 
-# Takes lines "SOURCE VERSION LICENCE" of Debian's source packages. FILE is what the list describes, and makes it unique.
+# Takes lines "SOURCE VERSION LICENCE" of Debian's source packages. FILE is what the list describes.
 spdx() { # NAME VERSION ARCH FILE RELATIONSHIP
   jq --raw-input --null-input --arg name "$1" --arg version "$2" --arg arch "$3" --arg relationship "$5" \
     --arg sum "$(sha256sum <"$4" | cut -d' ' -f1)" --arg created "$(date -ud "@$SOURCE_DATE_EPOCH" +%FT%TZ)" '
@@ -11,7 +11,8 @@ spdx() { # NAME VERSION ARCH FILE RELATIONSHIP
     def relation($from; $type; $to):
       {spdxElementId: "SPDXRef-\($from)", relationshipType: $type, relatedSpdxElement: "SPDXRef-\($to)"};
     [inputs | split(" ")] as $parts | {
-      spdxVersion: "SPDX-2.3", dataLicense: "CC0-1.0", SPDXID: "SPDXRef-DOCUMENT", name: "\($name)-\($version)-\($arch)",
+      spdxVersion: "SPDX-2.3", dataLicense: "CC0-1.0", SPDXID: "SPDXRef-DOCUMENT",
+      name: "\($name)-\($version)-\($arch)",
       documentNamespace: "https://podmend.io/spdx/\($name)-\($version)-\($arch)-\($sum)",
       creationInfo: {created: $created, creators: ["Tool: podmend-packaging-\($version)"]},
       packages: [

@@ -10,7 +10,9 @@ annotations:
 
 {{- /* Every node, since one that an earlier revision selected still has podmend. */}}
 {{- define "podmend.removalPatch" -}}
-- {op: add, path: /spec/updateStrategy, value: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 100%, maxSurge: 0}}}
+- op: add
+  path: /spec/updateStrategy
+  value: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 100%, maxSurge: 0}}
 - {op: add, path: /spec/template/metadata/annotations/chart.podmend.io~1mode, value: remove}
 - {op: add, path: /spec/template/spec/nodeSelector, value: {}}
 - {op: add, path: /spec/template/spec/tolerations, value: [{operator: Exists}]}
