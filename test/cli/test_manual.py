@@ -9,7 +9,7 @@ import yaml
 
 from harness import PROGRAM, REPOSITORY, Rig
 
-PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
 
 def read(*patterns):
@@ -91,7 +91,7 @@ def test_every_annotation_is_in_the_manual():
 def test_every_event_reason_field_and_metric_is_in_the_manual():
     assert rows("docs/reference.md", "Events") == words("event")
     assert rows("docs/reference.md", "Causes") == words("cause")
-    assert rows("docs/recovery.md", "Blocked actions") == words("block") - {"DryRun"}
+    assert rows("docs/on-call.md", "Blocked actions") == words("block") - {"DryRun"}
     assert rows("docs/reference.md", "Metrics") == metrics()
     fields = found(r'"((?:POD|PODMEND|OOM|EXIT|CONTAINER|KILLED|MEMORY|RUN)_[A-Z_]+)[="]',
                    read("agent/base/*.c", "agent/daemon/*.c"))
@@ -137,8 +137,19 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             if not target.exists() or anchor not in ["", *anchors]:
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert not broken
-    assert set(found(r"\]\((docs/[^)#]+)\)", read("README.md"))) == {
+    assert set(found(r"\]\((docs/[^)#/]+)\)", read("README.md"))) == {
         f"docs/{path.name}" for path in REPOSITORY.glob("docs/*.*")}
+    assert {"README.md", *found(r"\]\(([^)#/]+)\)", read("docs/internals/README.md"))} == {
+        path.name for path in REPOSITORY.glob("docs/internals/*")}
+
+
+def test_the_manual_stays_short():
+    assert len(read("README.md", "docs/*.md").split()) <= 16000
+
+
+def test_every_diagnosis_is_in_the_manual():
+    names = set(found(r'\[DIAGNOSIS_\w+\] = "(\w+)",', read("policy/model/diagnosis.c"))) - {"None"}
+    assert rows("docs/diagnosis.md", "Diagnoses") == names <= set(re.findall(r"\w+", man("podmend.conf.5")))
 
 
 @pytest.mark.parametrize("arguments, complaint", [
@@ -177,8 +188,8 @@ def test_completion():
 
 
 def test_every_alert_for_the_fleet_is_in_the_manual():
-    rules = yaml.safe_load(read("packaging/alerts.yml"))["groups"][1]["rules"]
-    assert rows("docs/fleet.md", "Alerts") == {rule["alert"] for rule in rules}
+    groups = yaml.safe_load(read("packaging/alerts.yml"))["groups"][1:]
+    assert rows("docs/monitoring.md", "Alerts") == {rule["alert"] for group in groups for rule in group["rules"]}
 
 
 def test_alert_rules():

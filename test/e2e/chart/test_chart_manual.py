@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import IDLE, REPOSITORY, Cluster, statefulset, wait_for
+from harness import IDLE, IMAGE, REPOSITORY, Cluster, statefulset, wait_for
 from harness.chart import FOLDER, SLOW, Chart, cached_on_node, status, traces
 from harness.installers import Archive, Deb
 from harness.recovery import launch, runs
@@ -78,3 +78,24 @@ def test_every_example(packages, node):
     follow("With a package")
     assert node.sh(f"readlink /proc/{node.service('podmend').pid()}/exe") == Deb.program
     assert not pages
+
+
+def test_the_quick_start(packages, node):
+    steps = examples("quick-start.md")
+
+    def follow(title):
+        script = "".join(steps.pop(title)).replace("registry.example.com", REGISTRY).replace("busybox:1", IMAGE)
+        return node.sh(f"cd {FOLDER}\n{script}", timeout=SLOW)
+
+    assert "".join(examples("../README.md")["podmend"][:1]).strip() in examples("install.md")["Install with Helm"][0]
+    start_registry(node)
+    with Cluster.around(node, 1) as cluster:
+        Chart(cluster, packages)
+        follow("Install with the recommended policy")
+        follow("Make a pod crash")
+        wait_for(lambda: node.api.list("/api/v1/namespaces/default/events", fieldSelector="reason=Deleted"),
+                 "the pod to be replaced")
+        told = follow("Ask why")
+        assert "probably has too small a memory limit" in told and "10-recommended" in told
+        follow("Clean up")
+    assert not steps

@@ -41,7 +41,7 @@ def test_the_line_from_the_manual_and_the_queries_find_what_the_daemon_shows(nod
     podmend.start()
     wait_published(node, state="active")
 
-    line, = re.findall(r"(?m)^kubectl get nodes .*status.*$", (REPOSITORY / "docs/fleet.md").read_text())
+    line, = re.findall(r"(?m)^kubectl get nodes .*status.*$", (REPOSITORY / "docs/monitoring.md").read_text())
     _, row = node.control_plane.sh(line).splitlines()
     name, status = row.split()
     own = podmend.status()

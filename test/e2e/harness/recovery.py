@@ -25,8 +25,8 @@ def policy(**settings: str) -> dict[str, str]:
 
 
 def recipe(title: str) -> str:
-    """The first configuration under that heading of the manual's recipes."""
-    section = (REPOSITORY / "docs/recipes.md").read_text().split(f"\n## {title}")[1]
+    """The first configuration under that heading of the manual's page on policies."""
+    section = (REPOSITORY / "docs/policy.md").read_text().split(f"\n## {title}")[1]
     return re.findall(r"(?s)```ini\n(.*?)```", section)[0]
 
 

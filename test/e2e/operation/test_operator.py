@@ -106,7 +106,7 @@ def test_status_and_explain(node):
     text = podmend.cli("status").stdout
     assert re.search(r"bare +Crashed +\d+ +0 +admitted +delete blocked by OwnerKind\n", text), text
     assert re.search(r"calm +Healthy +0 +0 +at-risk +-\n", text), text
-    documented = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs/reference.md").read_text().split("## JSON")[1]))
+    documented = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs/internals/formats.md").read_text()))
     assert members(status) | members(details) <= documented
     completion = ". /usr/share/bash-completion/completions/podmend; COMP_WORDS=(podmend explain $0) COMP_CWORD=2; " \
                  "_podmend; echo $COMPREPLY"
