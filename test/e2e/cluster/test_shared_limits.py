@@ -208,11 +208,11 @@ def test_a_damaged_record_counts_as_used_up_for_one_span(node, text):
 @pytest.mark.full
 def test_a_newer_record_is_left_alone_and_a_full_quota_blocks(node):
     node.apply(MANIFEST)
-    plant(node, "cluster", '{"format": 2}')
+    plant(node, "cluster", '{"format": 99}')
     start(node, cluster_limit("5/1min"))
     victim = crashing(node, "web")
-    assert "newer format 2" in wait_kept(victim, "SharedState")["MESSAGE"]
-    assert records(node) == {"cluster": {"format": 2}}
+    assert "newer format 99" in wait_kept(victim, "SharedState")["MESSAGE"]
+    assert records(node) == {"cluster": {"format": 99}}
 
     set_quota(node, 1)
     node.api.delete(f"{RECORDS}/cluster")
