@@ -316,10 +316,11 @@ void entry_note_oom(Entry *entry, const char *name, const OomKill *sighted) {
 
 void entry_resolve_policy(Entry *entry) {
     const Config *config = entry->manager->config;
+    uint64_t event_log_lines = entry->driver.policy.event_log_lines;
 
     if (pod_driver_resolve(&entry->driver, config->sections, config->n_sections))
         sharing_regroup(entry->manager->sharing);
-    if (entry->driver.pod && entry->driver.policy.event_log_lines == 0)
+    if (entry->driver.pod && entry->driver.policy.event_log_lines < event_log_lines)
         labels_done(&entry->log_quotes);
 }
 
