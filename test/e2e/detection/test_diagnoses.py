@@ -41,6 +41,9 @@ def stage(node, deaths):
         return dict(zip(deaths, threads.map(die, deaths)))
 
 
+# On a busy machine, a container is throttled only by a limit below its share of the processor. And it must still
+# be there when podmend has its turn to look.
+LINGERS = {"terminationGracePeriodSeconds": 10}
 # With what each sentence has to say.
 IN_C = {
     "leak": (Death("MemoryLeak", f"take:{8 * MIB} grow:{FOREVER}:{2 * MIB}"),
@@ -51,9 +54,9 @@ IN_C = {
     "volume": (Death("MemoryVolume", f"fill:{FOREVER}:{16 * MIB}", **MEMORY_VOLUME), r"of 64 MiB, .* volume scratch"),
     "probe": (Death("ProbeFailed", "serve await fail", app=PROBED, then=go),
               r"app failed its liveness probe \(HTTP probe failed with statuscode: 500\)"),
-    "throttled": (Death("CPUThrottled", "serve await compute", cpu="30m", app=PROBED, then=go),
-                  r"CPU limit of 30m throttled it in \d+ of \d+ periods"),
-    "blocked": (Death("BlockedOnIO", "serve await read", app=PROBED, then=slow_down_disk),
+    "throttled": (Death("CPUThrottled", "serve await compute", cpu="10m", app=PROBED, spec=LINGERS, then=go),
+                  r"CPU limit of 10m throttled it in \d+ of \d+ periods"),
+    "blocked": (Death("BlockedOnIO", "serve await read", app=PROBED, spec=LINGERS, then=slow_down_disk),
                 r"1 thread was blocked in the kernel \(staged"),
     "forks": (Death("PidLimit", "fork exit:1"), rf"1 new process or thread at the limit of {PIDS_LIMIT}"),
     "program": (Death("StartError", "", app={"command": ["/bin/absent"]}), r"could not be started: .*/bin/absent"),
