@@ -174,5 +174,5 @@ def test_conditions_follow_what_happened_while_podmend_was_down(node):
 
     start(node)
     wait_health(mended, "True", "Recovered")
-    assert broken.condition(HEALTHY) == before
+    assert wait_health(broken, "False", "Crashed")["message"] == before["message"]
     assert [len(said(each, "ContainerFailed")) for each in (mended, broken)] == [1, 1]
