@@ -51,7 +51,8 @@ def test_deletions_slow_down_per_owner_across_a_restart(node):
 def test_the_node_limit_holds_across_owners_and_none_starves(node):
     start(node, "[Agent]\nDeleteLimit=3/10s\n[Policy]\nRecovery=Delete\n")
     node.podmend.cli("pause")  # so that all ten are in the queue before any replacement
-    workloads = [node.create(deployment(f"web{n}", CRASH)) for n in range(10)]
+    # Each crashes once, since a pod that the kubelet is just starting again lets the next one go first.
+    workloads = [launch(node, deployment(f"web{n}", runs(CRASH, IDLE), app=NEVER_READY)) for n in range(10)]
     originals = [first_pod(workload) for workload in workloads]
     for each in originals:
         wait_blocked(each, "Paused")

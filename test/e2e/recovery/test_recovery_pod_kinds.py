@@ -32,7 +32,7 @@ def test_init_containers_sidecars_and_ephemeral_containers(node):
     wait_restarts(plain, 1, "sidecar")
     assert not failed_containers(plain)
 
-    plain.kill("sidecar", "TERM")  # it is meant to run, so a clean exit is a failure too
+    plain.exec("kill 1", "sidecar", check=False)  # it is meant to run, so a clean exit is a failure too
     wait_said(plain, "ContainerFailed", POD_CONTAINER="sidecar", EXIT_CODE=0)
     assert plain.restart_count("app") == 0 and shared_lines(node, "plain") == ["start"]
 

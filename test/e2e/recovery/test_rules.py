@@ -23,10 +23,10 @@ def test_exits_0_and_75_restart_at_once_and_a_segfault_replaces(node):
 
     wait_evicted(segv)
     deleted = wait_said(segv, "Deleted")
-    assert (deleted["PODMEND_RULE"], deleted["EXIT_SIGNAL"]) == (f"{FILE}:7", "SIGSEGV")
+    assert (deleted["PODMEND_RULE"], deleted["EXIT_SIGNAL"]) == (f"{FILE}:6", "SIGSEGV")
     node.api.delete(f"/apis/apps/v1/namespaces/{node.namespace}/deployments/segv")
     for each in done, busy:
-        assert wait_said(each, "Restarted", 3)["PODMEND_RULE"] == f"{FILE}:2"
+        assert wait_said(each, "Restarted", 3)["PODMEND_RULE"] == f"{FILE}:1"
     wait_for(lambda: waiting_reason(other) == "CrashLoopBackOff" or other.restart_count(), "the kubelet to act")
     assert {(entry["PODMEND_ACTION"], entry["PODMEND_RULE"]) for entry in said(other, "ContainerFailed")} == {
         ("none", "default")}
@@ -34,7 +34,7 @@ def test_exits_0_and_75_restart_at_once_and_a_segfault_replaces(node):
 
     assert [rule["value"] for rule in explain(busy)["rules"]] == [
         "ExitCodes=0 75 Action=RestartNow", "Signals=SIGSEGV Action=Delete"]
-    assert f"rule: {FILE}:2" in node.podmend.cli("explain", f"{busy.namespace}/{busy.name}").stdout
+    assert f"rule: {FILE}:1" in node.podmend.cli("explain", f"{busy.namespace}/{busy.name}").stdout
 
 
 def test_a_log_sidecar_is_ignored(node):
