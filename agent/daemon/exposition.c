@@ -149,6 +149,7 @@ static void add_workloads(char **text, Manager *manager) {
 char *exposition_render(Manager *manager, bool *ret_ageing) {
     const Counters *counters = &manager->counters;
     bool held = manager->node && manager->node->held;
+    uint64_t held_seconds = held ? seconds_between(manager->node->held_since_wall_usec, clock_wall()) : 0;
     char *text = NULL;
 
     add_single(&text, "podmend_up", GAUGE, 1, METRICS_UP_HELP);
@@ -174,8 +175,7 @@ char *exposition_render(Manager *manager, bool *ret_ageing) {
                "Whether a configuration is in force, if only an earlier one.");
     add_single(&text, "podmend_paused", GAUGE, manager->paused, "Whether restarts and deletions are paused.");
     add_single(&text, "podmend_pods_at_risk", GAUGE, manager->n_at_risk, "Pods that a kubelet restart would kill.");
-    add_single(&text, "podmend_label_hold_seconds", GAUGE,
-               held ? seconds_between(manager->node->held_since_wall_usec, clock_wall()) : 0,
+    add_single(&text, "podmend_label_hold_seconds", GAUGE, held_seconds,
                "The age of the label hold on the Node, or 0.");
     return text;
 }

@@ -8,22 +8,22 @@
 typedef struct Notice {
     Event event;
     Action action;
-    const char *reason; /* static, or borrowed from the pod */
     Cause cause;
+    DiagnosisKind diagnosis;
+    const char *reason; /* static, or borrowed from the pod */
     char *origin, *container, *container_id, *log_path, *message;
     const char *for_operator; /* static: the end of the message, which Events leave out; or NULL */
-    DiagnosisKind diagnosis;
-    bool ends_tenancy; /* a rule takes this failure for a release */
+    bool ends_tenancy;        /* a rule takes this failure for a release */
     bool dry_run;
     bool shadow; /* a dry run of the sections with Shadow=yes */
 
     /* How the container ended; zero where that is not known. */
     bool has_exit_code, has_run_time;
     int32_t exit_code;
+    OomScope oom_scope;
     uint64_t signal;
     char *killed_by;
     usec_t run_usec;
-    OomScope oom_scope;
     MemoryUse memory;
 } Notice;
 

@@ -31,23 +31,23 @@ static DiagnosisKind diagnosis(void) {
 
 static const struct {
     bool has_probe, had_sigterm;
+    DiagnosisKind kind;
     LoggedEnd log;
     StopVitals stop;
-    DiagnosisKind kind;
     const char *start;
 } stops[] = {
-    {true, true, {PROBE("500")}, {0}, DIAGNOSIS_PROBE_FAILED, "failed its liveness probe (500)"},
-    {true, true, {0}, {0}, DIAGNOSIS_PROBE_FAILED, "probably failed its liveness probe"},
-    {true, true, {PROBE("timed out")}, {THROTTLED}, DIAGNOSIS_CPU_THROTTLED, "failed"},
-    {true, true, {PROBE("500")}, {THROTTLED}, DIAGNOSIS_PROBE_FAILED, "failed"},
-    {true, true, {PROBE("timed out")}, {.n_periods = 100, .n_throttled = 20}, DIAGNOSIS_PROBE_FAILED, "failed"},
-    {true, true, {PROBE("timed out")}, {.n_blocked = 2}, DIAGNOSIS_BLOCKED_ON_IO, "failed"},
-    {true, true, {.is_complete = true}, {0}, DIAGNOSIS_STOPPED_BY_OTHER, "was stopped"},
-    {true, true, {.is_complete = true, .by_kubelet = true}, {0}, DIAGNOSIS_NONE, NULL},
-    {true, false, {0}, {0}, DIAGNOSIS_NONE, NULL},
-    {false, true, {0}, {0}, DIAGNOSIS_STOPPED_BY_OTHER, "was stopped"},
-    {false, false, {.was_asked_to_stop = true}, {0}, DIAGNOSIS_STOPPED_BY_OTHER, "was stopped"},
-    {false, false, {.is_complete = true}, {0}, DIAGNOSIS_NONE, NULL},
+    {true, true, DIAGNOSIS_PROBE_FAILED, {PROBE("500")}, {0}, "failed its liveness probe (500)"},
+    {true, true, DIAGNOSIS_PROBE_FAILED, {0}, {0}, "probably failed its liveness probe"},
+    {true, true, DIAGNOSIS_CPU_THROTTLED, {PROBE("timed out")}, {THROTTLED}, "failed"},
+    {true, true, DIAGNOSIS_PROBE_FAILED, {PROBE("500")}, {THROTTLED}, "failed"},
+    {true, true, DIAGNOSIS_PROBE_FAILED, {PROBE("timed out")}, {.n_periods = 100, .n_throttled = 20}, "failed"},
+    {true, true, DIAGNOSIS_BLOCKED_ON_IO, {PROBE("timed out")}, {.n_blocked = 2}, "failed"},
+    {true, true, DIAGNOSIS_STOPPED_BY_OTHER, {.is_complete = true}, {0}, "was stopped"},
+    {true, true, DIAGNOSIS_NONE, {.is_complete = true, .by_kubelet = true}, {0}, NULL},
+    {true, false, DIAGNOSIS_NONE, {0}, {0}, NULL},
+    {false, true, DIAGNOSIS_STOPPED_BY_OTHER, {0}, {0}, "was stopped"},
+    {false, false, DIAGNOSIS_STOPPED_BY_OTHER, {.was_asked_to_stop = true}, {0}, "was stopped"},
+    {false, false, DIAGNOSIS_NONE, {.is_complete = true}, {0}, NULL},
 };
 
 START_TEST(stop_is_put_down_to_its_cause) {
