@@ -32,7 +32,8 @@ struct SampledRun {
     char *cpu_path;           /* NULL unless it has a CPU limit, and a probe that could fail for it */
     Throttling throttling[3]; /* the last samples, newest first */
 
-    char *pids_path; /* NULL without a limit */
+    char *pids_path;             /* NULL without a limit */
+    sd_event_source *pids_watch; /* there has been no refusal since it was set */
     uint64_t n_earlier_refusals;
     LIST_ENTRY(SampledRun) link;
 };
@@ -81,10 +82,23 @@ static Throttling read_throttling(const SampledRun *run, usec_t now) {
     return read;
 }
 
+/* The next sample watches again, so that a storm of forks wakes podmend only once. */
+static int on_refusal(_unused_ sd_event_source *source, _unused_ const struct inotify_event *event, void *userdata) {
+    sd_event_source_disable_unref(TAKE_PTR(((SampledRun *)userdata)->pids_watch));
+    return 0;
+}
+
 static void sample_forks(SampledRun *run, usec_t now) {
     ForkVitals *forks = &run->vitals->forks;
     uint64_t n = 0;
 
+    if (run->pids_watch) {
+        forks->sampled_usec = clock_from_monotonic(now);
+        return;
+    }
+
+    _cleanup_free_ char *events = xasprintf("%s/pids.events", run->pids_path);
+    (void)sd_event_add_inotify(loop_get(), &run->pids_watch, events, IN_MODIFY, on_refusal, run);
     if (cgroup_read_number(run->pids_path, "pids.events", "max", &n) < 0)
         return;
     /* What came before the first sample may have come long before. */
@@ -188,6 +202,7 @@ void sampler_remove(SampledRun **slot) {
     free(run->path);
     free(run->cpu_path);
     free(run->pids_path);
+    sd_event_source_disable_unref(run->pids_watch);
 }
 
 void sampler_read_throttling(const SampledRun *run, StopVitals *stop) {

@@ -3,6 +3,8 @@
 import statistics
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import common
@@ -12,6 +14,8 @@ from common import Row, ratio
 from harness import REPOSITORY, Node
 from harness.package import ARCH
 from harness.podmend import install
+
+YOUTH = 300  # seconds, in which a container is sampled more often than later
 
 commit = ""
 folder = Path()
@@ -32,24 +36,37 @@ def build(revision: str, portable: bool) -> None:
         subprocess.run(command, cwd=clone, check=True, stdout=sys.stderr)
 
 
-def take_turn(node: Node, program: Path) -> tuple[float, ...]:
-    """Returns the figures in the order of the rows. Each turn has half of the exits."""
-    install(node, program)
-    common.start(node, common.size.pods)
-    at_rest, (resident, anonymous) = idle.idle_cpu(node), common.memory(node)
+def rest(node: Node) -> tuple[float, ...]:
+    at_rest = idle.idle_cpu(node)
+    return at_rest, *(kib / 1024 for kib in common.memory(node))
+
+
+def crash(node: Node) -> tuple[float, ...]:
+    """Each program has half of the exits in each of its turns."""
     pods = common.unharmed(node)[:(common.size.samples + 1) // 2]
     latencies: list[float] = []
     per_exit = common.cpu_per_event(node, pods, lambda pod: latencies.append(exits.kill(node, pod)[0]))
-    node.podmend.stop()
-    node.remove("/var/lib/podmend")
     common.replace(node, pods)
-    return statistics.median(latencies), per_exit, at_rest, resident / 1024, anonymous / 1024
+    return statistics.median(latencies), per_exit
+
+
+def take_turns(node: Node, turn: Callable[[Node], tuple[float, ...]]) -> list[tuple[float, ...]]:
+    """In this order, a machine that gets steadily faster or slower favours neither."""
+    figures = []
+    for program in common.BUILD, folder, folder, common.BUILD:
+        install(node, program)
+        common.start(node, common.size.pods)
+        figures.append(turn(node))
+        node.podmend.stop()
+        node.remove("/var/lib/podmend")
+    return figures
 
 
 def measure(node: Node) -> list[Row]:
     node.podmend.stop()  # its first use installs the current program
-    # In this order, a machine that gets steadily faster or slower favours neither.
-    first, *theirs, last = [take_turn(node, program) for program in (common.BUILD, folder, folder, common.BUILD)]
+    time.sleep(YOUTH)
+    rested = take_turns(node, rest)
+    first, *theirs, last = [(*crashed, *at_rest) for crashed, at_rest in zip(take_turns(node, crash), rested)]
     rows = [("Crash to journal entry", "ms"), ("CPU per exit", "ms"), ("Idle CPU", "ms a minute"),
             ("Resident memory", "MiB"), ("Anonymous memory", "MiB")]
 

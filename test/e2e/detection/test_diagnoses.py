@@ -134,6 +134,15 @@ def test_the_sentence_outlasts_a_recovery_and_a_replacement(any_node):
     assert set(live) == {"▁"} and killed.startswith("▁" * 20) and killed.endswith("█")
 
 
+@pytest.mark.full
+def test_a_refused_fork_explains_only_an_exit_that_follows_it(any_node):
+    install_staged(any_node)
+    deaths = {"soon": Death("PidLimit", "grow:20 fork:1 grow:10 exit:1"),
+              "late": Death(None, "grow:20 fork:1 grow:60 exit:1")}
+    for name, (_, entry) in stage(any_node, deaths).items():
+        assert entry.get("PODMEND_DIAGNOSIS") == deaths[name].word, entry["MESSAGE"]
+
+
 def draw_memory_death(choose):
     limit = choose.choice([32, 48, 64, 96, 128])
     size = limit * MIB
