@@ -13,7 +13,7 @@
 #define POLL_USEC USEC_PER_SEC
 /* A record that the runtime leaves out for a while must not be counted again when it is back. */
 #define REMEMBER_USEC (5 * USEC_PER_MINUTE)
-#define EXIT_CODE_KILLED (128 + SIGKILL)
+#define EXIT_CODE_KILLED EXIT_CODE_OF_SIGNAL(SIGKILL)
 
 /* One run of a container. */
 typedef struct Tally {

@@ -57,7 +57,7 @@ static bool status_needs_records(Pass *pass, const Container *container) {
     const Recycle *recycle = &pass->history->recycle;
     const Instance *newest = runtime_view_newest(pass->runtime, container->name);
     usec_t until = recycle->stopped_usec + STATUS_PATIENCE_USEC;
-    bool was_killed = newest->exit_code == 128 + SIGKILL && newest->exited_usec >= recycle->sent_usec;
+    bool was_killed = newest->exit_code == EXIT_CODE_OF_SIGNAL(SIGKILL) && newest->exited_usec >= recycle->sent_usec;
     bool is_current = streq(container->id, newest->id) &&
                       (newest->state != INSTANCE_EXITED || was_killed || streq(container->exited_id, newest->id));
 
