@@ -135,8 +135,9 @@ static void reconcile(Entry *entry) {
     gauges_watch(manager->gauges, &entry->gauge, driver->ref.runtime_uid, view, pod_driver_memory_threshold(driver),
                  entry);
     timer_stop(&entry->timer);
-    examiner_update(entry->examiner);
+    examiner_prepare(entry->examiner);
     pod_driver_reconcile(driver);
+    examiner_follow(entry->examiner);
     if (was_blocked[0] != driver->deletion.block || was_blocked[1] != driver->restart.block)
         metrics_touch(manager->metrics);
 }

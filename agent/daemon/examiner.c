@@ -121,11 +121,9 @@ static void on_searched(void *userdata) {
     entry_wake(((Examiner *)userdata)->entry);
 }
 
-static void follow_ended_run(Examiner *examiner, const Container *container, const Instance *instance) {
+static void look_up_end(Examiner *examiner, const Container *container, const Instance *instance) {
     ExaminedRun *run = find_run(examiner, instance->id);
 
-    if (run)
-        sampler_remove(&run->sampled);
     if ((run && run->is_looked_up) || instance->state != INSTANCE_EXITED || !instance->ran ||
         !may_have_been_stopped(container, instance) || !is_yet_to_be_judged(&examiner->entry->driver, instance))
         return;
@@ -167,7 +165,19 @@ static void follow_volumes(Examiner *examiner) {
     timer_advance(&entry->timer, examiner->mount_search_usec - now);
 }
 
-void examiner_update(Examiner *examiner) {
+void examiner_prepare(Examiner *examiner) {
+    const PodDriver *driver = &examiner->entry->driver;
+
+    FOREACH(instance, driver->view->instances, driver->view->n_instances) {
+        const Container *container = pod_container(driver->pod, instance->name);
+
+        if (container)
+            look_up_end(examiner, container, instance);
+    }
+    follow_volumes(examiner);
+}
+
+void examiner_follow(Examiner *examiner) {
     const PodDriver *driver = &examiner->entry->driver;
     PodVitals *vitals = &examiner->vitals;
 
@@ -177,15 +187,13 @@ void examiner_update(Examiner *examiner) {
 
     FOREACH(instance, driver->view->instances, driver->view->n_instances) {
         const Container *container = pod_container(driver->pod, instance->name);
+        ExaminedRun *run = find_run(examiner, instance->id);
 
-        if (!container)
-            continue;
-        if (instance->state == INSTANCE_EXITED || instance->death.usec != 0)
-            follow_ended_run(examiner, container, instance);
-        else if (instance->state == INSTANCE_RUNNING)
+        if (container && instance->state == INSTANCE_RUNNING && instance->death.usec == 0)
             follow_live_run(examiner, container, instance);
+        else if (run)
+            sampler_remove(&run->sampled);
     }
-    follow_volumes(examiner);
 }
 
 void examiner_note_oom(Examiner *examiner, const OomKill *kill) {
@@ -211,6 +219,7 @@ void examiner_note_oom(Examiner *examiner, const OomKill *kill) {
     memory_history_add(&run->vitals.memory, oom->usec, oom->held);
     oom->growth = memory_history_find_growth(&run->vitals.memory);
     oom->spike = memory_history_find_spike(&run->vitals.memory);
+    oom->effort = run->vitals.effort;
 }
 
 static void on_second_look(void *userdata) {

@@ -10,9 +10,11 @@ typedef struct Examiner Examiner;
 Examiner *examiner_new(Entry *entry);
 void examiner_free(Examiner *examiner);
 
-/* Before each pass, and after the kernel's facts are in the view: follows the runs, and looks up those that have ended.
+/* Before each pass, and after the kernel's facts are in the view: looks up in the logs what has ended or cannot begin.
  */
-void examiner_update(Examiner *examiner);
+void examiner_prepare(Examiner *examiner);
+/* After each pass, where it delays no report: begins and ends the sampling of the runs. */
+void examiner_follow(Examiner *examiner);
 void examiner_note_oom(Examiner *examiner, const OomKill *kill);
 /* The runtime has just asked the run to stop. */
 void examiner_note_stop(Examiner *examiner, const char *id);

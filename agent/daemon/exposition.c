@@ -104,18 +104,8 @@ static void add_build_info(char **text, const Manager *manager) {
                   manager->config_hash, kernel_fallback_reason(manager->kernel) ? "cgroup" : "ebpf");
 }
 
-static bool is_in_trouble(const PodDriver *driver) {
-    const History *history = &driver->history;
-    const Exit *last = exits_last_failure(&history->exits);
-
-    if (!driver->pod || driver->pod->terminating || pod_phase_is_final(driver->pod) ||
-        (last && rule_lookup_exit(&driver->policy, last).action == RULE_RELEASE))
-        return false;
-    return history->health.overdue != CAUSE_NONE || history_trouble(history).cause != CAUSE_NONE;
-}
-
 /* Gauges, since a counter that first appears with the value 1 shows no increase. */
-static void add_workloads(char **text, Manager *manager) {
+static void add_workloads(char **text, const Workloads *workloads) {
     static const char *const recent[N_OCCURRENCES][2] = {
         [OCCURRENCE_FAILURE] = {"podmend_workload_recent_failures", "Failures in the last half hour."},
         [OCCURRENCE_RESTART] = {"podmend_workload_recent_restarts", "Automatic restarts in the last half hour."},
@@ -124,14 +114,6 @@ static void add_workloads(char **text, Manager *manager) {
                                        "Incidents of its groups that began on this node in the last half hour."},
     };
     const char *unhealthy = "podmend_workload_unhealthy_pods";
-    Workloads *workloads = &manager->workloads;
-    const Entry *entry = NULL;
-    uint64_t n_omitted = 0;
-
-    workloads_begin_census(workloads, clock_now());
-    LIST_FOREACH(entry, &manager->entries, link)
-        n_omitted +=
-            is_in_trouble(&entry->driver) && !workloads_count_unhealthy(workloads, &entry->driver.ref, clock_now());
 
     add_family(text, unhealthy, GAUGE, "Pods that have failed or missed a deadline, and are not healthy again.");
     FOREACH(workload, workloads->items, workloads->n)
@@ -142,11 +124,11 @@ static void add_workloads(char **text, Manager *manager) {
             string_extend(text, "", "%s{%s} %" PRIu64 "\n", recent[occurrence][0], workload->labels,
                           workload_count_recent(workload, occurrence));
     }
-    add_single(text, "podmend_unhealthy_pods_omitted", GAUGE, n_omitted,
+    add_single(text, "podmend_unhealthy_pods_omitted", GAUGE, workloads->n_omitted,
                "Unhealthy pods of workloads beyond those that are named.");
 }
 
-char *exposition_render(Manager *manager, bool *ret_ageing) {
+char *exposition_render(const Manager *manager, bool *ret_ageing) {
     const Counters *counters = &manager->counters;
     bool held = manager->node && manager->node->held;
     uint64_t held_seconds = held ? seconds_between(manager->node->held_since_wall_usec, clock_wall()) : 0;
@@ -165,7 +147,7 @@ char *exposition_render(Manager *manager, bool *ret_ageing) {
                "Journal entries that were lost because journald did not read.");
     add_actions(&text, counters);
     *ret_ageing = add_blocked(&text, manager) || held;
-    add_workloads(&text, manager);
+    add_workloads(&text, &manager->workloads);
     add_single(&text, "podmend_pods_fail_here", GAUGE, manager->node && manager->node->pods_fail_here,
                "Whether pods fail on this node while their replacements are well on others.");
     add_sources(&text, manager);

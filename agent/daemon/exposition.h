@@ -4,4 +4,4 @@
 #include "agent/daemon/manager.h"
 
 /* *ret_ageing tells whether a figure grows with time alone. The caller frees the result. */
-char *exposition_render(Manager *manager, bool *ret_ageing);
+char *exposition_render(const Manager *manager, bool *ret_ageing);

@@ -23,14 +23,12 @@ struct LogSearch {
     void *userdata;
 };
 
-static const char *const probe_names[] = {"none", "liveness", "startup"};
-
 static const Field result_fields[] = {
     FIELD("was_asked_to_stop", NodeLogReader, end.was_asked_to_stop),
     FIELD("by_kubelet", NodeLogReader, end.by_kubelet),
     FIELD("is_complete", NodeLogReader, end.is_complete),
     FIELD("hook_has_failed", NodeLogReader, end.hook_has_failed),
-    WORD("failed_probe", probe_names, NodeLogReader, end.failed_probe),
+    WORD("failed_probe", probe_kind_names, NodeLogReader, end.failed_probe),
     FIELD("output", NodeLogReader, end.output),
     FIELD("mount_error", NodeLogReader, mount_error),
     {0},

@@ -74,6 +74,26 @@ static void on_written(void *userdata, int status, const char *output) {
         timer_advance(&metrics->timer, REFRESH_USEC);
 }
 
+static bool is_in_trouble(const PodDriver *driver) {
+    const History *history = &driver->history;
+    const Exit *last = exits_last_failure(&history->exits);
+
+    if (!driver->pod || driver->pod->terminating || pod_phase_is_final(driver->pod) ||
+        (last && rule_lookup_exit(&driver->policy, last).action == RULE_RELEASE))
+        return false;
+    return history->health.overdue != CAUSE_NONE || history_trouble(history).cause != CAUSE_NONE;
+}
+
+static void take_census(Manager *manager) {
+    const Entry *entry = NULL;
+    usec_t now = clock_now();
+
+    workloads_begin_census(&manager->workloads, now);
+    LIST_FOREACH(entry, &manager->entries, link)
+        if (is_in_trouble(&entry->driver))
+            workloads_count_unhealthy(&manager->workloads, &entry->driver.ref, now);
+}
+
 static void on_timer(void *userdata) {
     Metrics *metrics = userdata;
     const char *path = metrics->manager->config->metrics_file;
@@ -83,6 +103,8 @@ static void on_timer(void *userdata) {
         timer_set(&metrics->timer, COALESCE_USEC);
         return;
     }
+
+    take_census(metrics->manager);
 
     _cleanup_free_ char *text = path ? exposition_render(metrics->manager, &ageing) : NULL;
     if (path)

@@ -86,6 +86,7 @@ uint64_t workload_count_recent(const Workload *workload, Occurrence occurrence) 
 }
 
 void workloads_begin_census(Workloads *workloads, usec_t now) {
+    workloads->n_omitted = 0;
     for (size_t i = workloads->n; i-- > 0;) {
         Workload *workload = &workloads->items[i];
         uint64_t n = workload->n_unhealthy = 0;
@@ -100,10 +101,11 @@ void workloads_begin_census(Workloads *workloads, usec_t now) {
     }
 }
 
-bool workloads_count_unhealthy(Workloads *workloads, const PodRef *pod, usec_t now) {
+void workloads_count_unhealthy(Workloads *workloads, const PodRef *pod, usec_t now) {
     Workload *workload = ensure(workloads, pod, now);
 
     if (workload)
         workload->n_unhealthy++;
-    return workload != NULL;
+    else
+        workloads->n_omitted++;
 }

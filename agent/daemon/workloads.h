@@ -26,13 +26,13 @@ typedef struct Workload {
 typedef struct Workloads {
     Workload *items;
     size_t n;
+    uint64_t n_omitted; /* unhealthy pods whose workload has no room */
 } Workloads;
 
 void workloads_done(Workloads *workloads);
 void workloads_count_notice(Workloads *workloads, const PodRef *pod, const Notice *notice, usec_t now);
 
-/* Before each exposition: the first drops what is old, and the second then follows for each pod that is in trouble. It
- * returns false if there is no room for it. */
+/* Before each exposition: the first drops what is old, and the second then follows for each pod that is in trouble. */
 void workloads_begin_census(Workloads *workloads, usec_t now);
-bool workloads_count_unhealthy(Workloads *workloads, const PodRef *pod, usec_t now);
+void workloads_count_unhealthy(Workloads *workloads, const PodRef *pod, usec_t now);
 uint64_t workload_count_recent(const Workload *workload, Occurrence occurrence);

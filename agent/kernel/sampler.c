@@ -28,6 +28,7 @@ struct SampledRun {
     char *path;
     uint64_t total, held; /* when memory.stat was last read */
     uint64_t highest;
+    usec_t first_high_usec, first_high_cpu_usec;
 
     char *cpu_path;           /* NULL unless it has a CPU limit, and a probe that could fail for it */
     Throttling throttling[3]; /* the last samples, newest first */
@@ -43,6 +44,22 @@ struct Sampler {
     Timer timer;
     LIST_HEAD(, SampledRun) runs;
 };
+
+static void sample_effort(const Sampler *sampler, SampledRun *run, usec_t now) {
+    _cleanup_free_ char *path = cgroup_path_for("cpuacct", run->path);
+    uint64_t used = 0;
+
+    if ((sampler->is_v2 ? cgroup_read_number(path, "cpu.stat", "usage_usec", &used)
+                        : cgroup_read_number(path, "cpuacct.usage", NULL, &used)) < 0)
+        return;
+    if (!sampler->is_v2)
+        used /= NSEC_PER_USEC;
+    if (run->first_high_usec == 0) {
+        run->first_high_usec = now;
+        run->first_high_cpu_usec = used;
+    }
+    run->vitals->effort = (Effort){now - run->first_high_usec, usec_sub(used, run->first_high_cpu_usec)};
+}
 
 /* memory.stat is costly. It is needed only if the total has moved, or if growth could be pushing out page cache. */
 static void sample_memory(const Sampler *sampler, SampledRun *run, usec_t now) {
@@ -67,8 +84,10 @@ static void sample_memory(const Sampler *sampler, SampledRun *run, usec_t now) {
         run->interval_usec = MAX(run->interval_usec / 4, INTERVAL_MIN_USEC);
     else
         run->interval_usec = MIN(run->interval_usec + run->interval_usec / AGE_DIVISOR, INTERVAL_MAX_USEC);
-    if (is_new_high)
+    if (is_new_high) {
         run->highest = run->held;
+        sample_effort(sampler, run, now);
+    }
 }
 
 static Throttling read_throttling(const SampledRun *run, usec_t now) {

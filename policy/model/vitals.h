@@ -14,11 +14,18 @@ typedef enum ProbeKind {
     PROBE_KIND_STARTUP,
 } ProbeKind;
 
+static const char *const probe_kind_names[] = {"none", "liveness", "startup"};
+
 typedef struct ProcessSize {
     uint32_t pid;
     char name[PROCESS_NAME_SIZE];
     uint64_t bytes;
 } ProcessSize;
+
+/* From the first sample in which the run's memory reached a new high to the last. */
+typedef struct Effort {
+    usec_t span_usec, cpu_usec;
+} Effort;
 
 /* At the run's last OOM kill, in bytes. */
 typedef struct OomVitals {
@@ -29,6 +36,7 @@ typedef struct OomVitals {
     uint64_t tmpfs_used; /* the part of that in the pod's files */
     char *tmpfs_name;    /* of the fullest: "volume cache" or "/dev/shm" */
     MemoryRise growth, spike;
+    Effort effort;
     ProcessSize largest[LARGEST_PROCESSES_MAX];
 } OomVitals;
 
@@ -64,6 +72,7 @@ typedef struct RunVitals {
     char *id;
     uint64_t memory_limit;
     MemoryHistory memory;
+    Effort effort;
     OomVitals oom;
     StopVitals stop;
     ForkVitals forks;

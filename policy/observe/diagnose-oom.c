@@ -7,6 +7,8 @@
 
 /* A container that is still not ready after this long is no longer starting. */
 #define START_MAX_USEC (10 * USEC_PER_MINUTE)
+/* Of one processor's time. */
+#define IDLE_DIVISOR 20
 
 static Diagnosis diagnose_volume(const OomVitals *oom) {
     if (oom->tmpfs_used <= oom->total / 2)
@@ -30,10 +32,17 @@ static bool rise_is_to_blame(const OomVitals *oom, const MemoryRise *rise) {
     return rise->span_usec != 0 && (oom->scope == OOM_SCOPE_CONTAINER || rise->from <= oom->held / 2);
 }
 
-static Diagnosis diagnose_rise(const OomVitals *oom) {
+/* A run that loads its data grows as steadily as one that leaks. But loading is work, so an idle run is not at it. */
+static bool may_be_loading(const OomVitals *oom, usec_t age_usec, StartState start) {
+    bool was_idle = oom->effort.cpu_usec < oom->effort.span_usec / IDLE_DIVISOR;
+
+    return start == START_UNKNOWN && age_usec < START_MAX_USEC && !was_idle;
+}
+
+static Diagnosis diagnose_rise(const OomVitals *oom, bool is_doubtful) {
     MemoryRise growth = oom->growth, spike = oom->spike;
 
-    if (rise_is_to_blame(oom, &growth))
+    if (rise_is_to_blame(oom, &growth) && !is_doubtful)
         return (Diagnosis){DIAGNOSIS_MEMORY_LEAK,
                            xasprintf("probably leaks memory: it grew by %s a minute for %s, from %s to %s",
                                      FORMAT_SIZE(growth.per_minute), FORMAT_SPAN(span_round(growth.span_usec)),
@@ -57,7 +66,7 @@ static void add_largest(char **text, const OomVitals *oom) {
         string_extend(text, " ", "(largest processes: %s)", list);
 }
 
-Diagnosis diagnose_oom(const OomVitals *oom, usec_t age_usec, bool is_unready) {
+Diagnosis diagnose_oom(const OomVitals *oom, usec_t age_usec, StartState start) {
     if (oom->held == 0 || oom->scope == OOM_SCOPE_UNKNOWN)
         return (Diagnosis){0};
 
@@ -65,8 +74,8 @@ Diagnosis diagnose_oom(const OomVitals *oom, usec_t age_usec, bool is_unready) {
     if (diagnosis.text)
         return diagnosis;
 
-    bool is_starting = age_usec < (is_unready ? START_MAX_USEC : SETTLE_USEC);
-    diagnosis = is_starting ? diagnose_start(oom, age_usec) : diagnose_rise(oom);
+    bool is_starting = age_usec < (start == START_PENDING ? START_MAX_USEC : SETTLE_USEC);
+    diagnosis = is_starting ? diagnose_start(oom, age_usec) : diagnose_rise(oom, may_be_loading(oom, age_usec, start));
     if (diagnosis.text)
         add_largest(&diagnosis.text, oom);
     return diagnosis;

@@ -4,5 +4,12 @@
 #include "policy/model/diagnosis.h"
 #include "policy/model/vitals.h"
 
-/* age_usec is the run's at the kill. is_unready says that it has a probe for its start, and had never passed it. */
-Diagnosis diagnose_oom(const OomVitals *oom, usec_t age_usec, bool is_unready);
+/* What a run's startup or readiness probe has shown. */
+typedef enum StartState {
+    START_UNKNOWN, /* it has neither */
+    START_PENDING,
+    START_DONE,
+} StartState;
+
+/* age_usec is the run's at the kill. */
+Diagnosis diagnose_oom(const OomVitals *oom, usec_t age_usec, StartState start);

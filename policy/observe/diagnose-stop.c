@@ -7,8 +7,6 @@
 
 #define THROTTLED_PERIODS_MIN 5
 
-static const char *const probe_names[] = {[PROBE_KIND_LIVENESS] = "liveness", [PROBE_KIND_STARTUP] = "startup"};
-
 /* The liveness probe begins when the startup probe has passed. A kubelet that restarts may run that one again. */
 static ProbeKind probe_in_force(const Container *container, Shown shown) {
     if (container->has_startup_probe && (!shown.started || !container->has_liveness_probe))
@@ -31,7 +29,8 @@ static Diagnosis diagnose_probe(ProbeKind probe, const RunVitals *vitals) {
     const LoggedEnd *log = &vitals->log;
     Diagnosis diagnosis = {
         DIAGNOSIS_PROBE_FAILED,
-        xasprintf("%sfailed its %s probe", log->failed_probe != PROBE_KIND_NONE ? "" : "probably ", probe_names[probe]),
+        xasprintf("%sfailed its %s probe", log->failed_probe != PROBE_KIND_NONE ? "" : "probably ",
+                  probe_kind_names[probe]),
     };
 
     if (!isempty(log->output))

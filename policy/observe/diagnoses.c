@@ -16,16 +16,20 @@ static const RunVitals *vitals_of(const Pass *pass, const char *id) {
     return vitals ? vitals : &no_vitals;
 }
 
+static StartState start_state(const Container *container, Shown shown) {
+    if (!container->has_startup_probe && !container->has_readiness_probe)
+        return START_UNKNOWN;
+    return (container->has_startup_probe ? shown.started : shown.ready) ? START_DONE : START_PENDING;
+}
+
 static Diagnosis diagnose_kill(const Pass *pass, const Container *container, const char *id, Shown shown) {
     const Instance *instance = runtime_view_find(pass->runtime, id);
     const RunVitals *vitals = vitals_of(pass, id);
 
     if (!instance)
         return (Diagnosis){0};
-
-    bool is_unready = container->has_startup_probe ? !shown.started : container->has_readiness_probe && !shown.ready;
     return diagnose_oom(&vitals->oom, usec_sub(vitals->oom.usec, MAX(instance->started_usec, instance->created_usec)),
-                        is_unready);
+                        start_state(container, shown));
 }
 
 /* The kernel only counts refusals. The samples say whether the last one is recent. */

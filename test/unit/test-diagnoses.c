@@ -164,31 +164,38 @@ START_TEST(crash_is_not_put_down_to_what_the_kubelet_has_logged) {
 }
 
 #define AT(where, mib) .scope = OOM_SCOPE_##where, .held = (mib)*MIB, .total = 100 * MIB
+#define BUSY(percent) \
+    { SECONDS(100), SECONDS(percent) }
 #define RISE(mib) \
     { (mib) * MIB, USEC_PER_MINUTE, MIB, USEC_PER_HOUR }
 
 static const struct {
     OomVitals oom;
     unsigned age;
-    bool is_unready;
+    StartState start;
     DiagnosisKind kind;
 } kills[] = {
-    {{AT(CONTAINER, 100)}, 5, false, DIAGNOSIS_MEMORY_TOO_SMALL},
-    {{AT(CONTAINER, 100), .growth = RISE(1)}, 60, true, DIAGNOSIS_MEMORY_TOO_SMALL},
-    {{AT(CONTAINER, 100), .growth = RISE(80)}, 60, false, DIAGNOSIS_MEMORY_LEAK},
-    {{AT(CONTAINER, 100), .spike = RISE(1)}, 60, false, DIAGNOSIS_MEMORY_SPIKE},
-    {{AT(POD, 30), .tmpfs_used = 70 * MIB, .tmpfs_name = (char *)"/dev/shm"}, 5, false, DIAGNOSIS_MEMORY_VOLUME},
-    {{AT(CONTAINER, 100)}, 60, false, DIAGNOSIS_NONE},
+    {{AT(CONTAINER, 100)}, 5, START_DONE, DIAGNOSIS_MEMORY_TOO_SMALL},
+    {{AT(CONTAINER, 100), .growth = RISE(1)}, 60, START_PENDING, DIAGNOSIS_MEMORY_TOO_SMALL},
+    {{AT(CONTAINER, 100), .growth = RISE(80)}, 60, START_DONE, DIAGNOSIS_MEMORY_LEAK},
+    {{AT(CONTAINER, 100), .spike = RISE(1)}, 60, START_DONE, DIAGNOSIS_MEMORY_SPIKE},
+    {{AT(POD, 30), .tmpfs_used = 70 * MIB, .tmpfs_name = (char *)"/dev/shm"}, 5, START_DONE, DIAGNOSIS_MEMORY_VOLUME},
+    {{AT(CONTAINER, 100)}, 60, START_DONE, DIAGNOSIS_NONE},
+    /* No probe says when its start is over. */
+    {{AT(CONTAINER, 100), .growth = RISE(1), .effort = BUSY(1)}, 60, START_UNKNOWN, DIAGNOSIS_MEMORY_LEAK},
+    {{AT(CONTAINER, 100), .growth = RISE(1), .effort = BUSY(10)}, 60, START_UNKNOWN, DIAGNOSIS_NONE},
+    {{AT(CONTAINER, 100), .growth = RISE(1)}, 60, START_UNKNOWN, DIAGNOSIS_NONE},
+    {{AT(CONTAINER, 100), .growth = RISE(1), .effort = BUSY(100)}, 700, START_UNKNOWN, DIAGNOSIS_MEMORY_LEAK},
+    {{AT(CONTAINER, 100), .growth = RISE(1), .effort = BUSY(100)}, 60, START_DONE, DIAGNOSIS_MEMORY_LEAK},
     /* The victim of another's hunger. */
-    {{AT(NODE, 100)}, 5, false, DIAGNOSIS_NONE},
-    {{AT(POD, 20)}, 5, false, DIAGNOSIS_NONE},
-    {{AT(NODE, 100), .growth = RISE(80)}, 60, false, DIAGNOSIS_NONE},
-    {{AT(UNKNOWN, 100), .growth = RISE(1)}, 60, false, DIAGNOSIS_NONE},
+    {{AT(NODE, 100)}, 5, START_DONE, DIAGNOSIS_NONE},
+    {{AT(POD, 20)}, 5, START_DONE, DIAGNOSIS_NONE},
+    {{AT(NODE, 100), .growth = RISE(80)}, 60, START_DONE, DIAGNOSIS_NONE},
+    {{AT(UNKNOWN, 100), .growth = RISE(1)}, 60, START_DONE, DIAGNOSIS_NONE},
 };
 
 START_TEST(oom_kill_is_put_down_to_its_cause) {
-    _cleanup_(diagnosis_done) Diagnosis found =
-        diagnose_oom(&kills[_i].oom, SECONDS(kills[_i].age), kills[_i].is_unready);
+    _cleanup_(diagnosis_done) Diagnosis found = diagnose_oom(&kills[_i].oom, SECONDS(kills[_i].age), kills[_i].start);
 
     ck_assert_int_eq(found.kind, kills[_i].kind);
 }
@@ -198,7 +205,7 @@ START_TEST(rule_covers_a_kill_that_the_container_survives) {
     scene.facts.vitals = &vitals;
     start("app");
     elapse(SECONDS(60));
-    run.oom = (OomVitals){scene.facts.now, AT(CONTAINER, 100), .growth = RISE(1)};
+    run.oom = (OomVitals){scene.facts.now, AT(CONTAINER, 100), .growth = RISE(1), .effort = BUSY(1)};
     note_oom_kill("app", OOM_SCOPE_CONTAINER);
     elapse(SECONDS(3));
     ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i);

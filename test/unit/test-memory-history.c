@@ -17,7 +17,7 @@ static MemoryHistory follow(const Leg *legs, size_t n, unsigned every, unsigned 
             double mib = legs[i - 1].mib + share * ((double)legs[i].mib - legs[i - 1].mib);
 
             memory_history_add(&history, USEC_PER_DAY + now * USEC_PER_SEC,
-                               (uint64_t)(mib * MIB) + turn++ * 3 % 5 * noise_mib * MIB / 4);
+                               (uint64_t)(mib * MIB) + MIB * noise_mib * (turn++ * 3 % 5) / 4);
         }
     memory_history_add(&history, USEC_PER_DAY + start * USEC_PER_SEC, 100 * MIB);
     return history;

@@ -31,17 +31,15 @@ START_TEST(failures_lapse_after_half_an_hour) {
 }
 
 START_TEST(series_stay_bounded) {
-    unsigned n_named = 0;
-
     for (unsigned n = 0; n < 10 * WORKLOADS_MAX; n++) {
         _cleanup_free_ char *name = xasprintf("job-%u", n);
         PodRef pod = pod_of(name);
 
         note_failure(name, 100);
-        n_named += workloads_count_unhealthy(&workloads, &pod, 100 * USEC_PER_MINUTE);
+        workloads_count_unhealthy(&workloads, &pod, 100 * USEC_PER_MINUTE);
     }
     ck_assert_uint_eq(workloads.n, WORKLOADS_MAX);
-    ck_assert_uint_eq(n_named, WORKLOADS_MAX);
+    ck_assert_uint_eq(workloads.n_omitted, UINT64_C(9) * WORKLOADS_MAX);
 }
 
 START_TEST(owner_that_is_no_name_is_left_out) {

@@ -150,8 +150,11 @@ def draw_memory_death(choose):
     cache = choose.choice(["", f"cache:{2 * size}"])
     flat, rate = choose.randint(20, 35), (size - base) // choose.randint(25, 60)
     return choose.choice([
-        Death("MemoryLeak", f"take:{base} {cache} grow:{FOREVER}:{rate}:{noise}", memory=limit),
-        Death("MemoryLeak", f"take:{base} {cache} grow:{flat}:0:{noise} grow:{FOREVER}:{rate}:{noise}", memory=limit),
+        Death("MemoryLeak", f"take:{base} {cache} grow:{choose.choice([0, flat])} grow:{FOREVER}:{rate}", memory=limit),
+        Death("MemoryLeak", f"take:{base} {cache} serve grow:{choose.choice([0, flat])}:0:{noise} "
+              f"grow:{FOREVER}:{rate}:{noise}", memory=limit, app=STARTED),
+        # It may be loading its data, and has no probe to say so.
+        Death(None, f"burn take:{base} grow:{FOREVER}:{rate}:{noise}", memory=limit),
         Death("MemorySpike", f"take:{base} {cache} grow:{flat}:0:{noise} take:{size}", memory=limit),
         # A slow start, and memory that is shared but is no file.
         Death("MemorySpike", f"grow:20:{base // 20} serve grow:{flat}:0:{noise} share:{size}", memory=limit,
