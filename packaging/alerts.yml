@@ -28,7 +28,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "podmend on {{ $labels.instance }} has refused its configuration. Run podmend check-config."
+          summary: "podmend has refused its configuration on {{ $labels.instance }}. Run podmend check-config there."
 
       - alert: PodmendActionBlocked
         # What blocks many nodes for one cause has an alert for the whole cluster, below.

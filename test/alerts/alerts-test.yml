@@ -86,7 +86,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations:
-              summary: podmend on a has refused its configuration. Run podmend check-config.
+              summary: podmend has refused its configuration on a. Run podmend check-config there.
 
   - interval: 1m
     input_series:

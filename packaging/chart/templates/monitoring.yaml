@@ -26,7 +26,14 @@ metadata:
   name: podmend
   namespace: {{ .Release.Namespace }}
   labels: {{- toYaml $labels | nindent 4 }}
-spec: {{- .Files.Get "files/alerts.yml" | nindent 2 }}
+{{- /* The commands for a node's shell become the plugin's. The PodMonitor makes the node's name the instance. */}}
+{{- $alerts := .Files.Get "files/alerts.yml" }}
+{{- $node := "{{ $$labels.instance }}" }}
+{{- $alerts = regexReplaceAll "Run podmend (\\S+) there" $alerts (printf "Run kubectl podmend on %s $1" $node) }}
+{{- $alerts = regexReplaceAll "Run \\w+ctl .* there" $alerts (printf "Run kubectl podmend journal %s" $node) }}
+{{- $alerts = replace "Run podmend status on one" "Run kubectl podmend on NODE status for one" $alerts }}
+{{- $alerts = replace "kubectl annotate nodes --all podmend.io/paused=yes" "kubectl podmend pause" $alerts }}
+spec: {{- $alerts | nindent 2 }}
 {{- end }}
 {{- if .Values.metrics.dashboard }}
 ---

@@ -1,5 +1,6 @@
 """kubectl podmend, for a developer with the roles view and edit, and for an operator."""
 
+import json
 import re
 
 import pytest
@@ -69,6 +70,11 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
         cluster.kubectl("delete", "events", "--all")
     assert operator("logs", gone.name, "--node", "node1", check=False).returncode == 1
 
+    assert gone.name in chart.plugin("journal", node.name).stdout
+    assert json.loads(chart.plugin("on", node.name, "status", "--json").stdout)["node"] == node.name
+    assert "kubelet" in chart.plugin("on", f"node/{node.name}", "doctor").stdout
+    assert "no installer pod" in chart.plugin("on", "node9", "status", check=False).stderr
+
     def rows():
         return [line.split() for line in chart.plugin("nodes").stdout.splitlines()[1:]]
 
@@ -78,7 +84,7 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
 
 
 def test_a_developer_restarts_a_pod_in_place_and_sees_what_holds_that_up(chart, cluster):
-    chart.apply(config=POLICY).wait_rollout()
+    chart.apply(presets=["10-recommended"]).wait_rollout()
     edit = as_user(chart, "edit")
     victim = cluster.create(pod("db", containers=[container("app"), container("proxy")])).wait_ready()
     address = victim.ip()

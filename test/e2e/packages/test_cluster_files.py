@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -49,7 +50,15 @@ def test_each_part_of_the_chart_has_its_switch(render):
                  if key not in default)
         return each
 
-    assert added("alerts")["spec"] == yaml.safe_load(source("alerts.yml"))
+    def split(alerts):
+        rules = [rule for group in alerts["groups"] for rule in group["rules"]]
+        return {rule["alert"]: rule.pop("annotations")["summary"] for rule in rules}, rules
+
+    summaries, rules = split(added("alerts")["spec"])
+    assert rules == split(yaml.safe_load(source("alerts.yml")))[1]
+    assert summaries["PodmendSourceDown"].endswith("Run kubectl podmend on {{ $labels.instance }} doctor.")
+    assert {command for each in summaries.values() for command in re.findall(r"[Rr]un (\w+ \w+)", each)} == {
+        "kubectl podmend", "different versions"}
     assert added("dashboard")["data"]["podmend.json"] == source("dashboard.json")
     monitor, template = added("podMonitor"), default["DaemonSet", "podmend"]["spec"]["template"]
     assert monitor["metadata"]["labels"]["a"] == "b"
@@ -122,6 +131,10 @@ def test_the_plugin_refuses_bad_usage_before_it_runs_anything(shell):
         (["restart", "a", "b"], "at most one argument"),
         (["restart", "a", "--timeout", "soon"], "looks like 30s"),
         (["logs", "a", "-c"], "-c needs a value"),
+        (["on", "node1"], "a node and a command"),
+        (["on", "a;b", "status"], "not the name of a node"),
+        (["journal"], "not the name of a node"),
+        (["journal", "node1", "-n", "shop"], "takes no namespace"),
         (["pause", "node1"], "whole cluster"),
         (["resume", "-n", "shop"], "whole cluster"),
         (["resume", "--node=node1"], "only with explain and logs"),
