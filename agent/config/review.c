@@ -25,14 +25,13 @@ static bool has_unit_month(const char *span) {
 }
 
 static void review_owner(Config *config, const char *kind, const char *origin) {
-    static const struct {
-        const char *workload, *owner;
-    } indirect[] = {{"Deployment", "ReplicaSet"}, {"CronJob", "Job"}};
-
-    FOREACH(each, indirect, ELEMENTSOF(indirect))
-        if (strcasecmp(kind, each->workload) == 0)
-            flaws_add(&config->warnings, origin, "DeleteOwners=%s matches no pod; a %s's pods are owned by a %s", kind,
-                      each->workload, each->owner);
+    if (strcasecmp(kind, "Deployment") == 0)
+        flaws_add(&config->warnings, origin,
+                  "DeleteOwners=%s matches no pod; a Deployment's pods are owned by a ReplicaSet", kind);
+    else if (strcasecmp(kind, "CronJob") == 0)
+        flaws_add(&config->warnings, origin,
+                  "DeleteOwners=%s matches no pod; its Job's backoffLimit and podFailurePolicy decide about them",
+                  kind);
 }
 
 void review_value(Config *config, const Setting *setting, const char *value, const char *origin) {

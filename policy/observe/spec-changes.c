@@ -80,11 +80,12 @@ static void observe_size(Pass *pass, const Container *container, ContainerHistor
     KnownSpec *spec = &past->spec;
     bool changed = spec->size_hash != container->size_hash, waits = resize_waits(pass);
     bool in_progress = pass->pod->resize == RESIZE_IN_PROGRESS;
+    usec_t began_by = resize_began_by(pass, container);
 
     if (changed || (spec->deferred_usec != 0 && (!waits || pod_resized)))
         note_change(pass, container, STOP_RESIZED);
-    else if (in_progress && !spec->resizing) /* its wait may have gone unseen */
-        spec->change = (ExpectedStop){STOP_RESIZED, resize_began_by(pass, container)};
+    else if (in_progress && !spec->resizing && began_by >= spec->change.since_usec) /* its wait may have gone unseen */
+        spec->change = (ExpectedStop){STOP_RESIZED, began_by};
     spec->resizing = in_progress;
 
     if (!waits)

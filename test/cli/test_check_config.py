@@ -27,6 +27,7 @@ def check(root, files, *options):
     ({"a.conf": "[Policy]\nNamespaces=\nRecovery=Delete"}, "a.conf:2: Namespaces= is empty"),
     ({"a.conf": "[Policy]\nSelector=app=a\nSelector=tier=b"}, "a.conf:3: Selector= replaces"),
     ({"a.conf": "[Policy]\nDeleteOwners=Deployment"}, "a.conf:2: DeleteOwners=Deployment matches no pod"),
+    ({"a.conf": "[Policy]\nDeleteOwners=CronJob"}, "a.conf:2: DeleteOwners=CronJob matches no pod; its Job's"),
     ({"a.conf": "[Policy]\nStartDeadlineSec=10M"}, "a.conf:2: StartDeadlineSec=10M: M means months"),
     ({"a.conf": "[Policy]\nOnRelease=Restart"}, "a.conf:2: OnRelease= has no effect"),
     ({"90-kthena.conf": PRESETS["90-kthena.conf"], "ml.conf": "[Policy]\nNamespaces=ml\nRecovery=Delete"},

@@ -349,6 +349,26 @@ START_TEST(late_news_of_a_resize_excuses_no_later_run) {
     ck_assert_uint_eq(n_failures(), 1);
 }
 
+START_TEST(late_news_of_a_resize_hides_no_new_image) {
+    start("app");
+    look();
+    finish_unshown("app", 0);
+
+    const char *shown = container_named("app")->id;
+    elapse(SECONDS(1));
+    start_unshown("app");
+    elapse(SECONDS(1));
+    ck_assert_str_eq(container_named("app")->id, shown);
+    edit(0);
+    edit(1);
+    scene.pod->resize = RESIZE_IN_PROGRESS;
+    look();
+    look();
+    finish("app", 0);
+    look();
+    assert_nothing_held_against_it();
+}
+
 START_TEST(eviction_is_reported_if_the_record_was_gone_at_once) {
     run_under_recovery_delete();
     remove_record(container_named("app")->id);
@@ -387,6 +407,7 @@ int main(void) {
     tcase_add_test(tests, resize_that_stays_in_progress_hides_no_later_crash);
     tcase_add_test(tests, size_that_the_ledger_lacks_is_no_resize);
     tcase_add_test(tests, late_news_of_a_resize_excuses_no_later_run);
+    tcase_add_test(tests, late_news_of_a_resize_hides_no_new_image);
     tcase_add_test(tests, eviction_is_reported_if_the_record_was_gone_at_once);
     return scratch_run("kubelet-ends", tests);
 }
