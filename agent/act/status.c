@@ -42,7 +42,7 @@ static void add_condition(cJSON *body, const char *type, const ConditionPatch *p
     json_add_string(condition, "reason", patch->reason);
     json_add_string(condition, "message", message);
     if (patch->status != current->status)
-        json_add_now(condition, "lastTransitionTime");
+        json_add_time(condition, "lastTransitionTime", clock_wall());
 }
 
 static void add_annotation(cJSON *metadata, const char *key, const char *value) {

@@ -50,6 +50,8 @@ static char *status_format(const Manager *manager) {
     json_add_string(json, "version", PODMEND_VERSION);
     json_add_string(json, "configHash", manager->config_hash);
     json_add_string(json, "state", state_name(manager));
+    if (policy_sections_have_dry_run(manager->config->sections, manager->config->n_sections))
+        cJSON_AddTrueToObject(json, "dryRun");
     cJSON_AddBoolToObject(json, "reloadOk", !manager->config->refusal);
     json_add_strv(json, "sourcesDown", &down);
     if (sources[SOURCE_PODS].synced && sources[SOURCE_RUNTIME].synced)

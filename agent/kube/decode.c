@@ -357,12 +357,12 @@ int pod_decode(const cJSON *json, Pod **ret, Error *error) {
     return 0;
 }
 
-void json_add_now(cJSON *object, const char *key) {
-    time_t now = (time_t)(clock_wall() / USEC_PER_SEC);
+void json_add_time(cJSON *object, const char *key, usec_t wall_usec) {
+    time_t seconds = (time_t)(wall_usec / USEC_PER_SEC);
     char text[32] = "";
     struct tm tm;
 
-    if (gmtime_r(&now, &tm))
+    if (gmtime_r(&seconds, &tm))
         (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &tm);
     json_add_string(object, key, text);
 }

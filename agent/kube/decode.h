@@ -12,5 +12,5 @@ char *pod_api_path(const PodRef *pod, const char *subresource);
 /* metadata.resourceVersion as a number, or 0. */
 uint64_t object_version(const cJSON *json);
 
-/* The present wall-clock time, as Kubernetes writes it. */
-void json_add_now(cJSON *object, const char *key);
+/* As Kubernetes writes it. */
+void json_add_time(cJSON *object, const char *key, usec_t wall_usec);

@@ -23,7 +23,7 @@ typedef struct Series {
     size_t quote_offset;
     uint64_t count, sent_count;
     bool created;
-    usec_t due_usec, seen_usec;
+    usec_t due_usec, seen_usec, seen_wall_usec;
     TAILQ_ENTRY(Series) link;
 } Series;
 
@@ -86,7 +86,7 @@ static void send_series(Events *events, Series *series) {
 
     json_add_int(body, "count", (int64_t)MIN(series->count, INT32_MAX));
     json_add_string(body, "message", series->message);
-    json_add_now(body, "lastTimestamp");
+    json_add_time(body, "lastTimestamp", series->seen_wall_usec);
     if (series->created)
         string_extend(&path, "/", "%s", series->name);
     else {
@@ -160,7 +160,7 @@ static Series *series_new(Events *events, const EventSubject *subject, const cha
     json_add_string(object, "reportingComponent", "podmend");
     json_add_string(object, "reason", reason);
     json_add_string(object, "type", warning ? "Warning" : "Normal");
-    json_add_now(object, "firstTimestamp");
+    json_add_time(object, "firstTimestamp", clock_wall());
     series->object = json_print(object);
     return series;
 }
@@ -185,6 +185,7 @@ void events_add(Events *events, const EventSubject *subject, const char *reason,
     events->last_added = series;
     series->count++;
     series->seen_usec = clock_monotonic();
+    series->seen_wall_usec = clock_wall();
     events->idle = false;
     timer_advance(&events->timer, 0);
 }

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <systemd/sd-id128.h>
 
+#include "agent/base/loop.h"
 #include "agent/kube/decode-resources.h"
 #include "agent/kube/decode.h"
 
@@ -234,9 +235,9 @@ cJSON *node_patch_pods_fail_here(const char *message, bool is_change) {
     json_add_string(condition, "status", message ? "True" : "False");
     json_add_string(condition, "reason", message ? "ReplacementsHealthyElsewhere" : "NoEvidence");
     json_add_string(condition, "message", string_or(message, "Nothing shows that pods fail on this node alone."));
-    json_add_now(condition, "lastHeartbeatTime");
+    json_add_time(condition, "lastHeartbeatTime", clock_wall());
     if (is_change)
-        json_add_now(condition, "lastTransitionTime");
+        json_add_time(condition, "lastTransitionTime", clock_wall());
     return patch;
 }
 

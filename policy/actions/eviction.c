@@ -51,7 +51,10 @@ static void accept(const PodRef *pod, History *history, DeleteLimiter *limiter, 
                              "That counts as a deletion, which was wanted"
                            : "Deleted the pod";
     _cleanup_free_ char *report = cause_report(what, eviction->cause, eviction->detail);
-    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s.", report);
+    Notice *notice = outcome_notice(outcome, EVENT_DELETED, "%s.%s", report,
+                                    history->cordon.send_by_usec != 0
+                                        ? " Its node is briefly cordoned, so that the next pod goes to another."
+                                        : "");
 
     notice_add_finding(notice, history_finding(history, eviction->cause));
     notice_set_action(notice, ACTION_DELETE, eviction->cause, eviction->origin);

@@ -336,6 +336,16 @@ static void apply_section(const PolicySection *section, Policy *policy) {
         apply_assignment(assignment, policy);
 }
 
+bool policy_sections_have_dry_run(const PolicySection *sections, size_t n_sections) {
+    Policy policy = {0};
+
+    FOREACH(section, sections, n_sections)
+        FOREACH(assignment, section->assignments, section->n_assignments)
+            if (!section->is_shadow && assignment->key == KEY_DRY_RUN && !policy.dry_run)
+                apply_assignment(assignment, &policy);
+    return policy.dry_run;
+}
+
 Strv policy_list_origins(const PolicySection *sections, size_t n_sections, const Pod *pod, PolicyKey key) {
     const Setting *setting = &policy_settings[key];
     Strv origins = {0};

@@ -155,6 +155,8 @@ void policy_resolve(const PolicySection *sections, size_t n_sections, const Pod 
 void policy_resolve_shadow(const PolicySection *sections, size_t n_sections, const Pod *pod, Policy *ret);
 /* Where the words of a pod's list come from, in order, its annotation aside. Empty for a key that is no list. */
 Strv policy_list_origins(const PolicySection *sections, size_t n_sections, const Pod *pod, PolicyKey key);
+/* Whether a live section has DryRun=yes, for whichever pods. */
+bool policy_sections_have_dry_run(const PolicySection *sections, size_t n_sections);
 void policy_section_done(PolicySection *section);
 bool recovery_acts_on_group(Recovery recovery);
 /* Recovery= or a rule says RestartGroup or DeleteGroup. */

@@ -63,7 +63,7 @@ const BlockInfo blocks[N_BLOCKS] = {
          "The pod keeps data on this node, and KeepLocalData=yes is in force. Delete the pod if that data may be lost.",
          NULL},
     [BLOCK_GAVE_UP] = {"GaveUp", BLOCK_IS_LASTING,
-                       "That many tries have not helped, so the pod is left to the kubelet. Fix the workload.", NULL},
+                       "Earlier tries have not helped, so the pod is left to the kubelet. Fix the workload.", NULL},
     [BLOCK_MASS_FAILURE] = {"MassFailure", BLOCK_IS_LASTING,
                             "So many of the node's workloads are in trouble that PauseWhenFailing= applies.",
                             "Look for a common cause."},

@@ -180,16 +180,17 @@ Deadline health_deadline(const Facts *facts, const Health *health) {
     const Policy *policy = facts->policy;
     usec_t sibling = facts->neighbours.sibling_start_usec;
     Deadline deadline = {CAUSE_START_DEADLINE, policy->origins[KEY_START_DEADLINE], policy->start_deadline_usec,
-                         health->covered_since_usec};
+                         health->covered_since_usec, false};
 
     if (health->was_healthy)
         return (Deadline){CAUSE_UNREADY_DEADLINE, policy->origins[KEY_UNREADY_DEADLINE], policy->unready_deadline_usec,
-                          health->unhealthy_since_usec};
+                          health->unhealthy_since_usec, false};
     /* A new pod would wait for its volumes and its address just as long. */
     if (streq(deadline.origin, "default") && policy->start_deadline_factor != 0 && sibling != 0 &&
         facts->runtime->sandbox_id) {
         deadline.origin = policy->origins[KEY_START_DEADLINE_FACTOR];
         deadline.span_usec = span_by_siblings(facts);
+        deadline.is_by_siblings = true;
     }
     return deadline;
 }
@@ -210,6 +211,12 @@ static void report_overdue(Pass *pass, const Deadline *deadline) {
     const Policy *policy = pass->policy;
     bool starting = deadline->cause == CAUSE_START_DEADLINE;
     _cleanup_free_ char *wait = pod_describe_wait(pass);
+
+    if (deadline->is_by_siblings)
+        string_extend(&wait, ". ",
+                      "Others of its kind on this node were ready within %s; a startup probe would give it more time",
+                      FORMAT_SPAN(span_round(pass->facts->neighbours.sibling_start_usec)));
+
     Notice *notice =
         outcome_notice(pass->outcome, starting ? EVENT_START_DEADLINE_EXCEEDED : EVENT_UNREADY_DEADLINE_EXCEEDED,
                        "The pod %s %s: %s.", starting ? "has not become healthy within" : "has not been healthy for",

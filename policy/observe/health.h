@@ -8,6 +8,7 @@ typedef struct Deadline {
     const char *origin; /* borrowed from the policy */
     usec_t span_usec;   /* or USEC_INFINITY */
     usec_t since_usec;  /* 0 while it does not run */
+    bool is_by_siblings;
 } Deadline;
 
 /* The one that applies to the pod now. */

@@ -118,6 +118,8 @@ START_TEST(the_node_is_cordoned_just_before_a_second_pod_is_deleted) {
     complete(STEP_CORDON, _i == 0 ? STEP_DONE : STEP_FAILED);
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
     ck_assert_uint_eq(scene.said[EVENT_ACTION_FAILED], _i == 1);
+    complete(STEP_EVICT, STEP_DONE);
+    ck_assert_int_eq(strstr(scene.last_said[EVENT_DELETED], "cordoned") != NULL, _i == 0);
 }
 
 START_TEST(no_cordon_where_it_cannot_help) {
@@ -207,6 +209,7 @@ START_TEST(a_start_deadline_can_follow_from_the_siblings) {
     ck_assert_ptr_null(wanted(STEP_EVICT));
     elapse(1);
     ck_assert_int_eq(wanted(STEP_EVICT) != NULL, deadlines[_i].deadline_usec != 0);
+    ck_assert_int_eq(strstr(scene.last_said[EVENT_START_DEADLINE_EXCEEDED], "startup probe") != NULL, _i < 2);
 }
 
 START_TEST(that_deadline_allows_for_the_probes_and_for_a_lost_bet) {

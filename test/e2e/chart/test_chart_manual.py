@@ -17,7 +17,7 @@ REGISTRY = "localhost:5000"
 def examples(page):
     """The blocks of code, by the title above them."""
     sections = re.split(r"(?m)^#+ (.*)\n", (REPOSITORY / "docs" / page).read_text())[1:]
-    blocks = {title: re.findall(r"(?s)```\w+\n(.*?)```", text) for title, text in zip(sections[::2], sections[1::2])}
+    blocks = {title: re.findall(r"(?s)```sh\n(.*?)```", text) for title, text in zip(sections[::2], sections[1::2])}
     return {title: each for title, each in blocks.items() if each}
 
 
@@ -91,11 +91,19 @@ def test_the_quick_start(packages, node):
     start_registry(node)
     with Cluster.around(node, 1) as cluster:
         Chart(cluster, packages)
+        node.sh(f"cd {FOLDER}\n" + examples("../README.md")["podmend"][0].replace("registry.example.com", REGISTRY),
+                timeout=SLOW)
         follow("Install with the recommended policy")
         follow("Make a pod crash")
         wait_for(lambda: node.api.list("/api/v1/namespaces/default/events", fieldSelector="reason=Deleted"),
                  "the pod to be replaced")
         told = follow("Ask why")
         assert "probably has too small a memory limit" in told and "10-recommended" in told
+        assert told.partition("What podmend saw")[2].count("Raise resources.limits.memory") == 1
+        events = wait_for(lambda: [each for each in node.api.list("/api/v1/namespaces/default/events")
+                                   if each["reason"] == "ContainerFailed" and each["count"] > 1], "a repeated Event")
+        deleted = {each["involvedObject"]["name"]: each["lastTimestamp"]
+                   for each in node.api.list("/api/v1/namespaces/default/events", fieldSelector="reason=Deleted")}
+        assert events[0]["lastTimestamp"] <= deleted[events[0]["involvedObject"]["name"]]
         follow("Clean up")
     assert not steps

@@ -45,19 +45,25 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
                     "source": {"component": "podmend"},
                     "message": "a\tb\r\x1b]0;x\x07\x9b\u202e`touch /root/run` * %s"})
 
+    sentences = re.split(r"\n|(?<=\.) ", deleted["message"])
     for target in "deployment/web", f"pod/{gone.name}":
         shown = view("why", target).stdout
         assert re.search(rf"{gone.name} \(gone\)  ContainerFailed", shown)
         assert len(re.findall(r"  Deleted\n", shown)) == 1 and "95-config.chart.conf:6]" in shown
-        assert all(line in shown for line in deleted["message"].splitlines()) and 'no "database"' in shown
+        assert all(each in shown for each in sentences) and 'no "database"' in shown
         assert other.name not in shown and is_plain(shown)
     assert "`touch /root/run` * %s" in view("why", "deploy/web").stdout and not chart.first.exists("/root/run")
     wait_for(lambda: re.search(rf"{other.name}  on node\d.*\n +Crashed", view("why", "sts/web-cache").stdout),
              "the pod's condition to be shown", interval=1)
     in_bash = chart.first.run("bash", "--posix", "/root/only/kubectl-podmend", "why", gone.name, "-n", gone.namespace)
-    assert all(line in in_bash.stdout for line in deleted["message"].splitlines())
+    assert all(each in in_bash.stdout for each in sentences)
     assert view("why", "deployment/typo", check=False).returncode == 1
     assert "forbidden" in view("restart", successor.name, check=False).stderr
+
+    cluster.kubectl("create", "quota", "none", "--hard=pods=0")
+    cluster.kubectl("scale", "deployment/web", "--replicas=2")
+    wait_for(lambda: re.search("A new pod was refused .*quota", view("why", "deploy/web").stdout), "the refusal",
+             interval=1)
 
     def operator(*arguments, **options):
         return chart.plugin(*arguments, "-n", cluster.namespace, **options)
@@ -73,6 +79,9 @@ def test_a_developer_and_an_operator_learn_why_a_pod_was_replaced(chart, cluster
     assert gone.name in chart.plugin("journal", node.name).stdout
     assert json.loads(chart.plugin("on", node.name, "status", "--json").stdout)["node"] == node.name
     assert "kubelet" in chart.plugin("on", f"node/{node.name}", "doctor").stdout
+    checked = chart.plugin("on", node.name, "check-config", "/dev/stdin", input="[Policy]\nDryRn=yes", check=False)
+    assert checked.returncode == 78 and "did you mean DryRun=" in checked.stderr
+    assert "is for operators" in view("logs", gone.name, check=False).stderr
     assert "no installer pod" in chart.plugin("on", "node9", "status", check=False).stderr
 
     def rows():
@@ -102,6 +111,7 @@ def test_a_developer_restarts_a_pod_in_place_and_sees_what_holds_that_up(chart, 
     assert edit("pause", check=False).returncode == 64
 
     chart.plugin("pause")
+    assert "active" not in chart.plugin("nodes").stdout
     wait_for(lambda: status(victim.node)["paused"], "the pause")
     assert edit("restart", "db", "--timeout=1s", check=False).returncode == 1
     wait_for(lambda: all(words in edit("why", "db").stdout for words in ("ActionBlocked", "A restart was requested")),

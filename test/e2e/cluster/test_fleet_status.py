@@ -115,8 +115,9 @@ def test_the_status_follows_the_daemon(node):
     wait_published(node, state="paused")
     assert podmend.configure("[Agent]\nPublishStatus=perhaps").reload(check=False).returncode != 0
     wait_published(node, reloadOk=False, configHash=first["configHash"])
-    podmend.configure(PUBLISH + "DeleteLimit=1/1h").reload()
-    assert wait_published(node, reloadOk=True)["configHash"] == podmend.status()["configHash"] != first["configHash"]
+    podmend.configure(PUBLISH + "[Policy]\nDryRun=yes").reload()
+    changed = wait_published(node, reloadOk=True, dryRun=True)
+    assert changed["configHash"] == podmend.status()["configHash"] != first["configHash"]
 
     node.service("containerd").stop()
     wait_published(node, sourcesDown=["runtime"])

@@ -128,6 +128,7 @@ def test_the_plugin_refuses_bad_usage_before_it_runs_anything(shell):
         (["why", "--raw/x"], "no option --raw/x"),
         (["restart", "$(reboot)"], "not the name of a pod"),
         (["restart", "a" * 254], "at most 253"),
+        (["restart", "deploy/web"], "not a workload"),
         (["restart", "a", "b"], "at most one argument"),
         (["restart", "a", "--timeout", "soon"], "looks like 30s"),
         (["logs", "a", "-c"], "-c needs a value"),

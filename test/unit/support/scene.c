@@ -1,5 +1,7 @@
 #include "test/unit/support/scene.h"
 
+#include <stdio.h>
+
 #include "agent/store/ledger.h"
 
 Scene scene;
@@ -206,6 +208,8 @@ void set_leaking(const char *name, uint64_t percent) {
 }
 
 static void count_notices(const Outcome *outcome) {
+    FOREACH(notice, outcome->notices, outcome->n_notices)
+        (void)snprintf(scene.last_said[notice->event], sizeof scene.last_said[0], "%s", notice->message);
     FOREACH(notice, outcome->notices, outcome->n_notices)
         if (notice->shadow)
             scene.n_shadow_notices++;

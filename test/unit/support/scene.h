@@ -26,6 +26,7 @@ typedef struct Scene {
     DeleteLimiter limiter;
     Outcome outcome;         /* of the last pass */
     unsigned said[N_EVENTS]; /* over all passes */
+    char last_said[N_EVENTS][512];
     unsigned n_shadow_notices;
     bool answers_start_checks; /* the test does; otherwise they have all just passed */
     bool answers_device_checks;
