@@ -173,25 +173,30 @@ char *cgroup_find_container(const char *pod_path, const char *id) {
     return NULL;
 }
 
-static int open_attribute(const char *path, const char *attribute, int flags) {
-    _cleanup_free_ char *file = xasprintf("%s/%s", path, attribute);
-    int fd = open(file, flags | O_CLOEXEC);
+int cgroup_open(const char *path) {
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     return fd < 0 ? -errno : fd;
 }
 
-int cgroup_read(const char *path, const char *attribute, char *buffer, size_t size) {
-    _cleanup_close_ int fd = open_attribute(path, attribute, O_RDONLY);
+int cgroup_read_at(int cgroup_fd, const char *attribute, char *buffer, size_t size) {
+    _cleanup_close_ int fd = openat(cgroup_fd, attribute, O_RDONLY | O_CLOEXEC);
 
     buffer[0] = '\0';
     if (fd < 0)
-        return fd;
+        return -errno;
 
     ssize_t n = read(fd, buffer, size - 1);
     if (n < 0)
         return -errno;
     buffer[n] = '\0';
     return 0;
+}
+
+int cgroup_read(const char *path, const char *attribute, char *buffer, size_t size) {
+    _cleanup_free_ char *file = xasprintf("%s/%s", path, attribute);
+
+    return cgroup_read_at(AT_FDCWD, file, buffer, size);
 }
 
 int cgroup_parse_number(const char *text, const char *key, uint64_t *ret) {
@@ -219,11 +224,10 @@ int cgroup_read_number(const char *path, const char *attribute, const char *key,
 }
 
 int cgroup_write(const char *path, const char *attribute, const char *value) {
-    _cleanup_close_ int fd = open_attribute(path, attribute, O_WRONLY);
+    _cleanup_free_ char *file = xasprintf("%s/%s", path, attribute);
+    _cleanup_close_ int fd = open(file, O_WRONLY | O_CLOEXEC);
 
-    if (fd < 0)
-        return fd;
-    return write(fd, value, strlen(value)) < 0 ? -errno : 0;
+    return fd < 0 || write(fd, value, strlen(value)) < 0 ? -errno : 0;
 }
 
 int cgroup_list_tree(const char *path, Strv *ret) {

@@ -30,4 +30,7 @@ int cgroup_read_number(const char *path, const char *attribute, const char *key,
 int cgroup_parse_number(const char *text, const char *key, uint64_t *ret);
 /* The start of an attribute, as a string. */
 int cgroup_read(const char *path, const char *attribute, char *buffer, size_t size);
+/* For a cgroup that is read again and again, since half the cost of a read is the walk along its path. */
+int cgroup_open(const char *path);
+int cgroup_read_at(int cgroup_fd, const char *attribute, char *buffer, size_t size);
 int cgroup_write(const char *path, const char *attribute, const char *value);

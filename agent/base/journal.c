@@ -126,7 +126,10 @@ static bool stderr_is_journal(void) {
 }
 
 static void send_entry(Strv *fields, int priority, const char *message) {
-    if (!stderr_is_journal()) {
+    static bool is_journal;
+
+    is_journal = is_journal || stderr_is_journal();
+    if (!is_journal) {
         _cleanup_free_ char *escaped = text_escape(message, VALUE_MAX);
 
         (void)fprintf(stderr, "%s\n", escaped);

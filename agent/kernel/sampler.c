@@ -3,9 +3,12 @@
 #include <sys/queue.h>
 
 #include "agent/base/cgroup.h"
+#include "agent/base/file.h"
 #include "agent/base/loop.h"
 #include "agent/kernel/memory-usage.h"
 
+/* Each holds up to two descriptors. */
+#define RUNS_MAX 1024
 #define INTERVAL_MIN_USEC USEC_PER_SEC
 #define INTERVAL_MAX_USEC USEC_PER_MINUTE
 /* While nothing grows, the time between two samples is this share of the time since it did. */
@@ -22,7 +25,9 @@ typedef struct Throttling {
 } Throttling;
 
 struct SampledRun {
+    Sampler *sampler;
     RunVitals *vitals;
+    int fd, cpu_fd; /* of its cgroups; the second only with a CPU limit, and a probe that could fail for it */
     usec_t interval_usec, due_usec;
 
     char *path;
@@ -30,7 +35,6 @@ struct SampledRun {
     uint64_t highest;
     usec_t first_high_usec, first_high_cpu_usec;
 
-    char *cpu_path;           /* NULL unless it has a CPU limit, and a probe that could fail for it */
     Throttling throttling[3]; /* the last samples, newest first */
 
     char *pids_path;             /* NULL without a limit */
@@ -43,16 +47,17 @@ struct Sampler {
     bool is_v2;
     Timer timer;
     LIST_HEAD(, SampledRun) runs;
+    size_t n_runs;
 };
 
-static void sample_effort(const Sampler *sampler, SampledRun *run, usec_t now) {
+static void sample_effort(SampledRun *run, usec_t now) {
     _cleanup_free_ char *path = cgroup_path_for("cpuacct", run->path);
     uint64_t used = 0;
 
-    if ((sampler->is_v2 ? cgroup_read_number(path, "cpu.stat", "usage_usec", &used)
-                        : cgroup_read_number(path, "cpuacct.usage", NULL, &used)) < 0)
+    if ((run->sampler->is_v2 ? cgroup_read_number(path, "cpu.stat", "usage_usec", &used)
+                             : cgroup_read_number(path, "cpuacct.usage", NULL, &used)) < 0)
         return;
-    if (!sampler->is_v2)
+    if (!run->sampler->is_v2)
         used /= NSEC_PER_USEC;
     if (run->first_high_usec == 0) {
         run->first_high_usec = now;
@@ -62,16 +67,19 @@ static void sample_effort(const Sampler *sampler, SampledRun *run, usec_t now) {
 }
 
 /* memory.stat is costly. It is needed only if the total has moved, or if growth could be pushing out page cache. */
-static void sample_memory(const Sampler *sampler, SampledRun *run, usec_t now) {
+static void sample_memory(SampledRun *run, usec_t now) {
     uint64_t limit = run->vitals->memory_limit, scale = limit != 0 ? limit : run->highest, total = 0;
+    char text[32];
 
-    if (cgroup_read_number(run->path, sampler->is_v2 ? "memory.current" : "memory.usage_in_bytes", NULL, &total) < 0)
+    if (cgroup_read_at(run->fd, run->sampler->is_v2 ? "memory.current" : "memory.usage_in_bytes", text, sizeof text) <
+            0 ||
+        cgroup_parse_number(text, NULL, &total) < 0)
         return;
     if (MAX(total, run->total) - MIN(total, run->total) > MAX(scale / MOVE_DIVISOR, MIB / 2) || run->total == 0 ||
         (limit != 0 && total > limit - limit / 8)) {
         MemoryUsage usage = {0};
 
-        memory_usage_read_container(&usage, run->path, sampler->is_v2);
+        memory_usage_read_container(&usage, run->path, run->sampler->is_v2);
         run->total = total;
         run->held = usage.resident;
     }
@@ -86,7 +94,7 @@ static void sample_memory(const Sampler *sampler, SampledRun *run, usec_t now) {
         run->interval_usec = MIN(run->interval_usec + run->interval_usec / AGE_DIVISOR, INTERVAL_MAX_USEC);
     if (is_new_high) {
         run->highest = run->held;
-        sample_effort(sampler, run, now);
+        sample_effort(run, now);
     }
 }
 
@@ -94,7 +102,7 @@ static Throttling read_throttling(const SampledRun *run, usec_t now) {
     char text[KIB];
     Throttling read = {.usec = now};
 
-    if (cgroup_read(run->cpu_path, "cpu.stat", text, sizeof text) < 0 ||
+    if (cgroup_read_at(run->cpu_fd, "cpu.stat", text, sizeof text) < 0 ||
         cgroup_parse_number(text, "nr_periods", &read.n_periods) < 0 ||
         cgroup_parse_number(text, "nr_throttled", &read.n_throttled) < 0)
         return (Throttling){0};
@@ -128,9 +136,9 @@ static void sample_forks(SampledRun *run, usec_t now) {
 }
 
 /* Samples fall on common seconds, and the slow ones on the ticks of all other periodic work. */
-static void sample(const Sampler *sampler, SampledRun *run, usec_t now) {
-    sample_memory(sampler, run, now);
-    if (run->cpu_path) {
+static void sample(SampledRun *run, usec_t now) {
+    sample_memory(run, now);
+    if (run->cpu_fd >= 0) {
         memmove(run->throttling + 1, run->throttling, sizeof run->throttling - sizeof run->throttling[0]);
         run->throttling[0] = read_throttling(run, now);
     }
@@ -150,7 +158,7 @@ static void on_timer(void *userdata) {
 
     LIST_FOREACH(run, &sampler->runs, link) {
         if (run->due_usec < now + INTERVAL_MIN_USEC / 4)
-            sample(sampler, run, now);
+            sample(run, now);
         next = MIN(next, run->due_usec);
     }
     if (next != USEC_INFINITY)
@@ -192,22 +200,28 @@ static void find_pids_events(SampledRun *run) {
 }
 
 SampledRun *sampler_add(Sampler *sampler, const char *path, usec_t age_usec, bool has_probe, RunVitals *vitals) {
+    if (sampler->n_runs == RUNS_MAX)
+        return NULL;
+
     SampledRun *run = NEW(SampledRun);
     _cleanup_free_ char *pod_path = cgroup_parent(path), *cpu_path = cgroup_path_for("cpu", path);
     MemoryUsage limits = {0};
 
     memory_usage_read_limits(&limits, path, pod_path, sampler->is_v2);
     vitals->memory_limit = limits.limit != 0 ? limits.limit : limits.pod_limit;
-    *run = (SampledRun){.vitals = vitals,
+    *run = (SampledRun){.sampler = sampler,
+                        .vitals = vitals,
+                        .fd = cgroup_open(path),
+                        .cpu_fd = has_probe && read_millicores(cpu_path) != 0 ? cgroup_open(cpu_path) : -EBADF,
+
                         .interval_usec = MIN(MAX(age_usec / AGE_DIVISOR, INTERVAL_MIN_USEC), INTERVAL_MAX_USEC),
                         .path = xstrdup(path)};
-    if (has_probe && read_millicores(cpu_path) != 0)
-        run->cpu_path = TAKE_PTR(cpu_path);
     find_pids_events(run);
     LIST_INSERT_HEAD(&sampler->runs, run, link);
+    sampler->n_runs++;
 
     usec_t now = clock_monotonic();
-    sample(sampler, run, now);
+    sample(run, now);
     timer_advance(&sampler->timer, run->due_usec - now);
     return run;
 }
@@ -218,24 +232,28 @@ void sampler_remove(SampledRun **slot) {
     if (!run)
         return;
     LIST_REMOVE(run, link);
+    run->sampler->n_runs--;
+    closep(&run->fd);
+    closep(&run->cpu_fd);
     free(run->path);
-    free(run->cpu_path);
     free(run->pids_path);
     sd_event_source_disable_unref(run->pids_watch);
 }
 
 void sampler_read_throttling(const SampledRun *run, StopVitals *stop) {
-    Throttling last = run && run->cpu_path ? read_throttling(run, clock_monotonic()) : (Throttling){0};
+    Throttling last = run && run->cpu_fd >= 0 ? read_throttling(run, clock_monotonic()) : (Throttling){0};
 
     for (size_t i = 0; last.usec != 0 && i < ELEMENTSOF(run->throttling); i++) {
         const Throttling *first = &run->throttling[i];
 
         if (first->usec == 0 || first->usec + THROTTLING_SPAN_MIN_USEC > last.usec)
             continue;
+
+        _cleanup_free_ char *cpu_path = cgroup_path_for("cpu", run->path);
         stop->n_periods = last.n_periods - first->n_periods;
         stop->n_throttled = last.n_throttled - first->n_throttled;
         stop->span_usec = last.usec - first->usec;
-        stop->limit_millicores = read_millicores(run->cpu_path);
+        stop->limit_millicores = read_millicores(cpu_path);
         return;
     }
 }

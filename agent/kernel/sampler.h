@@ -12,7 +12,8 @@ Sampler *sampler_new(void);
 /* No run may be sampled any more. */
 void sampler_free(Sampler *sampler);
 
-/* path is the container's cgroup in the memory hierarchy. The vitals must outlive the result. */
+/* path is the container's cgroup in the memory hierarchy. The vitals must outlive the result, which is
+ * NULL if too many runs are sampled. */
 SampledRun *sampler_add(Sampler *sampler, const char *path, usec_t age_usec, bool has_probe, RunVitals *vitals);
 void sampler_remove(SampledRun **slot);
 /* Fills in the throttling up to now. */

@@ -6,16 +6,18 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import common
 import exits
 import idle
 from common import Row, ratio
-from harness import REPOSITORY, Node
+from harness import REPOSITORY, Node, Pod
 from harness.package import ARCH
 from harness.podmend import install
 
 YOUTH = 300  # seconds, in which a container is sampled more often than later
+CRASH_ROUNDS = 3
 
 commit = ""
 folder = Path()
@@ -41,38 +43,45 @@ def rest(node: Node) -> tuple[float, ...]:
     return at_rest, *(kib / 1024 for kib in common.memory(node))
 
 
-def crash(node: Node) -> tuple[float, ...]:
-    """Each program has half of the exits in each of its turns."""
-    pods = common.unharmed(node)[:(common.size.samples + 1) // 2]
-    latencies: list[float] = []
-    per_exit = common.cpu_per_event(node, pods, lambda pod: latencies.append(exits.kill(node, pod)[0]))
-    common.replace(node, pods)
-    return statistics.median(latencies), per_exit
+def crash(node: Node, pods: list[Pod]) -> tuple[float, ...]:
+    latencies: list[tuple[float, float, float]] = []
+    per_exit = common.cpu_per_event(node, pods, lambda pod: latencies.append(exits.kill(node, pod)))
+    stored, _, sent = map(statistics.median, zip(*latencies))
+    return stored, sent, per_exit
 
 
-def take_turns(node: Node, turn: Callable[[Node], tuple[float, ...]]) -> list[tuple[float, ...]]:
-    """In this order, a machine that gets steadily faster or slower favours neither."""
-    figures = []
-    for program in common.BUILD, folder, folder, common.BUILD:
+def take_turns(node: Node, rounds: int, turn: Callable[[], tuple[float, ...]], settle: bool) -> list[tuple[Any, Any]]:
+    """Returns for each figure the turns of this program, and those of the earlier one.
+
+    In this order, a machine that gets steadily faster or slower favours neither.
+    """
+    figures: dict[Path, list[tuple[float, ...]]] = {common.BUILD: [], folder: []}
+    for program in (common.BUILD, folder, folder, common.BUILD) * rounds:
         install(node, program)
-        common.start(node, common.size.pods)
-        figures.append(turn(node))
+        common.start(node, common.size.pods, settle)
+        figures[program].append(turn())
         node.podmend.stop()
         node.remove("/var/lib/podmend")
-    return figures
+    return list(zip(zip(*figures[common.BUILD]), zip(*figures[folder])))
 
 
 def measure(node: Node) -> list[Row]:
     node.podmend.stop()  # its first use installs the current program
     time.sleep(YOUTH)
-    rested = take_turns(node, rest)
-    first, *theirs, last = [(*crashed, *at_rest) for crashed, at_rest in zip(take_turns(node, crash), rested)]
-    rows = [("Crash to journal entry", "ms"), ("CPU per exit", "ms"), ("Idle CPU", "ms a minute"),
-            ("Resident memory", "MiB"), ("Anonymous memory", "MiB")]
+    rested = take_turns(node, 1, lambda: rest(node), settle=True)
+
+    # Each pod is killed once. Many short turns even out what one start of the daemon has by chance.
+    pods = [pod for pod in common.crowd(node) if pod.restart_count() == 0]
+    shares = [pods[first::4 * CRASH_ROUNDS] for first in range(4 * CRASH_ROUNDS)]
+    crashed = take_turns(node, CRASH_ROUNDS, lambda: crash(node, shares.pop()), settle=False)
+    common.replace(node, pods)
+
+    rows = [("Crash to journal entry", "ms"), ("Crash until the entry is sent", "ms"), ("CPU per exit", "ms"),
+            ("Idle CPU", "ms a minute"), ("Resident memory", "MiB"), ("Anonymous memory", "MiB")]
 
     def show(turns: tuple[float, ...], unit: str) -> str:
-        return "{:.2f} ({:.2f}, {:.2f}) {}".format(statistics.mean(turns), *turns, unit)
+        return f"{statistics.median(turns):.2f} ({min(turns):.2f} to {max(turns):.2f}) {unit}"
 
     return [(f"{what}, {common.size.pods} pods", show(new, unit), f"{show(old, unit)}, commit {commit}",
-             ratio(sum(new), sum(old)))
-            for (what, unit), new, old in zip(rows, zip(first, last), zip(*theirs))]
+             ratio(statistics.median(new), statistics.median(old)))
+            for (what, unit), (new, old) in zip(rows, crashed + rested)]

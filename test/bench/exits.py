@@ -22,8 +22,8 @@ BUSY = 40
 cpu_per_exit: dict[int, float] = {}  # by the number of pods
 
 
-def kill(node: Node, pod: Pod) -> tuple[float, float]:
-    """Returns the milliseconds until the journal has the exit, and until the API server has it."""
+def kill(node: Node, pod: Pod) -> tuple[float, float, float]:
+    """Returns the milliseconds until the journal has the exit, the API server has it, and podmend has sent it."""
     container = pod.container_id()
     query = {"watch": "1", "fieldSelector": f"spec.nodeName={node.name},metadata.name={pod.name}",
              "resourceVersion": "0", "timeoutSeconds": "120"}
@@ -35,21 +35,23 @@ def kill(node: Node, pod: Pod) -> tuple[float, float]:
         killed = float(killer.stdout.read())
     entry = node.podmend.wait_journal(PODMEND_EVENT="ContainerFailed", CONTAINER_ID_FULL=container)
     pod.wait_ready()
-    return int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed * 1e3, (shown - killed) * 1e3
+    stored = int(entry["__MONOTONIC_TIMESTAMP"]) / 1e3 - killed * 1e3
+    in_journald = (int(entry["__REALTIME_TIMESTAMP"]) - int(entry["_SOURCE_REALTIME_TIMESTAMP"])) / 1e3
+    return stored, (shown - killed) * 1e3, stored - in_journald
 
 
-def sample(node: Node, pods: int) -> tuple[list[tuple[float, float]], float]:
+def sample(node: Node, pods: int) -> tuple[list[tuple[float, float, float]], float]:
     """Returns the latencies of some kills, and the CPU per kill."""
     common.start(node, pods)
-    latencies: list[tuple[float, float]] = []
+    latencies: list[tuple[float, float, float]] = []
     cpu_per_exit[pods] = common.cpu_per_event(
         node, common.unharmed(node), lambda pod: latencies.append(kill(node, pod)))
     return latencies, cpu_per_exit[pods]
 
 
 def measure(node: Node) -> list[Row]:
-    def compare(how: str, latencies: list[tuple[float, float]]) -> Row:
-        ours, api = zip(*latencies)
+    def compare(how: str, latencies: list[tuple[float, float, float]]) -> Row:
+        ours, api, _ = zip(*latencies)
         return common.compare(f"Crash to journal entry, {pods} pods{how}", ours, "until the API server shows it", api,
                               "ms", 1)
 

@@ -15,7 +15,10 @@ def memory_kib(status: str) -> tuple[int, int]:
 
 
 def descriptors(node: Node, pid: int) -> int:
-    return len(node.sh(f"ls /proc/{pid}/fd").split())
+    """Those of the cgroups that exist come and go with the containers, and are left out."""
+    return int(node.sh('find /proc/"$1"/fd -type l -printf "%l\\n" | while read -r path; do '
+                       'case $path in /sys/fs/cgroup/*) ! [ -d "$path" ] || continue ;; esac; echo; done | wc -l',
+                       str(pid)))
 
 
 def state_files(node: Node) -> dict[str, int]:
