@@ -24,10 +24,10 @@ def ready_patches(target, status):
             if (condition["type"], condition["status"]) == ("Ready", status)]
 
 
-def server(node, name, gate=None, **options):
+def server(node, name, gate=None, child=":", **options):
     """Its preStop hook lasts until tell(node, "go")."""
     gates = {"readinessGates": [{"conditionType": gate}]} if gate else {}
-    target = launch(node, pod(name, f"echo run of {name}; {on_term('exit 0')}", labels={"app": "web"},
+    target = launch(node, pod(name, f"echo run of {name}; ({child}) & {on_term('exit 0')}", labels={"app": "web"},
                               app=shell_hook(f"echo hook >>/shared/{name}; {until_told('go')}"),
                               terminationGracePeriodSeconds=300, **gates, **options))
     if gate == FOREIGN_GATE:
@@ -75,10 +75,11 @@ def test_an_automatic_restart_keeps_the_last_pod_in_its_service_during_its_hook(
     spare_oom_survivors(node)
     node.create(SERVICE)
     start(node, "[Policy]\nOnOOM=Restart\n")
-    first, last = targets = server(node, "first", memory="32Mi"), server(node, "last", memory="32Mi")
+    first, last = targets = [server(node, name, child=f"{until_told(f'hog-{name}')}; {HOG}", memory="32Mi")
+                             for name in ("first", "last")]
     wait_for(lambda: all(map(in_service, targets)), "the pods to be in their Service")
     for target in targets:
-        target.exec(HOG, check=False)
+        tell(node, f"hog-{target.name}")
         wait_line(node, target.name, "hook")
     assert ready_patches(first, "False") and not ready_patches(last, "False") and in_service(last)
     tell(node, "go")
