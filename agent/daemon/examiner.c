@@ -6,8 +6,8 @@
 #include "agent/kernel/tasks.h"
 
 #define SECOND_LOOK_USEC (500 * USEC_PER_MSEC)
-/* Later kills of a storm keep the figures of the first. */
-#define OOM_REPEAT_USEC USEC_PER_SEC
+/* Kills this close are a storm. It keeps the figures of its first, or each would rewrite the pod's condition. */
+#define OOM_REPEAT_USEC (5 * USEC_PER_SEC)
 /* A pod that is created with its Secret can be a moment ahead of it. */
 #define MOUNT_SEARCH_FIRST_USEC (20 * USEC_PER_SEC)
 #define MOUNT_SEARCH_MAX_USEC (5 * USEC_PER_MINUTE)
@@ -21,6 +21,7 @@ typedef struct ExaminedRun {
     RunVitals vitals; /* first, so that PodVitals can list it */
     char *path;       /* of its cgroup, or NULL */
     SampledRun *sampled;
+    usec_t storm_until_usec;
     bool is_located, is_looked_up;
     SecondLook *look;
     LogSearch *search;
@@ -206,10 +207,11 @@ void examiner_note_oom(Examiner *examiner, const OomKill *kill) {
 
     ExaminedRun *run = ensure_run(examiner, instance->id);
     OomVitals *oom = &run->vitals.oom;
-    if (oom->usec != 0 && clock_now() < oom->usec + OOM_REPEAT_USEC) {
-        oom_vitals_add_process(oom, &kill->victim);
+    bool is_repeat = clock_now() < run->storm_until_usec;
+
+    run->storm_until_usec = clock_now() + OOM_REPEAT_USEC;
+    if (is_repeat)
         return;
-    }
 
     follow_live_run(examiner, container, instance);
     if (!examiner->pod_path)

@@ -84,7 +84,7 @@ def test_churn_and_sigkills_leave_usage_flat_and_each_failure_counted_once(node)
     for pod in soak.churn.wait_pods(PODS):
         soak.retire(pod)
     soak.churn.delete()
-    kept = {f"pods/{pod.uid}" for pod in soak.bystanders + soak.counted + soak.doomed} | {"node", "kubelet"}
+    kept = {f"pods/{pod.uid}" for pod in soak.bystanders + soak.counted + soak.doomed} | {"node", "kubelet", "config"}
     wait_for(lambda: set(state_files(node)) == kept, "the ledger to hold only the pods that are left", interval=1)
 
     # The ledger's count is exact (see retire). The journal is told first, so that a SIGKILL just then loses no entry:
