@@ -66,7 +66,8 @@ static void sample_effort(SampledRun *run, usec_t now) {
     run->vitals->effort = (Effort){now - run->first_high_usec, usec_sub(used, run->first_high_cpu_usec)};
 }
 
-/* memory.stat is costly. It is needed only if the total has moved, or if growth could be pushing out page cache. */
+/* memory.stat is costly. It is needed only if the total has moved, or if growth could be pushing out page cache. But it
+ * lags, and so may have shown nothing yet of a small process. */
 static void sample_memory(SampledRun *run, usec_t now) {
     uint64_t limit = run->vitals->memory_limit, scale = limit != 0 ? limit : run->highest, total = 0;
     char text[32];
@@ -75,7 +76,7 @@ static void sample_memory(SampledRun *run, usec_t now) {
             0 ||
         cgroup_parse_number(text, NULL, &total) < 0)
         return;
-    if (MAX(total, run->total) - MIN(total, run->total) > MAX(scale / MOVE_DIVISOR, MIB / 2) || run->total == 0 ||
+    if (MAX(total, run->total) - MIN(total, run->total) > MAX(scale / MOVE_DIVISOR, MIB / 2) || run->held == 0 ||
         (limit != 0 && total > limit - limit / 8)) {
         MemoryUsage usage = {0};
 
