@@ -2,7 +2,8 @@
 #
 #   kubectl apply -f /usr/share/podmend/shared-state.yaml
 #
-# Every node can then read and write every ConfigMap in this namespace, so keep nothing else here.
+# Every node can then read and write every ConfigMap in this namespace, so keep nothing else here. It can also list
+# the ResourceQuotas of any namespace, so that it deletes no pod whose replacement they would refuse.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -40,6 +41,28 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: podmend
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:nodes
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmend-quotas
+rules:
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmend-quotas
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmend-quotas
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group

@@ -15,6 +15,7 @@
 #include "policy/checks/comeback.h"
 #include "policy/checks/memory-restart.h"
 #include "policy/checks/ordered-start.h"
+#include "policy/checks/standstill.h"
 #include "policy/checks/turn.h"
 #include "policy/observe.h"
 #include "policy/observe/health.h"
@@ -124,6 +125,8 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
         can_start_checked(&pass, step, result, message);
     else if (step->kind == STEP_CHECK_SERVICES)
         drain_services_checked(&pass, result);
+    else if (step->kind == STEP_CHECK_STANDSTILL)
+        standstill_checked(&pass, result, message);
     else if (step->kind == STEP_CORDON)
         elsewhere_step_finished(&pass, result, message);
     else if (step->kind == STEP_PROBE_EVICTION) {

@@ -13,6 +13,7 @@ static void (*const step_starters[N_STEP_KINDS])(Operation *operation) = {
     [STEP_CHECK_ORDER] = step_check_order,
     [STEP_CHECK_START] = step_check_start,
     [STEP_CHECK_SERVICES] = step_check_services,
+    [STEP_CHECK_STANDSTILL] = step_check_standstill,
     [STEP_PROBE_EVICTION] = step_probe_eviction,
     [STEP_CORDON] = step_cordon,
     [STEP_EVICT] = step_evict,

@@ -52,7 +52,8 @@ void step_stop_sandbox(Operation *operation);
 void step_hook(Operation *operation);
 /* log-steps.c */
 void step_save_log(Operation *operation);
-/* wipe-steps.c */
+/* node-steps.c */
 void step_wipe(Operation *operation);
 void step_thaw(Operation *operation);
 void step_check_devices(Operation *operation);
+void step_check_standstill(Operation *operation);

@@ -248,3 +248,15 @@ int cgroup_list_tree(const char *path, Strv *ret) {
     }
     return 0;
 }
+
+int cgroup_read_cpu_time(const char *memory_path, usec_t *ret) {
+    _cleanup_free_ char *path = cgroup_path_for("cpuacct", memory_path);
+    uint64_t nsec = 0;
+
+    if (cgroup_is_v2())
+        return cgroup_read_number(path, "cpu.stat", "usage_usec", ret);
+
+    int r = cgroup_read_number(path, "cpuacct.usage", NULL, &nsec);
+    *ret = nsec / NSEC_PER_USEC;
+    return r;
+}

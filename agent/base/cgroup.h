@@ -28,6 +28,8 @@ int cgroup_list_tree(const char *path, Strv *ret);
 /* The number after the key in an attribute made of "KEY NUMBER" lines or, for a NULL key, its one number. */
 int cgroup_read_number(const char *path, const char *attribute, const char *key, uint64_t *ret);
 int cgroup_parse_number(const char *text, const char *key, uint64_t *ret);
+/* The processor time that the cgroup at this path in the memory hierarchy has used. */
+int cgroup_read_cpu_time(const char *memory_path, usec_t *ret);
 /* The start of an attribute, as a string. */
 int cgroup_read(const char *path, const char *attribute, char *buffer, size_t size);
 /* For a cgroup that is read again and again, since half the cost of a read is the walk along its path. */

@@ -102,7 +102,7 @@ static usec_t clock_read(clockid_t clock) {
     struct timespec now;
 
     must(clock_gettime(clock, &now));
-    return (usec_t)now.tv_sec * USEC_PER_SEC + (usec_t)now.tv_nsec / 1000;
+    return timespec_to_usec(now);
 }
 
 usec_t clock_monotonic(void) {

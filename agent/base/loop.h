@@ -33,6 +33,10 @@ bool timer_is_set(const Timer *timer);
  * Ticks are 10 s apart, and the span must be at least that. */
 usec_t tick_within(usec_t span_usec);
 
+static inline usec_t timespec_to_usec(struct timespec time) {
+    return (usec_t)time.tv_sec * USEC_PER_SEC + (usec_t)time.tv_nsec / NSEC_PER_USEC;
+}
+
 usec_t clock_monotonic(void);
 usec_t clock_wall(void);
 /* The ledger's timeline: the monotonic clock plus an offset that carries it across reboots. */

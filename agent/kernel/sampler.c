@@ -51,14 +51,10 @@ struct Sampler {
 };
 
 static void sample_effort(SampledRun *run, usec_t now) {
-    _cleanup_free_ char *path = cgroup_path_for("cpuacct", run->path);
-    uint64_t used = 0;
+    usec_t used = 0;
 
-    if ((run->sampler->is_v2 ? cgroup_read_number(path, "cpu.stat", "usage_usec", &used)
-                             : cgroup_read_number(path, "cpuacct.usage", NULL, &used)) < 0)
+    if (cgroup_read_cpu_time(run->path, &used) < 0)
         return;
-    if (!run->sampler->is_v2)
-        used /= NSEC_PER_USEC;
     if (run->first_high_usec == 0) {
         run->first_high_usec = now;
         run->first_high_cpu_usec = used;

@@ -62,7 +62,7 @@ static LogFiles list_files(DIR *directory) {
         if (fstatat(dirfd(directory), item->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode))
             *APPEND(files.items, files.n) = (LogFile){
                 xstrdup(item->d_name),
-                (usec_t)st.st_mtim.tv_sec * USEC_PER_SEC + (usec_t)st.st_mtim.tv_nsec / NSEC_PER_USEC,
+                timespec_to_usec(st.st_mtim),
                 in_whole_blocks((uint64_t)st.st_size),
             };
     if (files.n > 0)

@@ -164,7 +164,7 @@ static FolderStamp stamp_folder(const Store *store, const char *name) {
     if (fstatat(store->folder_fd, name, &st, 0) < 0)
         return (FolderStamp){0};
 
-    usec_t changed = (usec_t)st.st_ctim.tv_sec * USEC_PER_SEC + (usec_t)st.st_ctim.tv_nsec / NSEC_PER_USEC;
+    usec_t changed = timespec_to_usec(st.st_ctim);
     return changed + STAMP_GRAIN_USEC > clock_wall() ? (FolderStamp){0} : (FolderStamp){st.st_dev, st.st_ino, changed};
 }
 

@@ -13,6 +13,7 @@
 #include "policy/checks/ordered-start.h"
 #include "policy/checks/shared-limits.h"
 #include "policy/checks/shared-state.h"
+#include "policy/checks/standstill.h"
 #include "policy/checks/turn.h"
 
 #define EVICT (1U << METHOD_EVICT)
@@ -79,6 +80,7 @@ static const Check checks[] = {
 
     {STAGE_READINGS, RESTART,         CAUSE_IS_PLANNED,     check_turn,                  ask_turn},
     {STAGE_READINGS, AGREED,          0,                    check_all_have_agreed,       NULL},
+    {STAGE_READINGS, EVICT,           CAUSE_BLAMES_POD,     check_standstill,            ask_standstill},
     {STAGE_READINGS, EVICT,           0,                    check_ordered_start,         ask_ordered_start},
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
     {STAGE_READINGS, RESTARTS,        0,                    check_can_start,             ask_can_start},

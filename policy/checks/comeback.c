@@ -1,13 +1,9 @@
 #include "policy/checks/comeback.h"
 
+#include "policy/checks/answer.h"
 #include "policy/pass/progress.h"
 
-/* Longer than a fresh reading is good for, so that the other readings fit in. */
-#define START_CHECK_VALID_USEC (2 * FRESH_READ_MAX_AGE_USEC)
-#define START_RETRY_FIRST_USEC (2 * USEC_PER_SEC)
 #define START_RETRY_MAX_USEC (30 * USEC_PER_SEC)
-/* A refusal stands while it is asked about again, but not for an action that is wanted much later. */
-#define REFUSAL_STANDS_USEC (2 * USEC_PER_MINUTE)
 #define NODE_FULL_PATIENCE_USEC (10 * USEC_PER_MINUTE)
 /* Other pods' comings and goings do not wake this one. */
 #define NODE_FULL_RECHECK_USEC (5 * USEC_PER_SEC)
@@ -74,23 +70,12 @@ CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
 }
 
 /* name is a container's, or NULL for the pod. */
-static StartCheck *start_check_of(History *history, const char *name) {
+static CheckAnswer *start_check_of(History *history, const char *name) {
     return name ? &history_ensure_container(history, name)->start_check : &history->start_check;
 }
 
-static usec_t valid_until(const StartCheck *check) {
-    return check->passed_usec != 0 ? check->passed_usec + START_CHECK_VALID_USEC : 0;
-}
-
-static CheckResult judge_start_check(const Pass *pass, const StartCheck *check) {
-    if (pass->now < valid_until(check))
-        return check_passed_until(valid_until(check));
-    if (!check->obstacle || pass->now >= check->retry_usec + REFUSAL_STANDS_USEC)
-        return check_asking("word of what it needs to start again", check->retry_usec);
-
-    CheckResult result = check_blocked_until(BLOCK_CANNOT_START, check->retry_usec);
-    result.detail = xstrdup(check->obstacle);
-    return result;
+static CheckResult judge_start_check(const Pass *pass, const CheckAnswer *check) {
+    return answer_judge(pass, check, BLOCK_CANNOT_START, "word of what it needs to start again");
 }
 
 /* A container that is down already has nothing to lose. */
@@ -116,8 +101,6 @@ static CheckResult check_targets_can_start(const Pass *pass, const Candidate *ca
 }
 
 CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
-    const StartCheck *check = &pass->history->start_check;
-
     if (pass->policy->ignored_blocks & IGNORE_CANNOT_START)
         return check_passed();
     if (methods[candidate->method].effect == METHOD_RESTART)
@@ -128,15 +111,14 @@ CheckResult check_can_start(const Pass *pass, const Candidate *candidate) {
     if (culprit && culprit->lacks_config)
         return check_blocked(BLOCK_CANNOT_START, xstrdup("a new pod would be refused too"), 0);
 
-    CheckResult result =
-        candidate->method != METHOD_RECYCLE && check->only_here ? check_node_takes_it_back(pass) : check_passed();
-    return result.status != CHECK_PASSED ? result : judge_start_check(pass, check);
+    CheckResult result = candidate->method != METHOD_RECYCLE && pass->history->is_only_here
+                             ? check_node_takes_it_back(pass)
+                             : check_passed();
+    return result.status != CHECK_PASSED ? result : judge_start_check(pass, &pass->history->start_check);
 }
 
 static void ask_about(Pass *pass, const char *name) {
-    const StartCheck *check = start_check_of(pass->history, name);
-
-    if (pass->now < valid_until(check) || pass->now < check->retry_usec)
+    if (!answer_is_wanted(pass, start_check_of(pass->history, name)))
         return;
     FOREACH(step, pass->outcome->steps, pass->outcome->n_steps)
         if (step->kind == STEP_CHECK_START && streq(step->id, name))
@@ -153,14 +135,12 @@ void ask_can_start(Pass *pass, const Candidate *candidate) {
 }
 
 void can_start_checked(Pass *pass, const Step *step, StepResult result, const char *message) {
-    StartCheck *check = start_check_of(pass->history, step->id);
+    CheckAnswer *check = start_check_of(pass->history, step->id);
 
     if (result == STEP_DONE || result == STEP_ONLY_HERE) {
-        free(check->obstacle);
-        *check = (StartCheck){.passed_usec = pass->now, .only_here = result == STEP_ONLY_HERE};
-    } else if (result != STEP_DROPPED) {
-        string_set(&check->obstacle, message);
-        check->passed_usec = 0;
-        check->retry_usec = pass->now + usec_doubled(START_RETRY_FIRST_USEC, check->n_refusals++, START_RETRY_MAX_USEC);
-    }
+        answer_note_yes(pass, check);
+        if (!step->id)
+            pass->history->is_only_here = result == STEP_ONLY_HERE;
+    } else if (result != STEP_DROPPED)
+        answer_note_no(pass, check, message, START_RETRY_MAX_USEC);
 }

@@ -6,7 +6,7 @@ bool deletion_needs_cordon(const Pass *pass, Cause cause) {
     if (!pass->policy->replace_elsewhere || !cause_has(cause, CAUSE_BLAMES_POD) ||
         cause_has(cause, CAUSE_ACTS_ON_GROUP))
         return false;
-    if (pass->facts->node.cordoned || pod_is_bound_to_node(pass->pod) || pass->history->start_check.only_here)
+    if (pass->facts->node.cordoned || pod_is_bound_to_node(pass->pod) || pass->history->is_only_here)
         return false;
 
     /* The eviction is dated by its answer, which the new pod can precede; and a pod in whole seconds. */

@@ -160,6 +160,7 @@ const Setting policy_settings[N_POLICY_KEYS] = {
                                   "descheduler.alpha.kubernetes.io/prefer-no-eviction"),
                               .characters = LETTERS DIGITS "-_./=:+", .expected = "KEY or KEY=VALUE"},
     [KEY_KEEP_LOCAL_DATA] = {KEY("KeepLocalData", setting_boolean, keep_local_data, "no")},
+    [KEY_KEEP_PROGRESS] = {KEY("KeepProgress", setting_boolean, keep_progress, "no")},
     [KEY_PAUSE_WHEN_CORDONED] = {KEY("PauseWhenCordoned", setting_boolean, pause_when_cordoned, "no")},
     [KEY_PAUSE_WHEN_FAILING] = {KEY("PauseWhenFailing", setting_percent, pause_when_failing, "off"), .max = 100},
     [KEY_REPLACE_LIMIT] = {KEY("ReplaceLimit", setting_limit, replace_limit, "3"), .max = REPLACE_LIMIT_MAX},

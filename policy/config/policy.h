@@ -70,6 +70,7 @@ typedef enum PolicyKey {
     KEY_START_DEADLINE_FACTOR,
     KEY_KEEP_ANNOTATIONS,
     KEY_KEEP_LOCAL_DATA,
+    KEY_KEEP_PROGRESS,
     KEY_PAUSE_WHEN_CORDONED,
     KEY_PAUSE_WHEN_FAILING,
     KEY_REPLACE_LIMIT,
@@ -99,7 +100,7 @@ typedef struct Policy {
     char *start_deadline_from;
     uint64_t start_deadline_factor; /* or 0 */
     Strv keep_annotations;
-    bool keep_local_data, pause_when_cordoned;
+    bool keep_local_data, keep_progress, pause_when_cordoned;
     uint64_t pause_when_failing; /* a percentage, or 0 */
     uint64_t replace_limit;      /* or 0 */
     bool replace_elsewhere;

@@ -62,6 +62,10 @@ const BlockInfo blocks[N_BLOCKS] = {
         {"LocalData", BLOCK_IS_LASTING,
          "The pod keeps data on this node, and KeepLocalData=yes is in force. Delete the pod if that data may be lost.",
          NULL},
+    [BLOCK_PROGRESSING] = {"Progressing", 0,
+                           "The pod may be getting further with its start, and a new one would begin from nothing. "
+                           "Delete the pod if it is stuck.",
+                           "KeepProgress=no lifts this."},
     [BLOCK_GAVE_UP] = {"GaveUp", BLOCK_IS_LASTING,
                        "Earlier tries have not helped, so the pod is left to the kubelet. Fix the workload.", NULL},
     [BLOCK_MASS_FAILURE] = {"MassFailure", BLOCK_IS_LASTING,

@@ -61,13 +61,12 @@ typedef struct PendingRestart {
     bool was_blocked; /* volatile */
 } PendingRestart;
 
-/* Whether a new pod, or a container's next run, would have what it needs. Volatile. comeback.c */
-typedef struct StartCheck {
+/* Volatile. answer.c */
+typedef struct CheckAnswer {
     usec_t passed_usec, retry_usec;
     uint64_t n_refusals;
     char *obstacle; /* of the last refusal */
-    bool only_here; /* a volume binds the pod to this node */
-} StartCheck;
+} CheckAnswer;
 
 typedef struct ContainerHistory {
     char *name;
@@ -76,7 +75,7 @@ typedef struct ContainerHistory {
     LastOom oom;
     PendingRestart pending;
     MemoryWatch memory;
-    StartCheck start_check;
+    CheckAnswer start_check;  /* whether its next run would have what it needs. comeback.c */
     usec_t create_error_usec; /* volatile: since when the status has shown one, or 0. failed-create.c */
 } ContainerHistory;
 
@@ -450,7 +449,9 @@ typedef struct History {
     Eviction eviction;
     Deletion deletion;
     OrderCheck order;
-    StartCheck start_check;
+    CheckAnswer start_check; /* whether a new pod would have what it needs. comeback.c */
+    bool is_only_here;       /* volatile: by the last such yes, a volume binds the pod to this node */
+    CheckAnswer standstill;  /* whether its start has stopped getting further. standstill.c */
     Cordon cordon;
     Waits waits;
     Reported reported;

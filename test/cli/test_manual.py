@@ -200,3 +200,8 @@ def test_alert_rules():
     for arguments in ("check", "rules", "packaging/alerts.yml"), ("test", "rules", "test/alerts/alerts-test.yml"):
         result = run(promtool, *arguments, cwd=REPOSITORY)
         assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_pages_that_the_man_pages_name_exist():
+    named = found(r"docs/[\w/-]+\.md", read("docs/podmend.8") + read("docs/podmend.conf.5"))
+    assert named and [each for each in named if not (REPOSITORY / each).exists()] == []

@@ -83,6 +83,49 @@ class SlowStart(Incident):
         trial.scale(REPLICAS + 1)
 
 
+class LateReplica(Incident):
+    """The workload grows by a replica that needs far longer than the first did, and has no startup probe."""
+
+    window = 150
+
+    def __init__(self, name: str, start: str, restarts: int = 0) -> None:
+        self.name, self._start = name, start
+        self.terms = Terms(restarts=restarts, has_log=False)
+
+    def deploy(self, trial: Trial) -> None:
+        trial.serve(web(server(f"if [ -e /shared/late ]; then {self._start}; fi"), liveness=False,
+                        app={"resources": {"limits": {"cpu": "80m"}}}))
+
+    def strike(self, trial: Trial) -> None:
+        tell(trial.place, "late")
+        trial.scale(REPLICAS + 1)
+
+
+class CleanExits(Incident):
+    """Each run ends with 0 after 20 s, as that of a worker with a limit of jobs does."""
+
+    name = "clean-exits"
+    terms = Terms(restarts=3 * REPLICAS, has_log=False)
+    turn = Turn.LONG
+    window = 420
+
+    def deploy(self, trial: Trial) -> None:
+        trial.serve(web(server(serving="until [ -e /shared/jobs ]; do pause 1; done; pause 20; exit 0")))
+
+    def strike(self, trial: Trial) -> None:
+        tell(trial.place, "jobs")
+
+
+class OverQuota(Incident):
+    name = "over-quota"
+
+    def deploy(self, trial: Trial) -> None:
+        trial.serve(web())
+        quota = trial.place.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"},
+                                    "spec": {"hard": {"pods": "0"}}})
+        wait_for(lambda: quota.get().get("status", {}).get("used"), "the quota to count the pods", interval=1)
+
+
 class PrunedConfigMap(Incident):
     name = "pruned-configmap"
     is_short = True
@@ -270,5 +313,8 @@ class Job(Incident):
 
 HAZARDS = [OneCrash(), BadRelease("release-crashes-at-once", server('fatal "a setting is missing"')),
            BadRelease("release-crashes-later", server(serving='pause 15; fatal "a null pointer"')),
-           DependencyDown(), SlowStart(), PrunedConfigMap(), RegistryDownAlways(), RegistryDownCached(), FullCluster(),
+           DependencyDown(), SlowStart(), CleanExits(),
+           LateReplica("late-replica-works", "timeout 70 sh -c 'while :; do :; done'"),
+           LateReplica("late-replica-resumes", "echo >>/data/steps; [ $(wc -l </data/steps) -gt 3 ] || exit 1", 3),
+           PrunedConfigMap(), OverQuota(), RegistryDownAlways(), RegistryDownCached(), FullCluster(),
            Drain(), TaintedDaemonSet(), Quorum(), Job()]

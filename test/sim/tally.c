@@ -80,7 +80,7 @@ bool everything_occurred(void) {
     for (Episode episode = 0; episode < N_EPISODES; episode++)
         all &= occurred("episode", episode_names[episode], tally.episodes[episode]);
     for (StepKind kind = 0; kind < N_STEP_KINDS; kind++) {
-        if (kind == STEP_CORDON)
+        if (kind == STEP_CORDON || kind == STEP_CHECK_STANDSTILL)
             continue;
         all &= occurred("step", step_names[kind], tally.steps[kind]);
         all &= occurred("agent killed during", step_names[kind], tally.killed_during[kind]);
@@ -94,7 +94,7 @@ bool everything_occurred(void) {
         all &= occurred("owed:", owed_promises[what], tally.owed[what]);
     for (Block block = BLOCK_NONE + 1; block < N_BLOCKS; block++)
         if (block != BLOCK_CLUSTER_DELETE_LIMIT && block != BLOCK_OWNER_DELETE_LIMIT && block != BLOCK_SHARED_STATE &&
-            block != BLOCK_NODE_FULL)
+            block != BLOCK_NODE_FULL && block != BLOCK_PROGRESSING)
             all &= occurred("blocked by", blocks[block].name, tally.blocks[block]);
     for (Event event = 0; event <= EVENT_AFFINITY_RESTORED; event++)
         if (event != EVENT_OOM_KILLED && event != EVENT_READINESS_GATE_UNMET && event != EVENT_GROUP_INCIDENT &&

@@ -226,6 +226,58 @@ START_TEST(that_deadline_allows_for_the_probes_and_for_a_lost_bet) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+static void answer_standstill(StepResult result, const char *message) {
+    ck_assert_ptr_null(wanted(STEP_EVICT));
+    ck_assert_ptr_nonnull(wanted(STEP_CHECK_STANDSTILL));
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, wanted(STEP_CHECK_STANDSTILL), result, message,
+                         &(Outcome){0});
+    decide();
+}
+
+static const struct {
+    const char *words;
+    bool crashes, is_guess;
+} first_starts[] = {
+    {"KeepProgress=yes FailureLimit=1/1min", true, true},
+    {"KeepProgress=yes StartDeadlineFactor=5", false, true},
+    {"KeepProgress=yes FailureLimit=1/1min Recovery=Delete", true, false},
+    {"KeepProgress=yes StartDeadlineFactor=5 StartDeadlineSec=30", false, false},
+    {"FailureLimit=1/1min", true, false},
+};
+
+START_TEST(a_guess_that_a_first_start_is_stuck_waits_until_it_stands_still) {
+    hang_at_start();
+    configure(first_starts[_i].words);
+    scene.facts.neighbours.sibling_start_usec = SECONDS(2);
+    if (first_starts[_i].crashes) {
+        finish("app", 1);
+        decide();
+    } else
+        elapse(SECONDS(30));
+
+    if (first_starts[_i].is_guess) {
+        answer_standstill(STEP_REFUSED, "it is still writing to volume data");
+        ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_PROGRESSING);
+        ck_assert_ptr_nonnull(strstr(scene.last_said[EVENT_ACTION_BLOCKED], "volume data"));
+        elapse(SECONDS(2));
+        answer_standstill(STEP_FAILED, "it took too long");
+        elapse(SECONDS(4));
+        answer_standstill(STEP_DONE, NULL);
+        ck_assert_uint_eq(scene.said[EVENT_ACTION_BLOCKED], 1);
+    }
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
+START_TEST(a_pod_that_has_been_healthy_has_no_progress_to_keep) {
+    scene.limiter.shared = NULL;
+    configure("KeepProgress=yes FailureLimit=1/1min");
+    decide();
+    elapse(SETTLE_USEC);
+    finish("app", 1);
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_EVICT));
+}
+
 START_TEST(a_guessed_deadline_ends_only_a_pod_that_has_failed) {
     hang_at_start();
     configure("StartDeadlineFrom=example.com/deadline StartDeadlineSec=10min");
@@ -258,5 +310,8 @@ int main(void) {
     tcase_add_loop_test(tests, a_start_deadline_can_follow_from_the_siblings, 0, ELEMENTSOF(deadlines));
     tcase_add_test(tests, that_deadline_allows_for_the_probes_and_for_a_lost_bet);
     tcase_add_loop_test(tests, a_guessed_deadline_ends_only_a_pod_that_has_failed, 0, 2);
+    tcase_add_loop_test(tests, a_guess_that_a_first_start_is_stuck_waits_until_it_stands_still, 0,
+                        ELEMENTSOF(first_starts));
+    tcase_add_test(tests, a_pod_that_has_been_healthy_has_no_progress_to_keep);
     return scratch_run("replace", tests);
 }

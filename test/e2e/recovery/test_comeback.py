@@ -60,6 +60,36 @@ def test_a_pod_is_kept_while_a_new_one_could_not_be_placed_or_started(node):
     wait_evicted(agent)
 
 
+def test_a_pod_is_kept_while_a_quota_would_refuse_a_new_one(node):
+    node.apply(MANIFEST)
+    start(node, DELETE)
+    web = running(node, deployment, "web")
+    quota = node.create(v1("ResourceQuota", "team", spec={"hard": {"pods": "0"}}))
+    wait_for(lambda: quota.get().get("status", {}).get("used") == {"pods": "1"}, "the quota to count the pod")
+    tell(node, "crash")
+    assert "ResourceQuota team would refuse a new pod, with 1 of 0 pods" in wait_kept(web, "CannotStart")["MESSAGE"]
+
+    # A quota that is only full has room once the old pod has gone.
+    quota.patch({"spec": {"hard": {"pods": "1"}}})
+    wait_evicted(web)
+    wait_for(lambda: [each for each in node.pods("app=web") if each.uid != web.uid], "a new pod")
+
+
+def test_a_first_start_is_kept_while_it_gets_further(node):
+    def starting(name, script):
+        return first_pod(launch(node, deployment(name, script, **{**data, "app": {**data["app"], **NEVER_READY}})))
+
+    data = mounting(emptyDir={})
+    start(node, "[Agent]\nDeleteLimit=off\n[Policy]\nFailureLimit=2/10min\nKeepProgress=yes\n")
+    appends = starting("appends", f"mkdir -p /data/a/b; echo step >>/data/a/b/log; {CRASH}")
+    locked = starting("locked", f"mkdir /data/lock && ln -s /proc /data/link; {CRASH}")
+    assert "still writing to volume data" in wait_kept(appends, "Progressing")["MESSAGE"]
+    wait_evicted(locked)
+
+    node.podmend.configure("[Agent]\nDeleteLimit=off\n[Policy]\nFailureLimit=2/10min\n").reload()
+    wait_evicted(appends)
+
+
 def test_no_container_is_stopped_without_its_registry_or_its_kubelet(node):
     with Registry(node) as registry:
         start(node, ANNOTATIONS_RULE)

@@ -1,14 +1,15 @@
-/* The steps of a recycle that touch the node itself. */
+/* The steps that touch the node's own files and cgroups. Those that may block do so in a child. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "agent/act/operation.h"
 #include "agent/config/discover.h"
+#include "agent/runtime/activity.h"
 #include "agent/wipe/devices.h"
 #include "agent/wipe/wipe.h"
 
 #define WIPE_TIMEOUT_USEC (2 * USEC_PER_MINUTE)
-#define DEVICES_TIMEOUT_USEC (10 * USEC_PER_SEC)
+#define CHECK_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define EXIT_REFUSED 2
 
 static int child_status(int r, int refusal, const Error *error) {
@@ -33,7 +34,17 @@ static int child_check_devices(void *argument) {
     return child_status(devices_check(subject.pod, subject.policy, subject.view, &error), -EPERM, &error);
 }
 
+static int child_check_standstill(void *argument) {
+    Subject subject = operation_subject(argument);
+    Error error;
+
+    return child_status(activity_check(discover_kubelet_root(subject.config), subject.pod, subject.view, &error),
+                        -EBUSY, &error);
+}
+
 static const char *subject_of(const Operation *operation) {
+    if (operation->step.kind == STEP_CHECK_STANDSTILL)
+        return "the look at its volumes";
     return operation->step.kind == STEP_WIPE ? "the wipe" : "the check of its devices";
 }
 
@@ -73,7 +84,11 @@ void step_wipe(Operation *operation) {
 }
 
 void step_check_devices(Operation *operation) {
-    start_child(operation, child_check_devices, DEVICES_TIMEOUT_USEC);
+    start_child(operation, child_check_devices, CHECK_TIMEOUT_USEC);
+}
+
+void step_check_standstill(Operation *operation) {
+    start_child(operation, child_check_standstill, CHECK_TIMEOUT_USEC);
 }
 
 void step_thaw(Operation *operation) {
