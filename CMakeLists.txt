@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.19)
-project(podmend VERSION 0.3.0 DESCRIPTION "Kubernetes node agent that mends failing pods" LANGUAGES C)
+project(podmend VERSION 0.4.0 DESCRIPTION "Kubernetes node agent that mends failing pods" LANGUAGES C)
 
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WERROR "Treat warnings as errors" OFF)
