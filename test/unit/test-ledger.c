@@ -283,6 +283,18 @@ START_TEST(version_4_keeps_what_has_come_of_replacing_and_restarting) {
     ck_assert_uint_eq(history.containers[0].memory.n_restarts, 2);
 }
 
+/* Real daemons wrote these two. */
+START_TEST(version_4_keeps_diagnoses_and_generations) {
+    _cleanup_(history_done) History history = {0};
+
+    open_named("state-v4", "replaced", &history);
+    ck_assert_int_eq(history.exits.items[0].diagnosis.kind, DIAGNOSIS_MEMORY_TOO_SMALL);
+    ck_assert_ptr_nonnull(strstr(history.containers[0].oom.diagnosis.text, "more than 64 MiB"));
+    open_named("state-v4", "job", &history);
+    ck_assert(history.member.has_generation && history.member.has_reported);
+    ck_assert_uint_eq(history.member.generation, 4);
+}
+
 START_TEST(migration_changes_nothing_of_version_1_but_the_failures) {
     _cleanup_json_ cJSON *migrated = read_json(EVICTED_FILE);
     _cleanup_free_ char *text = NULL;
@@ -311,6 +323,7 @@ int main(void) {
     tcase_add_test(tests, version_3_keeps_what_rules_and_guards_know);
     tcase_add_test(tests, version_3_keeps_what_a_member_knows_of_its_group);
     tcase_add_test(tests, version_4_keeps_what_has_come_of_replacing_and_restarting);
+    tcase_add_test(tests, version_4_keeps_diagnoses_and_generations);
     tcase_add_test(tests, migration_changes_nothing_of_version_1_but_the_failures);
     return scratch_run("ledger", tests);
 }
