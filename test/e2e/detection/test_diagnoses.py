@@ -11,8 +11,8 @@ import pytest
 
 from harness import deployment, wait_for
 from harness.recovery import HEALTHY, first_pod, launch, let_view, said, start, wait_health, wait_said
-from harness.staging import (PATIENCE, PIDS_LIMIT, PROBED, STARTED, Death, go, http_probe, install_staged,
-                             slow_down_disk, stop_through_cri, wait_end, words_said)
+from harness.staging import (PATIENCE, PIDS_LIMIT, PROBED, STARTED, Death, go, go_once_sampled, http_probe,
+                             install_staged, slow_down_disk, stop_through_cri, wait_end, words_said)
 
 ON_VM = [pytest.mark.vm, pytest.mark.full]
 MIB = 1024  # of the programs' KiB
@@ -48,7 +48,7 @@ LINGERS = {"terminationGracePeriodSeconds": 10}
 IN_C = {
     "leak": (Death("MemoryLeak", f"take:{8 * MIB} grow:{FOREVER}:{2 * MIB}"),
              r"grew by 1[0-3]\d\S* MiB a minute .*largest processes: staged [56]\d\S* MiB"),
-    "spike": (Death("MemorySpike", f"take:{8 * MIB} grow:20 take:{99 * MIB}"),
+    "spike": (Death("MemorySpike", f"take:{8 * MIB} await take:{99 * MIB}", then=go_once_sampled),
               r"from (8|9)\S* MiB to 6\d\S* MiB within"),
     "small": (Death("MemoryTooSmall", f"take:{99 * MIB}"), r"needed more than 64 MiB within"),
     "volume": (Death("MemoryVolume", f"fill:{FOREVER}:{16 * MIB}", **MEMORY_VOLUME), r"of 64 MiB, .* volume scratch"),
@@ -114,7 +114,7 @@ def test_the_sentence_outlasts_a_recovery_and_a_replacement(any_node):
         options = Death(None, "", app={"command": ["sh", "-c", script]}).options(node, name)
         return first_pod(launch(node, deployment(name, **options)))
 
-    replaced, kept = first_run("replaced", f"take:{99 * MIB}"), first_run("kept", f"grow:20 take:{99 * MIB}")
+    replaced, kept = first_run("replaced", f"take:{99 * MIB}"), first_run("kept", f"await take:{99 * MIB}")
     deleted = wait_said(replaced, "Deleted")
     assert deleted["PODMEND_DIAGNOSIS"] == "MemoryTooSmall"
     wait_for(replaced.gone, "the pod to go")
@@ -123,6 +123,7 @@ def test_the_sentence_outlasts_a_recovery_and_a_replacement(any_node):
     assert f"{replaced.name}: Container app probably has too small a memory limit" in told
     assert "Raise resources.limits.memory" in told
 
+    go_once_sampled(kept, "kept")
     wait_health(kept, "True", "Recovered")
     condition, = (each for each in read_as_developer(node, "pod", kept.name)["status"]["conditions"]
                   if each["type"] == HEALTHY)

@@ -1,5 +1,6 @@
 """Pods that die of a known cause. Their programs, in staged/, take a list of steps."""
 
+import json
 import shutil
 import subprocess
 import tempfile
@@ -69,9 +70,20 @@ def disk_path(node: Node, name: str) -> str:
     return f"/rig/staged/{node.namespace}/{name}"
 
 
-def go(target: Pod) -> None:
-    """Ends the step `await`."""
-    target.node.write(f"{disk_path(target.node, target.name)}/go", "")
+def go(target: Pod, name: str | None = None) -> None:
+    """Ends the step `await`. A workload's pod needs the name that options() was given."""
+    target.node.write(f"{disk_path(target.node, name or target.name)}/go", "")
+
+
+def go_once_sampled(target: Pod, name: str | None = None) -> None:
+    """A line counts as flat from podmend's first sample, which on a slow node comes long after the start."""
+    def seconds_sampled() -> int:
+        result = target.node.podmend.cli("explain", "--json", f"{target.namespace}/{target.name}", check=False)
+        containers = json.loads(result.stdout)["containers"] if result.returncode == 0 else []
+        return max((each["memoryHistory"]["seconds"] for each in containers if each["memoryHistory"]), default=0)
+
+    wait_for(lambda: seconds_sampled() >= 20, f"20 s of the memory of {target}", PATIENCE, interval=2)
+    go(target, name)
 
 
 def slow_down_disk(target: Pod) -> None:
