@@ -95,7 +95,6 @@ static bool begin_signalling(Pass *pass, Target *target, usec_t due) {
     }
 
     usec_t held_for = target->held_usec != 0 ? pass->now - target->held_usec : 0;
-    target->held_usec = 0;
     target_set_state(pass, target, TARGET_SIGNALLING);
     target->kill_usec = MAX(restart->grace_began_usec + pass->pod->grace_usec + held_for, pass->now + GRACE_MIN_USEC);
     return true;
@@ -138,7 +137,11 @@ static void stop_target(Pass *pass, Target *target) {
 /* Time in which podmend cannot see the pod, or is down, or waits for it to leave its Services, does not come out of a
  * container's grace period. */
 void stopping_suspend(Pass *pass) {
-    pass->history->restart.grace_began_usec = 0;
+    Restart *restart = &pass->history->restart;
+
+    restart->grace_began_usec = 0;
+    FOREACH(target, restart->targets, restart->n_targets)
+        target->held_usec = 0;
 }
 
 /* The kubelet may remove the log of the run before it as soon as this one has ended. */

@@ -66,7 +66,7 @@ void check_memory_restart(const Slot *slot, const Rules *rules) {
             "a ready pod restarts for its memory only when its disruption budget allows");
     if (is_ready)
         check_siblings(slot);
-    slot->workload->memory_restart_usec = sim.now;
+    slot->workload->turn_usec = sim.now;
 }
 
 void note_memory_stop(SimPod *pod, const Box *box, Run *run, usec_t began_usec) {
@@ -74,7 +74,7 @@ void note_memory_stop(SimPod *pod, const Box *box, Run *run, usec_t began_usec) 
 
     run->stopped_for_memory = true;
     witness->away_usec = began_usec;
-    pod->workload->memory_restart_usec = sim.now;
+    pod->workload->turn_usec = sim.now;
     witness->away_box = box->index;
     witness->away_run = (size_t)(run - box->runs);
 }

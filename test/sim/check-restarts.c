@@ -123,6 +123,8 @@ void check_restart_began(Slot *slot) {
 
     Rules rules = check_began(slot, history->restart.cause, false);
     check_ruling(slot, &rules, &history->restart);
+    if (history->restart.cause == CAUSE_REQUEST)
+        slot->workload->turn_usec = sim.now;
     note_restart_began(&pod->witness, &history->restart);
     FOREACH(target, history->restart.targets, history->restart.n_targets) {
         Run *run = pod_find_run(pod, target->id);

@@ -124,9 +124,8 @@ static void owe_for_survivor(Debt *debt, const SimPod *pod, const Box *box) {
 
 static void owe_for_memory(Debt *debt, const SimPod *pod, const Box *box) {
     const Workload *workload = pod->workload;
-    usec_t sibling_is_back = workload->memory_restart_usec != 0
-                                 ? workload->memory_restart_usec + workload->grace_usec + 2 * MANUAL_RETURN_USEC
-                                 : 0;
+    usec_t sibling_is_back =
+        workload->turn_usec != 0 ? workload->turn_usec + workload->grace_usec + 2 * MANUAL_RETURN_USEC : 0;
 
     if (is_always_restarted(box) && memory_restart_is_owed(pod, box))
         owe(debt, OWED_MEMORY, MAX(sim.calm ? 0 : workload->refuses_until_usec, sibling_is_back));

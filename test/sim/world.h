@@ -183,7 +183,7 @@ typedef struct Workload {
     /* For the checks. */
     usec_t evicted_usec;
     uint64_t eviction_streak;
-    usec_t memory_restart_usec; /* when the last one of any of its pods may have been under way */
+    usec_t turn_usec; /* when the last planned restart of any of its pods may have been under way */
     Replaced replaced[N_REVISIONS];
 } Workload;
 
