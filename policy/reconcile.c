@@ -123,6 +123,8 @@ void policy_step_finished(const Facts *facts, History *history, DeleteLimiter *l
         ordered_start_checked(&pass, result, message);
     else if (step->kind == STEP_CHECK_START)
         can_start_checked(&pass, step, result, message);
+    else if (step->kind == STEP_CHECK_QUOTA)
+        quota_checked(&pass, result, message);
     else if (step->kind == STEP_CHECK_SERVICES)
         drain_services_checked(&pass, result);
     else if (step->kind == STEP_CHECK_STANDSTILL)

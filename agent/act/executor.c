@@ -12,6 +12,7 @@ static void (*const step_starters[N_STEP_KINDS])(Operation *operation) = {
     [STEP_CONFIRM] = step_confirm,
     [STEP_CHECK_ORDER] = step_check_order,
     [STEP_CHECK_START] = step_check_start,
+    [STEP_CHECK_QUOTA] = step_check_quota,
     [STEP_CHECK_SERVICES] = step_check_services,
     [STEP_CHECK_STANDSTILL] = step_check_standstill,
     [STEP_PROBE_EVICTION] = step_probe_eviction,
@@ -65,6 +66,7 @@ void operation_free(Operation *operation) {
     http_cancel(&operation->http);
     child_cancel(&operation->child);
     start_inquiry_free(operation->inquiry);
+    cJSON_Delete(operation->quotas);
     /* A child that was killed has not thawed the pod. */
     if (operation->frozen_uid)
         (void)wipe_thaw(operation->frozen_uid, &error);

@@ -21,6 +21,7 @@ struct Operation {
     Child *child;
 
     StartInquiry *inquiry;
+    cJSON *quotas;         /* their list, while the pod is read */
     Strv services;         /* that select the pod, and are still to be asked about */
     bool is_last_endpoint; /* of one that has been */
     char *frozen_uid;      /* the pod that the child may have frozen */
@@ -39,6 +40,8 @@ void step_check_order(Operation *operation);
 void step_probe_eviction(Operation *operation);
 void step_evict(Operation *operation);
 void step_cordon(Operation *operation);
+/* quota-check.c */
+void step_check_quota(Operation *operation);
 /* service-check.c */
 void step_check_services(Operation *operation);
 /* start-check.c */

@@ -1,10 +1,9 @@
-/* Asks for each thing that a start needs, one at a time: the quotas, the objects, the images, and last the kubelet. Of
- * an object only the names of its keys are looked at, and nothing of it outlives the reply. */
+/* Asks for each thing that a start needs, one at a time: the objects, the images, and last the kubelet. Of an object
+ * only the names of its keys are looked at, and nothing of it outlives the reply. */
 #include "agent/act/operation.h"
 #include "agent/config/discover.h"
 #include "agent/kube/decode.h"
 #include "agent/kube/needs.h"
-#include "agent/kube/quota.h"
 #include "agent/runtime/transport.h"
 
 #define PULL_TIMEOUT_USEC (30 * USEC_PER_SEC)
@@ -12,7 +11,6 @@
 #define REASON_MAX ((size_t)160)
 
 struct StartInquiry {
-    cJSON *pod; /* until the quotas have come */
     Needs needs;
     size_t next;
     bool only_here;
@@ -24,7 +22,6 @@ struct StartInquiry {
 void start_inquiry_free(StartInquiry *inquiry) {
     if (!inquiry)
         return;
-    cJSON_Delete(inquiry->pod);
     needs_done(&inquiry->needs);
     free(inquiry->lost_pull_secret);
     transport_done(&inquiry->kubelet);
@@ -137,28 +134,6 @@ static void ask_next(Operation *operation) {
     ask_kubelet(operation);
 }
 
-/* Only shared-state.yaml lets a node list them. */
-static void on_quotas(void *userdata, const ApiReply *reply) {
-    Operation *operation = userdata;
-    _cleanup_json_ cJSON *pod = TAKE_PTR(operation->inquiry->pod);
-    _cleanup_free_ char *obstacle = reply->ok ? quotas_find_obstacle(reply->body, pod) : NULL;
-
-    if (obstacle)
-        refuse(operation, "%s", obstacle);
-    else if (!reply->ok && reply->status != 403)
-        operation_finish(operation, STEP_FAILED, reply->message);
-    else
-        ask_next(operation);
-}
-
-static void ask_quotas(Operation *operation, const cJSON *pod) {
-    _cleanup_free_ char *path =
-        xasprintf("/api/v1/namespaces/%s/resourcequotas", operation_subject(operation).pod->ref.namespace);
-
-    operation->inquiry->pod = cJSON_Duplicate(pod, true);
-    operation_get(operation, path, on_quotas);
-}
-
 /* The pod is read again, so that no Pod has to keep all this for the rare case that it is needed. */
 static void on_pod(void *userdata, const ApiReply *reply) {
     Operation *operation = userdata;
@@ -170,10 +145,8 @@ static void on_pod(void *userdata, const ApiReply *reply) {
     operation->inquiry->needs = needs_decode(reply->body, operation->step.id);
     if (operation->inquiry->needs.is_cut_short)
         refuse(operation, "the pod needs more than %d objects and images, which is too many to check", NEEDS_MAX);
-    else if (operation->step.id)
-        ask_next(operation);
     else
-        ask_quotas(operation, reply->body);
+        ask_next(operation);
 }
 
 void step_check_start(Operation *operation) {

@@ -19,6 +19,7 @@ static const struct {
     [STEP_REMOVE] = {.changes_runtime = true},       [STEP_WIPE] = {.changes_runtime = true},
     [STEP_STOP_SANDBOX] = {.changes_runtime = true}, [STEP_SAVE_LOG] = {.only_reads = true},
     [STEP_CHECK_DEVICES] = {.only_reads = true},     [STEP_CHECK_STANDSTILL] = {.only_reads = true},
+    [STEP_CHECK_QUOTA] = {.only_reads = true},
 };
 
 bool step_only_reads(StepKind kind) {

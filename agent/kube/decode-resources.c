@@ -20,12 +20,12 @@ static void add_all(Resources *sum, const cJSON *list) {
 }
 
 /* An init container runs beside the sidecars before it, and the main containers beside all of them. */
-Resources pod_decode_requests(const cJSON *spec) {
+Resources pod_decode_resources(const cJSON *spec, const char *field) {
     _cleanup_(resources_done) Resources init_peak = {0};
     Resources sum = {0};
 
     JSON_FOREACH(container, json_get(spec, "initContainers")) {
-        _cleanup_(resources_done) Resources own = resources_decode(json_get(container, "resources.requests"));
+        _cleanup_(resources_done) Resources own = resources_decode(json_get(container, field));
 
         if (streq(json_string(container, "restartPolicy"), "Always"))
             resources_add(&sum, &own);
@@ -35,9 +35,9 @@ Resources pod_decode_requests(const cJSON *spec) {
         }
     }
     JSON_FOREACH(container, json_get(spec, "containers"))
-        add_all(&sum, json_get(container, "resources.requests"));
+        add_all(&sum, json_get(container, field));
     resources_raise(&sum, &init_peak);
-    set_all(&sum, json_get(spec, "resources.requests"));
+    set_all(&sum, json_get(spec, field));
     add_all(&sum, json_get(spec, "overhead"));
     resources_set(&sum, "pods", quantity_to_milli("1"));
     return sum;

@@ -5,5 +5,6 @@
 #include "policy/model/resources.h"
 
 Resources resources_decode(const cJSON *list);
-/* What the scheduler sets aside for a pod with this spec. */
-Resources pod_decode_requests(const cJSON *spec);
+/* The sum for a pod with this spec, of "resources.requests" or of "resources.limits". The first is what the scheduler
+ * sets aside. */
+Resources pod_decode_resources(const cJSON *spec, const char *field);

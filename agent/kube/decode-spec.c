@@ -281,7 +281,7 @@ int pod_decode_spec(const cJSON *spec, Pod *pod, Error *error) {
         return r;
 
     decode_placement(spec, pod);
-    pod->requests = pod_decode_requests(spec);
+    pod->requests = pod_decode_resources(spec, "resources.requests");
     pod->grace_usec = decode_seconds(spec, "terminationGracePeriodSeconds", GRACE_DEFAULT_SEC);
     pod->pid_namespace = json_true(spec, "hostPID")                 ? PID_NAMESPACE_NODE
                          : json_true(spec, "shareProcessNamespace") ? PID_NAMESPACE_POD

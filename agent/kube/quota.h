@@ -1,7 +1,13 @@
-/* Whether a namespace's ResourceQuotas would admit a pod's replacement once the pod has gone. */
+/* Whether a namespace's ResourceQuotas would admit a pod's replacement. */
 #pragma once
 
 #include "agent/base/json.h"
 
-/* Takes the list and the pod as the API server has them. Gives the obstacle, which the caller frees, or NULL. */
-char *quotas_find_obstacle(const cJSON *list, const cJSON *pod);
+typedef enum QuotaVerdict {
+    QUOTA_HAS_ROOM,
+    QUOTA_FULL, /* there is room once the pod has gone, which another pod could take */
+    QUOTA_REFUSES,
+} QuotaVerdict;
+
+/* Takes the list and the pod as the API server has them. Unless there is room, the caller frees *ret_obstacle. */
+QuotaVerdict quotas_judge(const cJSON *list, const cJSON *pod, char **ret_obstacle);

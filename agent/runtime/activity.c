@@ -10,6 +10,8 @@
 #include "policy/model/names.h"
 
 #define RECENT_USEC (10 * USEC_PER_SEC)
+/* Twice the kubelet's longest back-off. */
+#define CRASH_LOOP_USEC (10 * USEC_PER_MINUTE)
 #define WATCH_USEC (2 * USEC_PER_SEC)
 /* Of one processor. An exec probe each second takes less. */
 #define BUSY_PERCENT 5
@@ -18,14 +20,15 @@
 
 static usec_t walk_since_usec; /* nftw() takes no argument for its visitor */
 
-/* When the latest run that has failed was created, by the wall clock; or 0. */
+/* When the latest run of a crash loop was created, by the wall clock; or 0. */
 static usec_t last_failed_run(const Pod *pod, const RuntimeView *view) {
     usec_t created_at = 0;
 
     FOREACH(instance, view->instances, view->n_instances) {
         const Container *container = pod_container(pod, instance->name);
 
-        if (instance->state == INSTANCE_EXITED && container && container_restarts_after(container, instance->exit_code))
+        if (instance->state == INSTANCE_EXITED && clock_now() < instance->exited_usec + CRASH_LOOP_USEC && container &&
+            container_restarts_after(container, instance->exit_code))
             created_at = MAX(created_at, instance->created_at);
     }
     return created_at;

@@ -85,6 +85,7 @@ static const Check checks[] = {
     {STAGE_READINGS, RESTART,         CAUSE_FREES_MEMORY,   check_restart_probe,         ask_restart_probe},
     {STAGE_READINGS, RESTARTS,        0,                    check_can_start,             ask_can_start},
     {STAGE_READINGS, ENDS_POD,        AUTOMATIC,            check_can_start,             ask_can_start},
+    {STAGE_READINGS, EVICT,           AUTOMATIC,            check_quota,                 ask_quota},
     {STAGE_READINGS, RECYCLE,         AUTOMATIC,            check_kubelet_has_restarted, NULL},
     {STAGE_READINGS, EVICT,           CAUSE_ACTS_ON_GROUP,  check_is_out_of_service,     NULL},
     {STAGE_READINGS, ANY,             0,                    check_read_is_fresh,         ask_fresh_read},

@@ -55,18 +55,44 @@ CheckResult check_recreated(const Pass *pass, _unused_ const Candidate *candidat
     return pod_is_bound_to_node(pass->pod) ? check_node_takes_it_back(pass) : check_passed();
 }
 
-/* A node cannot see the pods that wait for room. Where it has room for one more like this, none of that size does. */
-CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
-    const char *scarce = pass->facts->neighbours.scarce_resource;
+/* Whether the pod may go although a waiting pod could take its place. */
+static bool may_lose_its_place(const Pass *pass, const Candidate *candidate) {
     /* Replacing a pod that has only ever crashed, so late, would revive a rollout that has failed. */
     bool has_waited = (pass->history->health.was_healthy || cause_has(candidate->cause, CAUSE_IS_DEADLINE)) &&
                       pass->now >= usec_add(candidate->due_usec, NODE_FULL_PATIENCE_USEC);
 
     /* Groups fill their nodes by design, and one whose restarts do not help has nothing to lose. */
-    if (!scarce || has_waited || cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) ||
-        pass->policy->ignored_blocks & IGNORE_NODE_FULL)
+    return has_waited || !cause_has(candidate->cause, CAUSE_BLAMES_POD) ||
+           cause_has(candidate->cause, CAUSE_ACTS_ON_GROUP) || pass->policy->ignored_blocks & IGNORE_NODE_FULL;
+}
+
+/* A node cannot see the pods that wait for room. Where it has room for one more like this, none of that size does. */
+CheckResult check_node_has_room(const Pass *pass, const Candidate *candidate) {
+    const char *scarce = pass->facts->neighbours.scarce_resource;
+
+    if (!scarce || may_lose_its_place(pass, candidate))
         return check_passed();
     return check_blocked(BLOCK_NODE_FULL, xasprintf("too little %s", scarce), pass->now + NODE_FULL_RECHECK_USEC);
+}
+
+/* The right to ask comes with the shared state. */
+CheckResult check_quota(const Pass *pass, _unused_ const Candidate *candidate) {
+    if (!pass->limiter->shared || pass->policy->ignored_blocks & IGNORE_CANNOT_START)
+        return check_passed();
+    return answer_judge(pass, &pass->history->quota, BLOCK_CANNOT_START, "word of its quotas");
+}
+
+void ask_quota(Pass *pass, const Candidate *candidate) {
+    pass->history->quota_may_be_full = may_lose_its_place(pass, candidate);
+    if (answer_is_wanted(pass, &pass->history->quota))
+        pass_ask(pass, STEP_CHECK_QUOTA);
+}
+
+void quota_checked(Pass *pass, StepResult result, const char *message) {
+    if (result == STEP_DONE || (result == STEP_DEFERRED && pass->history->quota_may_be_full))
+        answer_note_yes(pass, &pass->history->quota);
+    else if (result != STEP_DROPPED)
+        answer_note_no(pass, &pass->history->quota, message, START_RETRY_MAX_USEC);
 }
 
 /* name is a container's, or NULL for the pod. */

@@ -6,6 +6,7 @@ const char *const step_names[N_STEP_KINDS] = {
     [STEP_CONFIRM] = "confirm",
     [STEP_CHECK_ORDER] = "check-order",
     [STEP_CHECK_START] = "check-start",
+    [STEP_CHECK_QUOTA] = "check-quota",
     [STEP_CHECK_SERVICES] = "check-services",
     [STEP_CHECK_STANDSTILL] = "check-standstill",
     [STEP_PROBE_EVICTION] = "probe-eviction",

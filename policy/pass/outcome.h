@@ -31,6 +31,7 @@ typedef enum StepKind {
     STEP_CONFIRM,          /* read the pod, the Node and the containers anew */
     STEP_CHECK_ORDER,      /* ask whether the pods before this one in its StatefulSet are Ready */
     STEP_CHECK_START,      /* ask whether the container of that name, or else a new pod, has what it needs to start */
+    STEP_CHECK_QUOTA,      /* ask whether a new pod would be admitted; STEP_DEFERRED for only once this one has gone */
     STEP_CHECK_SERVICES,   /* ask whether the pod may leave its Services: not if it is the last in all of them */
     STEP_CHECK_STANDSTILL, /* ask whether the pod has stopped doing work that a new one would have to repeat */
     STEP_PROBE_EVICTION,   /* ask whether an eviction would pass, with a dry run */

@@ -78,6 +78,7 @@ static void duplicate_actions(History *copy) {
     duplicate(&copy->eviction.origin);
     duplicate(&copy->eviction.detail);
     duplicate(&copy->start_check.obstacle);
+    duplicate(&copy->quota.obstacle);
     duplicate(&copy->standstill.obstacle);
 }
 

@@ -98,6 +98,7 @@ void history_done(History *history) {
     free(history->doubt.rule_why);
     eviction_done(&history->eviction);
     free(history->start_check.obstacle);
+    free(history->quota.obstacle);
     free(history->standstill.obstacle);
     *history = (History){0};
 }

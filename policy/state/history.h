@@ -451,6 +451,8 @@ typedef struct History {
     OrderCheck order;
     CheckAnswer start_check; /* whether a new pod would have what it needs. comeback.c */
     bool is_only_here;       /* volatile: by the last such yes, a volume binds the pod to this node */
+    CheckAnswer quota;       /* whether a new pod would be admitted. comeback.c */
+    bool quota_may_be_full;  /* volatile: for the deletion that has last asked about it */
     CheckAnswer standstill;  /* whether its start has stopped getting further. standstill.c */
     Cordon cordon;
     Waits waits;

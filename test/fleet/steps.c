@@ -89,7 +89,7 @@ void operation_start(void *pod, QueuedStep *queued) {
     queued->operation = NEW(Operation);
     if (kind == STEP_CONFIRM)
         send_request(pod, queued, VERB_GET_POD, on_pod_read);
-    else if (kind == STEP_CHECK_START)
+    else if (kind == STEP_CHECK_START || kind == STEP_CHECK_QUOTA)
         send_request(pod, queued, VERB_GET_POD, on_last_read);
     else if (kind == STEP_EVICT)
         send_request(pod, queued, VERB_EVICT, on_evicted);

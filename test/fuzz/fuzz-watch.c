@@ -1,6 +1,8 @@
-/* A watch or a list is cut into the same objects however it arrives, and each is decoded as a pod and as a Node. */
+/* A watch or a list is cut into the same objects however it arrives, and each is decoded as a pod, a Node and quotas.
+ */
 #include "agent/kube/decode.h"
 #include "agent/kube/node.h"
+#include "agent/kube/quota.h"
 #include "agent/kube/splitter.h"
 #include "policy/config/policy.h"
 #include "test/fuzz/fuzz.h"
@@ -37,6 +39,14 @@ static void decode_node(const cJSON *object) {
         cJSON_Delete(node_patch_release(node));
 }
 
+/* The object stands for the list and for the pod. */
+static void judge_quotas(const cJSON *object) {
+    _cleanup_free_ char *obstacle = NULL;
+    QuotaVerdict verdict = quotas_judge(object, object, &obstacle);
+
+    ENSURE((verdict == QUOTA_HAS_ROOM) == !obstacle);
+}
+
 static void on_item(void *userdata, char *text, size_t size) {
     Tally *tally = userdata;
 
@@ -49,6 +59,7 @@ static void on_item(void *userdata, char *text, size_t size) {
     const cJSON *object = json_get(json, "object") ? json_get(json, "object") : json;
     decode_pod(object);
     decode_node(object);
+    judge_quotas(object);
 }
 
 static uint64_t split(size_t item_depth, const char *data, size_t size, size_t piece) {

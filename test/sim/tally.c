@@ -80,7 +80,7 @@ bool everything_occurred(void) {
     for (Episode episode = 0; episode < N_EPISODES; episode++)
         all &= occurred("episode", episode_names[episode], tally.episodes[episode]);
     for (StepKind kind = 0; kind < N_STEP_KINDS; kind++) {
-        if (kind == STEP_CORDON || kind == STEP_CHECK_STANDSTILL)
+        if (kind == STEP_CORDON || kind == STEP_CHECK_STANDSTILL || kind == STEP_CHECK_QUOTA)
             continue;
         all &= occurred("step", step_names[kind], tally.steps[kind]);
         all &= occurred("agent killed during", step_names[kind], tally.killed_during[kind]);

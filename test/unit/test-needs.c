@@ -77,24 +77,35 @@ START_TEST(an_object_must_have_its_keys) {
     ck_assert_pstr_eq(flaw, objects[_i][1]);
 }
 
-static const char *const quotas[][3] = {
-    {"'hard':{'pods':'3','requests.cpu':'1'}", "'pods':'3','requests.cpu':'1000m'", NULL},
-    {"'hard':{'count/pods':'0'}", "'count/pods':'1'", "a new pod, with 1 of 0 count/pods in use"},
-    {"'hard':{'cpu':'1'}", "'cpu':'1500m'", "a new pod, with 1500m of 1 cpu in use"},
-    {"'hard':{'secrets':'0','requests.example.com/gpu':'0'}", "'secrets':'1','requests.example.com/gpu':'1'", NULL},
-    {"'hard':{'limits.cpu':'8'}", "", "a new pod that sets no limits.cpu"},
-    {"'hard':{'limits.cpu':'8'},'scopes':['Terminating']", "", NULL},
-    {"'hard':{'pods':0}", "'pods':[]", NULL},
+static const struct {
+    const char *spec, *used;
+    QuotaVerdict verdict;
+    const char *obstacle;
+} quotas[] = {
+    {"'hard':{'pods':'4','requests.cpu':'1'}", "'pods':'3','requests.cpu':'500m'", QUOTA_HAS_ROOM, NULL},
+    {"'hard':{'cpu':'1'}", "'cpu':'600m'", QUOTA_FULL, "has no room for a new pod, with 600m of 1 cpu in use"},
+    {"'hard':{'cpu':'1','count/pods':'0'}", "'cpu':'1','count/pods':'1'", QUOTA_REFUSES,
+     "has no room for a new pod, with 1 of 0 count/pods in use"},
+    {"'hard':{'limits.memory':'3Gi'}", "'limits.memory':'2Gi'", QUOTA_FULL,
+     "has no room for a new pod, with 2Gi of 3Gi limits.memory in use"},
+    {"'hard':{'secrets':'0','requests.example.com/gpu':'0'}", "'secrets':'1','requests.example.com/gpu':'1'",
+     QUOTA_HAS_ROOM, NULL},
+    {"'hard':{'limits.cpu':'8'}", "", QUOTA_REFUSES, "demands limits.cpu, which the pod does not set"},
+    {"'hard':{'limits.cpu':'8','pods':'0'},'scopes':['Terminating']", "'pods':'0'", QUOTA_HAS_ROOM, NULL},
+    {"'hard':{'pods':0}", "'pods':[]", QUOTA_HAS_ROOM, NULL},
 };
 
-START_TEST(only_a_quota_that_would_refuse_the_same_pod_again_is_an_obstacle) {
-    _cleanup_free_ char *text = xasprintf(
-        "{'items':[{},{'metadata':{'name':'team'},'spec':{%s},'status':{'used':{%s}}}]}", quotas[_i][0], quotas[_i][1]);
-    _cleanup_json_ cJSON *list = parse(text),
-                         *pod = parse("{'spec':{'containers':[{'resources':{'requests':{'cpu':'500m'}}}]}}");
-    _cleanup_free_ char *obstacle = quotas_find_obstacle(list, pod);
+START_TEST(a_quota_is_judged_by_what_the_pod_takes_of_it) {
+    _cleanup_free_ char *text =
+        xasprintf("{'items':[{},{'metadata':{'name':'team'},'spec':{%s},'status':{'used':{%s}}}]}", quotas[_i].spec,
+                  quotas[_i].used);
+    _cleanup_json_ cJSON *list = parse(text);
+    _cleanup_json_ cJSON *pod =
+        parse("{'spec':{'containers':[{'resources':{'requests':{'cpu':'500m'},'limits':{'memory':'2Gi'}}}]}}");
+    _cleanup_free_ char *obstacle = NULL;
 
-    ck_assert_pstr_eq(obstacle ? startswith(obstacle, "ResourceQuota team would refuse ") : NULL, quotas[_i][2]);
+    ck_assert_int_eq(quotas_judge(list, pod, &obstacle), quotas[_i].verdict);
+    ck_assert_pstr_eq(obstacle ? startswith(obstacle, "ResourceQuota team ") : NULL, quotas[_i].obstacle);
 }
 
 START_TEST(a_volume_of_one_node_binds_the_pod_and_one_of_a_zone_does_not) {
@@ -176,7 +187,7 @@ int main(void) {
 
     tcase_add_loop_test(tests, a_new_pod_needs_more_than_a_new_container, 0, ELEMENTSOF(starts));
     tcase_add_loop_test(tests, an_object_must_have_its_keys, 0, ELEMENTSOF(objects));
-    tcase_add_loop_test(tests, only_a_quota_that_would_refuse_the_same_pod_again_is_an_obstacle, 0, ELEMENTSOF(quotas));
+    tcase_add_loop_test(tests, a_quota_is_judged_by_what_the_pod_takes_of_it, 0, ELEMENTSOF(quotas));
     tcase_add_loop_test(tests, a_volume_of_one_node_binds_the_pod_and_one_of_a_zone_does_not, 0, 2);
     tcase_add_loop_test(tests, only_the_registrys_own_words_say_that_it_wants_credentials, 0, ELEMENTSOF(pull_errors));
     tcase_add_test(tests, the_probes_say_how_long_a_start_may_take);

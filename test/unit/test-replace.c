@@ -268,6 +268,32 @@ START_TEST(a_guess_that_a_first_start_is_stuck_waits_until_it_stands_still) {
     ck_assert_ptr_nonnull(wanted(STEP_EVICT));
 }
 
+static void answer_quota(StepResult result) {
+    scene.history.start_check.passed_usec = scene.facts.now;
+    decide();
+    ck_assert_ptr_nonnull(wanted(STEP_CHECK_QUOTA));
+    policy_step_finished(&scene.facts, &scene.history, &scene.limiter, wanted(STEP_CHECK_QUOTA), result, "no room",
+                         &(Outcome){0});
+    decide();
+}
+
+START_TEST(a_full_quota_keeps_a_pod_for_ten_minutes_and_an_exceeded_one_for_good) {
+    StepResult result = _i == 0 ? STEP_DEFERRED : STEP_REFUSED;
+
+    configure("Recovery=Delete ReplaceLimit=off");
+    decide();
+    elapse(SETTLE_USEC);
+    scene.answers_start_checks = true;
+    scene.history.quota.passed_usec = 0;
+    finish("app", 1);
+    answer_quota(result);
+    ck_assert_int_eq(scene.outcome.deletion.block, BLOCK_CANNOT_START);
+
+    elapse(10 * USEC_PER_MINUTE);
+    answer_quota(result);
+    ck_assert_int_eq(wanted(STEP_EVICT) != NULL, _i == 0);
+}
+
 START_TEST(a_pod_that_has_been_healthy_has_no_progress_to_keep) {
     scene.limiter.shared = NULL;
     configure("KeepProgress=yes FailureLimit=1/1min");
@@ -313,5 +339,6 @@ int main(void) {
     tcase_add_loop_test(tests, a_guess_that_a_first_start_is_stuck_waits_until_it_stands_still, 0,
                         ELEMENTSOF(first_starts));
     tcase_add_test(tests, a_pod_that_has_been_healthy_has_no_progress_to_keep);
+    tcase_add_loop_test(tests, a_full_quota_keeps_a_pod_for_ten_minutes_and_an_exceeded_one_for_good, 0, 2);
     return scratch_run("replace", tests);
 }

@@ -67,10 +67,9 @@ def test_a_pod_is_kept_while_a_quota_would_refuse_a_new_one(node):
     quota = node.create(v1("ResourceQuota", "team", spec={"hard": {"pods": "0"}}))
     wait_for(lambda: quota.get().get("status", {}).get("used") == {"pods": "1"}, "the quota to count the pod")
     tell(node, "crash")
-    assert "ResourceQuota team would refuse a new pod, with 1 of 0 pods" in wait_kept(web, "CannotStart")["MESSAGE"]
+    assert "ResourceQuota team has no room for a new pod, with 1 of 0 pods" in wait_kept(web, "CannotStart")["MESSAGE"]
 
-    # A quota that is only full has room once the old pod has gone.
-    quota.patch({"spec": {"hard": {"pods": "1"}}})
+    quota.patch({"spec": {"hard": {"pods": "2"}}})
     wait_evicted(web)
     wait_for(lambda: [each for each in node.pods("app=web") if each.uid != web.uid], "a new pod")
 

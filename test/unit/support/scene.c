@@ -218,7 +218,7 @@ static void count_notices(const Outcome *outcome) {
 }
 
 static void grant_start_checks(void) {
-    scene.history.start_check.passed_usec = scene.facts.now;
+    scene.history.start_check.passed_usec = scene.history.quota.passed_usec = scene.facts.now;
     FOREACH(container, scene.pod->containers, scene.pod->n_containers)
         history_ensure_container(&scene.history, container->name)->start_check.passed_usec = scene.facts.now;
 }
