@@ -71,7 +71,7 @@ static void terminate(SimPod *pod) {
         return;
     trace(pod->uid, "is gone");
     pod->api.is_gone = true;
-    if (!pod->was_seated && pod->node->disturbed_usec >= pod->created_usec)
+    if (pod->node->is_dry_run || (!pod->was_seated && pod->node->disturbed_usec >= pod->created_usec))
         pod->workload->lost_unseen_usec = world.now;
     server_commit_pod(pod);
     if (!pod->workload->replaces_at_once)

@@ -39,7 +39,10 @@ def wait_until_felt(scene, name, fault, doomed):
         wait_for(lambda: scene.node.audit(verb="get", name=doomed.name), "podmend to ask for the late status")
     else:
         scene.wait_counted(doomed)
-        scene.podmend.wait_journal(PODMEND_EVENT="ActionBlocked", PODMEND_REASON="StaleEvidence", POD_UID=doomed.uid)
+        # A frozen server may first show in the request for the owner's record, which times out.
+        reasons = {"StaleEvidence", "SharedState"} if fault == "freeze" else {"StaleEvidence"}
+        wait_for(lambda: reasons & {entry["PODMEND_REASON"] for entry in scene.podmend.journal(
+            PODMEND_EVENT="ActionBlocked", POD_UID=doomed.uid)}, f"the deletion of {doomed} to be blocked")
     assert not scene.podmend.journal(PODMEND_EVENT="Deleted", POD_UID=doomed.uid), f"acted blind ({fault})"
     assert scene.podmend.cli("status", check=False).stdout
 
