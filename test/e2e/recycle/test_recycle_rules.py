@@ -31,7 +31,8 @@ def test_the_guards_keep_a_pod_from_the_wipe_and_its_log_is_saved_before_one(nod
 def test_a_loop_of_recycles_slows_down_and_ends_at_the_failure_limit(node):
     start(node, f"[Policy]\nFailureLimit=7/1h\n{RULE}")
     target = first_pod(node.create(deployment("loop", **pooled(script="sleep 5; exit 1"))))
-    wait_said(target, "Recycled", 3)
+    for number in range(1, 8):  # together, their back-offs outlast one wait
+        wait_said(target, "ContainerFailed", number)
     wait_evicted(target)
 
     times = list(map(seconds, said(target, "Recycled")))
