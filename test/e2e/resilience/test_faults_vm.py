@@ -66,7 +66,8 @@ class Survivors:
             wait_for(lambda: each.container_id() in str(ledger(node, each.uid)), "podmend to catch up", PATIENCE, 1)
         assert [recorded_failures(node, each.uid) for each in self.pods] == [1, 0, 0]
         assert len(podmend.journal(PODMEND_EVENT="ContainerFailed")) == 1
-        assert set(state_files(node)) == {"node", "paused", *(f"pods/{each.uid}" for each in self.pods)}
+        assert set(state_files(node)) == {"node", "paused", "config", "kubelet",
+                                          *(f"pods/{each.uid}" for each in self.pods)}
 
         self.pods[1].kill()
         podmend.wait_journal(PODMEND_EVENT="ActionBlocked", PODMEND_REASON="Paused", POD_UID=self.pods[1].uid)
