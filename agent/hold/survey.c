@@ -130,7 +130,10 @@ void survey_note_intruders(Survey *survey, const HoldIntent *intent) {
 void survey_foresee_start(Survey *survey, const Api *api) {
     const KubeletUnit *kubelet = &survey->kubelet;
 
-    if (!kubelet->name || survey->obstacle == FORECAST_NODE_MISSING)
+    if (survey->obstacle == FORECAST_NODE_MISSING)
+        return;
+    survey->has_no_capacity = resources_get(&survey->node->allocatable, "pods") <= 0;
+    if (!kubelet->name)
         return;
     if (!kubelet->runs_hold)
         survey->obstacle = FORECAST_NO_HOLD_COMMAND;
@@ -187,6 +190,7 @@ int survey_plan(Survey *survey, const Config *config, Api *api, usec_t deadline_
         .hold_labels = config->hold_labels,
         .obstacle = survey->obstacle,
         .kubelet_labels = &kubelet_labels,
+        .has_no_capacity = survey->has_no_capacity,
         .has_node_rights = !api,
     };
     int r = 0;

@@ -25,6 +25,7 @@ typedef struct Survey {
     size_t n_pods;
     KubeletUnit kubelet;        /* without a name where it is not known */
     AdmissionForecast obstacle; /* as in HoldNode */
+    bool has_no_capacity;
     DryRuns dry_runs;
 } Survey;
 

@@ -19,6 +19,7 @@ const char *const forecast_names[N_FORECASTS] = {
     [FORECAST_CONFLICT] = "Conflict",
     [FORECAST_TOO_COMPLEX] = "TooComplex",
     [FORECAST_KUBELET_LABEL] = "KubeletLabel",
+    [FORECAST_NO_CAPACITY] = "NoCapacity",
     [FORECAST_PATCH_REFUSED] = "PatchRefused",
     [FORECAST_SERVER_OUT_OF_REACH] = "ServerOutOfReach",
     [FORECAST_NO_HOLD_COMMAND] = "NoHoldCommand",
@@ -39,12 +40,14 @@ const char *const forecast_phrases[N_FORECASTS] = {
     [FORECAST_CONFLICT] = "it needs labels that would fail other pods",
     [FORECAST_TOO_COMPLEX] = "its node affinity is too large to search",
     [FORECAST_KUBELET_LABEL] = "it needs a label that the kubelet overwrites when it starts; see its --node-labels",
+    [FORECAST_NO_CAPACITY] = "the Node has no status.allocatable, so the kubelet may find no room for it",
     [FORECAST_PATCH_REFUSED] = "the API server refuses the hold's patch of the Node",
     [FORECAST_SERVER_OUT_OF_REACH] =
         "the hold cannot reach the API server before the kubelet starts; give HoldKubeconfig= a server that it can",
     [FORECAST_NO_HOLD_COMMAND] = "the kubelet's unit does not run podmend hold-labels; see podmend doctor",
     [FORECAST_NODE_MISSING] =
-        "the Node is deleted, and the kubelet registers it again with only its own labels; create the Node first",
+        "the Node is deleted, and the kubelet registers it again with only its own labels; create the Node first, "
+        "with its status.allocatable",
 };
 
 static bool in_domain(const char *prefix, const char *domain) {
@@ -355,6 +358,10 @@ static Labels search_for_hold(const HoldNode *node, HoldPod *pods, size_t n_pods
 Labels hold_plan(const HoldNode *node, HoldPod *pods, size_t n_pods) {
     Labels held = search_for_hold(node, pods, n_pods);
 
+    /* The kubelet may judge a pod before it has written its capacity. */
+    FOREACH(pod, pods, n_pods)
+        if (node->has_no_capacity && (pod->forecast == FORECAST_MATCHES || pod->forecast == FORECAST_HELD))
+            pod->forecast = FORECAST_NO_CAPACITY;
     if (!node->kubelet_labels)
         return held;
 

@@ -19,6 +19,7 @@ typedef enum AdmissionForecast {
     FORECAST_CONFLICT,
     FORECAST_TOO_COMPLEX,
     FORECAST_KUBELET_LABEL,
+    FORECAST_NO_CAPACITY,
     /* These rule out any hold. */
     FORECAST_PATCH_REFUSED,
     FORECAST_SERVER_OUT_OF_REACH,
@@ -56,6 +57,7 @@ typedef struct HoldNode {
     AdmissionForecast obstacle;   /* why no hold can be made */
     const Labels *kubelet_labels; /* that the kubelet sets when it starts, whatever the Node has */
     const Strv *refused;          /* the keys that the API server does not let a hold change */
+    bool has_no_capacity;         /* the Node was made without a status */
     bool has_node_rights;         /* it is taken to refuse those that are closed to nodes */
 } HoldNode;
 

@@ -1,7 +1,7 @@
 /* Which ends of a container the kubelet cannot have caused.
  *
- * The kubelet ends a container through a preStop hook or a signal from the runtime. Either may also be aimed at another
- * container of the pod, whose end this one then follows. */
+ * The kubelet ends a container through a preStop hook, a signal from the runtime or one of its own. Each may also be
+ * aimed at another container of the pod, whose end this one then follows. */
 #include "policy/observe/spontaneous.h"
 
 #include <signal.h>
@@ -25,10 +25,17 @@ static bool pod_may_be_stopping(const Pass *pass, usec_t at_usec) {
     return false;
 }
 
+/* It kills what is left in the cgroups of a pod that it has rejected. The others are distributions that build it in. */
+static bool was_sent_by_kubelet(const Death *death) {
+    return startswith(death->sender, "kubelet") || startswith(death->sender, "kubelite") ||
+           startswith(death->sender, "k3s");
+}
+
 bool death_is_spontaneous(const Pass *pass, const Instance *instance) {
     const Death *death = &instance->death;
 
-    if (death->usec == 0 || death->killer == KILLER_RUNTIME || death->killer == KILLER_INIT)
+    if (death->usec == 0 || death->killer == KILLER_RUNTIME || death->killer == KILLER_INIT ||
+        was_sent_by_kubelet(death))
         return false;
     /* In a shared PID namespace, the sender may be another container's hook. */
     if (death->killer == KILLER_OOM || (death->killer == KILLER_PROCESS && death->was_init))

@@ -1,5 +1,6 @@
 /* Which exits are reported before the kubelet shows them, what is said of them, and which logs are saved. */
 #include <signal.h>
+#include <stdio.h>
 
 #include "test/unit/support/scene.h"
 #include "test/unit/support/scratch.h"
@@ -53,6 +54,14 @@ START_TEST(only_what_the_kubelet_cannot_have_caused_is_reported_at_once) {
     look();
     ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 1);
     ck_assert_uint_eq(n_failures(), 1);
+}
+
+START_TEST(a_kill_by_the_kubelet_itself_waits_for_its_word) {
+    start_with_log();
+    die(SIGKILL, KILLER_PROCESS);
+    (void)snprintf(newest()->death.sender, sizeof newest()->death.sender, "kubelet (PID 7)");
+    look();
+    ck_assert_uint_eq(scene.said[EVENT_CONTAINER_FAILED], 0);
 }
 
 START_TEST(action_waits_for_the_kubelet_and_then_tells_the_facts) {
@@ -144,6 +153,7 @@ int main(void) {
     TCase *tests = scene_case();
 
     tcase_add_loop_test(tests, only_what_the_kubelet_cannot_have_caused_is_reported_at_once, 0, ELEMENTSOF(deaths));
+    tcase_add_test(tests, a_kill_by_the_kubelet_itself_waits_for_its_word);
     tcase_add_test(tests, action_waits_for_the_kubelet_and_then_tells_the_facts);
     tcase_add_loop_test(tests, eviction_waits_for_the_log_but_not_for_long, 0, 3);
     tcase_add_test(tests, restart_waits_for_all_logs_at_once);

@@ -100,15 +100,18 @@ def test_a_deleted_node_is_told_of_beforehand_and_afterwards(node):
     labelled, linux = pods
     start_podmend(node, HOLD)
     own_labels = {key: value for key, value in node.labels().items() if key != "pool"}
+    room = {key: node.object.get()["status"][key] for key in ("capacity", "allocatable")}
     node.service("kube-controller-manager").stop()  # or it would delete the pods of a Node that is gone
     try:
         delete_node()
         wait_said(labelled, "PodAtRisk", PODMEND_REASON="NodeMissing")
         assert preflight(node) == (1, {"labelled": (False, False, "NodeMissing"), "linux": (True, True, "Matches")})
 
-        # The advice is to create the Node first.
+        # The advice is to create the Node first, with its room for pods.
         node.api.post("/api/v1/nodes", {"metadata": {"name": node.name, "labels": own_labels}})
         take_new_node()
+        assert preflight(node)[1]["linux"] == (True, False, "NoCapacity")
+        node.api.patch(f"{node.object.path}/status", {"status": room})
         assert preflight(node)[1]["labelled"] == (False, True, "Held")
         restart_and_keep(node, pods)
 
