@@ -46,8 +46,7 @@ const char *const forecast_phrases[N_FORECASTS] = {
         "the hold cannot reach the API server before the kubelet starts; give HoldKubeconfig= a server that it can",
     [FORECAST_NO_HOLD_COMMAND] = "the kubelet's unit does not run podmend hold-labels; see podmend doctor",
     [FORECAST_NODE_MISSING] =
-        "the Node is deleted, and the kubelet registers it again with only its own labels; create the Node first, "
-        "with its status.allocatable",
+        "the Node is deleted, and comes back with only the kubelet's labels; create it first, with its allocatable",
 };
 
 static bool in_domain(const char *prefix, const char *domain) {
