@@ -17,7 +17,7 @@ SLOW_TO_STOP = {"on_term": f"[ $HOSTNAME != job-2 ] || {until_told('stop')}", "t
 def test_the_first_to_die_is_named_and_all_are_restarted_once(cluster):
     set_up(cluster, f"{RESTART_GROUP}FailureLimit=2/1h\nIgnoreBlocks=OrderedStart\n")
     job = Group.launch(cluster, "job", lost=EXIT)
-    *peers, victim = members = job.wait_whole()
+    *peers, victim = members = job.wait_settled()
     before = identities(members)
     assert {member.node for member in members} == set(cluster.nodes) and generations(members) == {None}
 
