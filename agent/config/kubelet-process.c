@@ -7,6 +7,7 @@
 #include "agent/base/socket.h"
 #include "agent/config/layout.h"
 #include "basic/text.h"
+#include "policy/model/death.h"
 
 #define PROC_FILE_MAX (256 * KIB)
 /* In /proc/PID/stat, counted from the end of the name. */
@@ -85,7 +86,7 @@ static bool examine(pid_t pid, KubeletFacts *facts) {
     _cleanup_free_ char *name = process_read(pid, "comm", NULL);
     const Layout *built_in = layout_of_program(name);
 
-    if ((!built_in && !startswith(name, "kubelet")) || !is_outside_containers(pid))
+    if (!program_is_kubelet(name) || !is_outside_containers(pid))
         return false;
 
     _cleanup_(strv_done) Strv arguments = process_arguments(pid);

@@ -7,6 +7,7 @@
 #include "agent/base/loop.h"
 #include "agent/kernel/memory-usage.h"
 #include "agent/kernel/tasks.h"
+#include "policy/model/pod.h"
 
 #define PROCESSES_READ_MAX 64
 
@@ -44,7 +45,7 @@ static void add_survivors(OomVitals *oom, const char *path) {
 
 /* The kubelet mounts a pod's emptyDir volumes under its UID, and the runtime its /dev/shm under the sandbox's ID. */
 static char *name_tmpfs(const char *directory, const OomPlace *place) {
-    _cleanup_free_ char *volumes = xasprintf("/%s/volumes/kubernetes.io~empty-dir/", place->pod_uid);
+    _cleanup_free_ char *volumes = xasprintf("/%s/" EMPTY_DIRS "/", place->pod_uid);
     const char *volume = strstr(directory, volumes);
 
     if (volume)

@@ -52,12 +52,11 @@ static int check_volume(const char *path, const char *name, Error *error) {
 static int check_volumes(const char *kubelet_root, const Pod *pod, usec_t since_usec, Error *error) {
     walk_since_usec = since_usec;
     FOREACH(volume, pod->volumes, pod->n_volumes) {
-        if ((volume->kind != VOLUME_EMPTY_DIR && volume->kind != VOLUME_EMPTY_DIR_MOUNT) ||
-            !dns_label_is_valid(volume->name))
+        if (!volume_is_empty_dir(volume) || !dns_label_is_valid(volume->name))
             continue;
 
-        _cleanup_free_ char *path = xasprintf("%s/pods/%s/volumes/kubernetes.io~empty-dir/%s", kubelet_root,
-                                              pod->ref.runtime_uid, volume->name);
+        _cleanup_free_ char *path =
+            xasprintf("%s/pods/%s/" EMPTY_DIRS "/%s", kubelet_root, pod->ref.runtime_uid, volume->name);
         int r = check_volume(path, volume->name, error);
         if (r < 0)
             return r;

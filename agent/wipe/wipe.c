@@ -58,7 +58,7 @@ static int wipe_volume(int pod_fd, const Volume *volume, int64_t fs_group, Error
     if (!dns_label_is_valid(volume->name))
         return error_set(error, -EINVAL, "its name is not a DNS label");
 
-    _cleanup_close_ int parent_fd = openat(pod_fd, "volumes/kubernetes.io~empty-dir", FOLDER_FLAGS | O_NOFOLLOW);
+    _cleanup_close_ int parent_fd = openat(pod_fd, EMPTY_DIRS, FOLDER_FLAGS | O_NOFOLLOW);
     _cleanup_close_ int fd = parent_fd < 0 ? -1 : openat(parent_fd, volume->name, FOLDER_FLAGS | O_NOFOLLOW);
     if (fd < 0)
         return error_set(error, -ENOENT, "cannot open it: %m");
@@ -82,8 +82,7 @@ static int wipe_files(const char *kubelet_root, const Pod *pod, const Policy *po
         return error_set(error, -ENOENT, "cannot open %s: %m (is KubeletRoot= right?)", path);
 
     FOREACH(volume, pod->volumes, pod->n_volumes) {
-        if ((volume->kind != VOLUME_EMPTY_DIR && volume->kind != VOLUME_EMPTY_DIR_MOUNT) ||
-            strv_contains(&policy->keep_volumes, volume->name))
+        if (!volume_is_empty_dir(volume) || strv_contains(&policy->keep_volumes, volume->name))
             continue;
 
         int r = wipe_volume(pod_fd, volume, pod->fs_group, error);

@@ -29,6 +29,10 @@ const char *const oom_scope_advice[N_OOM_SCOPES] = {
 
 #define NAMED(signal) [signal] = #signal
 
+bool program_is_kubelet(const char *name) {
+    return startswith(name, "kubelet") || startswith(name, "kubelite") || startswith(name, "k3s");
+}
+
 SignalName signal_name(uint64_t signal) {
     static const char *const names[] = {
         NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),    NAMED(SIGTRAP),   NAMED(SIGABRT),

@@ -60,6 +60,8 @@ extern const char *const oom_scope_names[N_OOM_SCOPES];
 /* Whole sentences, with what to do; "" where the scope is unknown. */
 extern const char *const oom_scope_advice[N_OOM_SCOPES];
 
+/* By the name of a process: the kubelet, or a program that has it built in. */
+bool program_is_kubelet(const char *name);
 SignalName signal_name(uint64_t signal);
 /* With or without SIG, in any case; 0 for no such signal. */
 uint64_t signal_from_name(const char *name);

@@ -108,6 +108,13 @@ typedef struct Volume {
     uint32_t mode;
 } Volume;
 
+/* Where the kubelet keeps them, in a pod's folder. */
+#define EMPTY_DIRS "volumes/kubernetes.io~empty-dir"
+
+static inline bool volume_is_empty_dir(const Volume *volume) {
+    return volume->kind == VOLUME_EMPTY_DIR || volume->kind == VOLUME_EMPTY_DIR_MOUNT;
+}
+
 typedef enum Truth {
     TRUTH_ABSENT,
     TRUTH_FALSE,

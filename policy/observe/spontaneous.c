@@ -26,16 +26,11 @@ static bool pod_may_be_stopping(const Pass *pass, usec_t at_usec) {
 }
 
 /* It kills what is left in the cgroups of a pod that it has rejected. The others are distributions that build it in. */
-static bool was_sent_by_kubelet(const Death *death) {
-    return startswith(death->sender, "kubelet") || startswith(death->sender, "kubelite") ||
-           startswith(death->sender, "k3s");
-}
-
 bool death_is_spontaneous(const Pass *pass, const Instance *instance) {
     const Death *death = &instance->death;
 
     if (death->usec == 0 || death->killer == KILLER_RUNTIME || death->killer == KILLER_INIT ||
-        was_sent_by_kubelet(death))
+        program_is_kubelet(death->sender))
         return false;
     /* In a shared PID namespace, the sender may be another container's hook. */
     if (death->killer == KILLER_OOM || (death->killer == KILLER_PROCESS && death->was_init))
