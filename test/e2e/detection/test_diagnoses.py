@@ -150,6 +150,7 @@ def draw_memory_death(choose):
     base, noise = int(size * choose.uniform(0.05, 0.45)), int(size * choose.choice([0, 0.02, 0.05, 0.08]))
     cache = choose.choice(["", f"cache:{2 * size}"])
     flat, rate = choose.randint(20, 35), (size - base) // choose.randint(25, 60)
+    shm_limit = min(limit, 48)  # /dev/shm holds 64 MiB
     return choose.choice([
         Death("MemoryLeak", f"take:{base} {cache} grow:{choose.choice([0, flat])} grow:{FOREVER}:{rate}", memory=limit),
         Death("MemoryLeak", f"take:{base} {cache} serve grow:{choose.choice([0, flat])}:0:{noise} "
@@ -163,8 +164,8 @@ def draw_memory_death(choose):
         Death("MemoryTooSmall", f"grow:{FOREVER}:{size // choose.randint(1, 4)}", memory=limit),
         Death("MemoryTooSmall", f"grow:{FOREVER}:{rate}:{noise} serve", memory=limit,
               app=choose.choice([STARTED, UNREADY])),
-        Death("MemoryVolume", f"take:{base // 2} fill:{FOREVER}:{size // choose.randint(2, 30)}",
-              **choose.choice([{"memory": limit, **MEMORY_VOLUME}, {"memory": min(limit, 48)}])),
+        Death("MemoryVolume", f"take:{base * shm_limit // limit // 2} fill:{FOREVER}:{size // choose.randint(2, 30)}",
+              **choose.choice([{"memory": limit, **MEMORY_VOLUME}, {"memory": shm_limit}])),
         # The page cache is at the limit, or the memory grows, but neither is what it dies of.
         Death(None, f"take:{base} cache:{2 * size} grow:12:0:{noise} {choose.choice(['exit:137', 'segv'])}",
               memory=limit),
