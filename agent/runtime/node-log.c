@@ -62,10 +62,11 @@ static bool names_run(const char *entry, const NodeLogQuery *query) {
 
 /* journald dates a line when it gets round to it. The line's own time is in some zone, so only its seconds are used. */
 static usec_t time_written(const char *line, usec_t received_usec) {
-    usec_t within_minute = (usec_t)(strtod(line + HEADER_SECONDS_OFFSET, NULL) * (double)USEC_PER_SEC);
-    usec_t lag = (received_usec + USEC_PER_MSEC - within_minute) % USEC_PER_MINUTE;
+    double seconds = strtod(line + HEADER_SECONDS_OFFSET, NULL);
 
-    return received_usec - lag;
+    if (!(seconds >= 0 && seconds < 60))
+        return received_usec;
+    return received_usec - (received_usec + USEC_PER_MSEC - (usec_t)(seconds * (double)USEC_PER_SEC)) % USEC_PER_MINUTE;
 }
 
 /* Going backwards, the kubelet's verdict on the pod comes first, and then the failure that names the container. */

@@ -73,7 +73,8 @@ bool group_is_plausible(const Group *group, usec_t now_stamp) {
         newest = MAX(newest, MAX(seat->created_stamp, usec_sub(seat->busy_stamp, GROUP_BUSY_MAX_USEC)));
     }
     return newest <= now_stamp + SKEW_MAX_USEC && group->generation <= INT32_MAX && group->bell <= INT64_MAX >> 11 &&
-           (group->phase != GROUP_STOPPING || group->generation > 0);
+           (group->phase != GROUP_STOPPING || group->generation > 0) &&
+           (!group->incident.counts || group->incident.opened_stamp != 0);
 }
 
 Seat *group_seat(const Group *group, uint64_t id) {
