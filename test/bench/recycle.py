@@ -21,7 +21,7 @@ def seconds(action: Callable[[], object]) -> float:
 
 def recycle(pod: Pod) -> None:
     """Ends with the answer, which makes the pod reusable. Its readiness gate opens one status update later."""
-    assert wait_outcome(pod, release(pod), POLL) == "Cleaned"
+    assert wait_outcome(pod, release(pod), interval=POLL) == "Cleaned"
 
 
 def replace(node: Node, pool: Workload, pod: Pod) -> None:
