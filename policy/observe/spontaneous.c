@@ -25,10 +25,10 @@ static bool pod_may_be_stopping(const Pass *pass, usec_t at_usec) {
     return false;
 }
 
-/* It kills what is left in the cgroups of a pod that it has rejected. The others are distributions that build it in. */
 bool death_is_spontaneous(const Pass *pass, const Instance *instance) {
     const Death *death = &instance->death;
 
+    /* The kubelet itself kills what is left in the cgroups of a pod that it has rejected. */
     if (death->usec == 0 || death->killer == KILLER_RUNTIME || death->killer == KILLER_INIT ||
         program_is_kubelet(death->sender))
         return false;
